@@ -1,0 +1,25 @@
+"""The refusal that users see."""
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+from numbers import Integral
+
+
+class InputError(ValueError):
+    """Input or settings that cl_fast refuses. The message names the cause."""
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    """The first few items, for a message."""
+    shown = [repr(item) for item in islice(items, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def require_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{option}={value!r} is not valid. Pass one of {listed(choices)}.")
+
+
+def require_count(option: str, value: object, least: int, optional: bool = False) -> None:
+    if not (optional and value is None) and (not isinstance(value, Integral) or int(value) < least):
+        raise InputError(f"{option}={value!r} is not valid. Pass a whole number, {least} or more.")

@@ -1,0 +1,237 @@
+"""Loops that find, for each group of entries, the cut below which its quota of lowest (score, row) pairs lies."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .entries import BEST, row_of
+from .jit import Kernel, inline, share
+from .rows import unsigned
+from .simd import pick
+
+LOWEST, HIGHEST = -(2**63), 2**63 - 1
+
+BY_CELL, BY_CLASS, TOGETHER = range(3)
+MARGIN, SELF_CONFIDENCE, NORMALIZED_MARGIN = range(3)
+
+# Keys are integers that order as the scores do. Row bounds narrow only once `low == high`. A closed window has
+# `low > high`, and its cut is (high, last_row). `after` is the lowest key known to lie past the window.
+WINDOW = np.dtype([(name, "i8") for name in ("low", "high", "first_row", "last_row", "need", "after")])
+BINNING = np.dtype([("start", "i8"), ("last", "f8"), ("origin", "f8"), ("scale", "f8")])
+
+
+class Grouping(NamedTuple):
+    """Which group an entry is in, and how it is scored. The group after the last takes the entries of none."""
+
+    by: int
+    score: int
+    n_groups: int
+    starts: np.ndarray  # by cell: each class's first group,
+    columns: np.ndarray  # each group's column,
+    table: np.ndarray  # and with few classes the group of each cell
+
+
+class Numbering(NamedTuple):
+    """What breaks ties: a number given for each row of the block, or else its position."""
+
+    first_row: int
+    given: np.ndarray
+
+
+@inline
+def key_of(score: float) -> int:
+    bits = np.float64(score + 0.0).view(np.int64)
+    return bits ^ ((bits >> 63) & HIGHEST)
+
+
+@inline
+def score_of(kind: int, own: float, other: float) -> float:
+    if kind == MARGIN:
+        return np.float64(own) - other
+    return np.float64(own) if kind == SELF_CONFIDENCE else (np.float64(own) - other + 1) / 2
+
+
+@inline
+def number_of(numbering: Numbering, row: int) -> int:
+    return numbering.given[row] if len(numbering.given) else numbering.first_row + row
+
+
+@inline
+def cell_of(grouping: Grouping, label: int, column: int) -> int:
+    if len(grouping.table):
+        return np.int64(grouping.table[unsigned(label), unsigned(column)])
+    at, stop = grouping.starts[label], grouping.starts[label + 1]
+    count = stop - at
+    while count > 1:
+        half = count >> 1
+        at = pick(grouping.columns[unsigned(at + half)] <= column, at + half, at)
+        count -= half
+    return at if count and grouping.columns[at] == column else grouping.n_groups
+
+
+@inline
+def place(grouping: Grouping, numbering: Numbering, entry: np.record) -> tuple[int, float, int]:
+    """An entry's group, score and row number."""
+    if grouping.by == BY_CELL:
+        group = cell_of(grouping, np.int64(entry.label), np.int64(entry.column))
+    else:
+        group = np.int64(entry.label) if grouping.by == BY_CLASS else 0
+        group = pick(entry.tag & BEST != 0, group, grouping.n_groups)
+    return group, score_of(grouping.score, entry.own, entry.other), number_of(numbering, row_of(entry))
+
+
+@inline
+def within(window: np.record, key: int, row: int) -> bool:
+    return (window.low <= key) & (key <= window.high) & (window.first_row <= row) & (row <= window.last_row)
+
+
+@inline
+def precedes(key: int, row: int, other_key: int, other_row: int) -> bool:
+    return (key < other_key) | ((key == other_key) & (row < other_row))
+
+
+@Kernel
+def fill_bins(
+    lane: int,
+    lanes: int,
+    entries: np.ndarray,
+    grouping: Grouping,
+    numbering: Numbering,
+    windows: np.ndarray,
+    binning: np.ndarray,
+    by_score: bool,
+    bins: np.ndarray,
+) -> None:
+    """Histograms each window. A bin holds its count, least and greatest, so any rising map to bins is exact."""
+    mine = bins[lane]
+    first, stop = share(lane, lanes, len(entries))
+    for at in range(first, stop):
+        group, score, row = place(grouping, numbering, entries[unsigned(at)])
+        window, key = windows[unsigned(group)], key_of(score)
+        if within(window, key, row):
+            if window.low == window.high:
+                key, position = row, np.float64(row)
+            else:
+                position = score if by_score else np.float64(key - window.low)
+            plan = binning[unsigned(group)]
+            index = unsigned(plan.start + np.int64(min(max((position - plan.origin) * plan.scale, 0.0), plan.last)))
+            mine[index, 0] += 1
+            mine[index, 1] = min(mine[index, 1], key)
+            mine[index, 2] = max(mine[index, 2], key)
+
+
+@Kernel
+def merge_bins(lane: int, lanes: int, bins: np.ndarray, others: np.ndarray) -> None:
+    first, stop = share(lane, lanes, len(bins))
+    for other in range(len(others)):
+        for index in range(first, stop):
+            bins[index, 0] += others[other, index, 0]
+            bins[index, 1] = min(bins[index, 1], others[other, index, 1])
+            bins[index, 2] = max(bins[index, 2], others[other, index, 2])
+
+
+@Kernel
+def narrow(windows: np.ndarray, binning: np.ndarray, bins: np.ndarray) -> int:
+    """Shrinks each window to the bin that holds its cut; one with too few entries closes. Returns how many split."""
+    split = 0
+    for group in range(len(binning)):
+        window = windows[group]
+        if window.low > window.high:
+            continue
+        index = start = binning[group].start
+        stop = start + np.int64(binning[group].last) + 1
+        need = window.need
+        while index < stop and bins[index, 0] < window.need:
+            window.need -= bins[index, 0]
+            index += 1
+        if index == stop:
+            window.low = HIGHEST
+            continue
+        later = index + 1
+        while later < stop and bins[later, 0] == 0:
+            later += 1
+        bounds = window.low, window.high, window.first_row, window.last_row
+        if window.low == window.high:
+            window.first_row, window.last_row = bins[index, 1], bins[index, 2]
+        else:
+            window.low, window.high = bins[index, 1], bins[index, 2]
+            if later < stop:
+                window.after = bins[later, 1]
+            if window.low == window.high and bins[index, 0] > window.need:
+                window.after = window.low
+        split += need != window.need or bounds != (window.low, window.high, window.first_row, window.last_row)
+    return split
+
+
+@inline
+def offer(heaps: np.ndarray, start: int, size: int, key: int, row: int) -> bool:
+    """Puts a pair into the max-heap `heaps[start : start + size]` in place of its top, if it is lower."""
+    if not precedes(key, row, heaps[unsigned(start), 0], heaps[unsigned(start), 1]):
+        return False
+    at = 0
+    while 2 * at + 1 < size:
+        left, right = start + 2 * at + 1, start + min(2 * at + 2, size - 1)
+        ahead = precedes(
+            heaps[unsigned(left), 0], heaps[unsigned(left), 1], heaps[unsigned(right), 0], heaps[unsigned(right), 1]
+        )
+        child = pick(ahead, right, left)
+        child_key, child_row = heaps[unsigned(child), 0], heaps[unsigned(child), 1]
+        if not precedes(key, row, child_key, child_row):
+            break
+        heaps[unsigned(start + at), 0], heaps[unsigned(start + at), 1] = child_key, child_row
+        at = child - start
+    heaps[unsigned(start + at), 0], heaps[unsigned(start + at), 1] = key, row
+    return True
+
+
+@Kernel
+def fill_heaps(
+    lane: int,
+    lanes: int,
+    entries: np.ndarray,
+    grouping: Grouping,
+    numbering: Numbering,
+    windows: np.ndarray,
+    starts: np.ndarray,
+    heaps: np.ndarray,
+) -> None:
+    """The partial sort: keeps the lowest `need + 1` pairs of each window. Heaps start full of HIGHEST."""
+    mine = heaps[lane]
+    first, stop = share(lane, lanes, len(entries))
+    for at in range(first, stop):
+        group, score, row = place(grouping, numbering, entries[unsigned(at)])
+        window, key = windows[unsigned(group)], key_of(score)
+        if within(window, key, row):
+            offer(mine, starts[unsigned(group)], window.need + 1, key, row)
+
+
+@Kernel
+def merge_heaps(lane: int, lanes: int, starts: np.ndarray, heaps: np.ndarray, others: np.ndarray) -> None:
+    first, stop = share(lane, lanes, len(starts) - 1)
+    for other in range(len(others)):
+        for group in range(first, stop):
+            start, end = starts[group], starts[group + 1]
+            for at in range(start, end):
+                offer(heaps, start, end - start, others[other, at, 0], others[other, at, 1])
+
+
+@Kernel
+def settle(windows: np.ndarray, starts: np.ndarray, heaps: np.ndarray) -> int:
+    """Closes each window at its cut, leaving any shortfall in `need`. Returns how many cuts fall between twins."""
+    twins = 0
+    for group in range(len(starts) - 1):
+        window, top, stop = windows[group], starts[group], starts[group + 1]
+        if top == stop:
+            continue
+        cut = top + 1
+        if top + 2 < stop and precedes(heaps[cut, 0], heaps[cut, 1], heaps[cut + 1, 0], heaps[cut + 1, 1]):
+            cut += 1
+        window.low, window.need = HIGHEST, 0
+        if heaps[cut, 0] == HIGHEST:
+            for at in range(top + 1, stop):
+                window.need += heaps[at, 0] == HIGHEST
+        else:
+            window.high, window.last_row = heaps[cut, 0], heaps[cut, 1]
+            window.after = min(window.after, heaps[top, 0])
+            twins += heaps[top, 0] == heaps[cut, 0] and heaps[top, 1] == heaps[cut, 1]
+    return twins

@@ -1,0 +1,1 @@
+"""Each pass is a small state: fed blocks, merged exactly, then finished."""

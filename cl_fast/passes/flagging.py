@@ -1,0 +1,117 @@
+"""The small object that flags the rows of any block."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernels import flags
+from ..kernels.cuts import Grouping
+from ..kernels.entries import BEST, ENTRY, ROW_SHIFT
+from ..kernels.flags import ISSUE
+from ..sources.blocks import BadRows, Block
+from ..sources.matrices import frozen
+from .base import explain, open_batch
+from .gathering import Gatherer
+from .joint import Joint
+
+_BYTE = np.dtype(np.uint8)
+
+
+class Rule(NamedTuple):
+    """A row passes when one of its entries is at or below the cut of its group."""
+
+    gatherer: Gatherer
+    grouping: Grouping
+    cuts: np.ndarray
+
+
+class Flagger:
+    """Flags rows by cuts that were found on the whole data set."""
+
+    def __init__(self, joint: Joint) -> None:
+        self.n_classes, self.close_rows = len(joint.thresholds), joint.close_rows
+        self.last: tuple[float, int] | None = None  # the (score, row) that `top` ends at
+
+    def _issues(self, block: Block) -> np.ndarray:
+        raise NotImplementedError
+
+    def issues(self, block: Block) -> np.ndarray:
+        """The block's flagged rows in row order, with `row` counted from the block's start."""
+        issues = self._issues(block)
+        if self.last is None:
+            return issues
+        (score, row), scores = self.last, issues["score"]
+        return issues[(scores < score) | ((scores == score) & (block.numbers_of(issues["row"]) <= row))]
+
+    def mark(self, block: Block, mask: np.ndarray) -> None:
+        """Sets the block's flags in a mask that is all False."""
+        mask[self.issues(block)["row"]] = True
+
+    def flag(self, labels: Any, pred_probs: Any = None, *, first_row: int = 0, **options: Any) -> np.ndarray:
+        """The mask of a batch, in any form that `audit` takes. `first_row` is its place in the whole data set."""
+        source = open_batch(labels, pred_probs, self.n_classes, first_row, options)
+        mask = np.zeros(len(source.span), np.bool_)
+        try:
+            for block in source.blocks():
+                for _ in self.close_rows.batches(block):  # checks the values
+                    pass
+                self.mark(block, mask[block.start : block.stop])
+        except BadRows:
+            raise explain(source) from None
+        return mask
+
+
+class CutFlagger(Flagger):
+    """Flags the candidates that have all `marks`, and pass a rule in each list of `rules`."""
+
+    def __init__(self, joint: Joint, candidates: Gatherer, marks: int, rules: list[list[Rule]], score: int) -> None:
+        super().__init__(joint)
+        self.candidates, self.marks, self.rules, self.score = candidates, marks | BEST, rules, score
+
+    def _elect(self, block: Block, mask: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        votes = block.scratch.buffer(1, block.n_rows, _BYTE)[0]
+        votes[: block.n_rows] = 0
+        for index, rules in enumerate(self.rules):
+            for gatherer, grouping, cuts in rules:
+                for entries in gatherer.batches(block):
+                    flags.vote.across(block.lanes, entries, grouping, block.numbering, cuts, 1 << index, votes)
+        for entries in self.candidates.batches(block):
+            counts = np.empty(block.lanes, np.int64)
+            flags.elect.across(block.lanes, entries, self.marks, votes, (1 << len(self.rules)) - 1, mask, counts)
+            yield entries, counts
+
+    def mark(self, block: Block, mask: np.ndarray) -> None:
+        if self.last is not None:
+            return super().mark(block, mask)
+        for _ in self._elect(block, mask):
+            pass
+
+    def _issues(self, block: Block) -> np.ndarray:
+        mask, found = np.full(block.n_rows, False), []
+        for entries, counts in self._elect(block, mask):
+            found.append(np.empty(counts.sum(), ISSUE[entries.dtype["own"].itemsize]))
+            flags.describe.across(block.lanes, entries, mask, counts, self.score, found[-1])
+        return in_row_order(found)
+
+
+def in_row_order(batches: list[np.ndarray]) -> np.ndarray:
+    """Lanes that were interrupted leave their rows interleaved."""
+    if len(batches) == 1:
+        return batches[0]
+    issues = np.concatenate(batches)
+    return issues.take(issues["row"].argsort(kind="stable"))
+
+
+class FlaggedRows(Gatherer):
+    """A flagger's issues as entries, with the score as the own probability."""
+
+    def __init__(self, flagger: Flagger) -> None:
+        super().__init__()
+        self.flagger = flagger
+
+    def _gather(self, block: Block) -> Iterator[np.ndarray]:
+        issues = self.flagger.issues(block)
+        entries = np.zeros(len(issues), ENTRY[8])
+        entries["tag"], entries["own"] = issues["row"] << ROW_SHIFT | BEST, issues["score"]
+        yield frozen(entries)

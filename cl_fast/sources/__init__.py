@@ -1,0 +1,1 @@
+"""Turns anything users bring into blocks of labels and probabilities."""

@@ -1,0 +1,94 @@
+"""Confident Learning written the slow, obvious way, from the definitions in docs/method.md."""
+
+from fractions import Fraction
+
+import numpy as np
+
+
+def thresholds(labels, probs, percentile=None):
+    result = np.full(probs.shape[1], 2.0)
+    for label in np.unique(labels):
+        own = probs[labels == label, label]
+        result[label] = max(own.mean() if percentile is None else np.percentile(own, percentile), 2e-6)
+    return result
+
+
+def guesses(probs, bars, collision="argmax"):
+    confident = probs >= bars - 1e-6
+    among_confident = np.where(confident, probs, -1).argmax(axis=1)
+    several = probs.argmax(axis=1) if collision == "argmax" else among_confident
+    count = confident.sum(axis=1)
+    return np.select([count == 0, count == 1], [-1, among_confident], several)
+
+
+def uncalibrated(labels, guess, n_classes):
+    joint = np.zeros((n_classes, n_classes), int)
+    np.add.at(joint, (labels[guess >= 0], guess[guess >= 0]), 1)
+    np.fill_diagonal(joint, np.maximum(joint.diagonal(), 1))
+    return joint
+
+
+def calibrated(joint, labels):
+    result = np.zeros_like(joint)
+    for label, row in enumerate(joint):
+        size, used = int((labels == label).sum()), np.flatnonzero(row)
+        exact = {column: Fraction(int(row[column]) * size, int(row.sum())) for column in used}
+        result[label, used] = [int(exact[column]) for column in used]
+        ranked = sorted(used, key=lambda column: (-(exact[column] % 1), column != label, column))
+        result[label, ranked[: size - result[label].sum()]] += 1
+    return result
+
+
+def lowest(rows, scores, count):
+    return rows[np.argsort(scores, kind="stable")[: max(count, 0)]]
+
+
+def pruned(labels, probs, joint, frac_noise, keep):
+    by_rate, by_class = np.zeros((2, len(labels)), bool)
+    for label, row in enumerate(joint):
+        rows = np.flatnonzero(labels == label)
+        if len(rows) <= max(keep, 1):
+            continue
+        shares = np.maximum(row - max(keep - row[label], 0) / max(np.count_nonzero(row) - 1, 1), 0)
+        shares[label] = 0
+        for column in np.flatnonzero(shares):
+            margins = probs[rows, label] - probs[rows, column]
+            by_rate[lowest(rows, margins, int(shares[column] * frac_noise))] = True
+        kept = int(max(row[label], keep) + (shares - shares * frac_noise).sum())
+        by_class[lowest(rows, probs[rows, label], len(rows) - kept)] = True
+    return {"prune_by_noise_rate": by_rate, "prune_by_class": by_class, "both": by_rate & by_class}
+
+
+def rivals(labels, probs):
+    others = probs.astype(np.float64)
+    others[np.arange(len(labels)), labels] = -np.inf
+    return others.argmax(axis=1), others.max(axis=1)
+
+
+def scores(labels, probs):
+    own = probs[np.arange(len(labels)), labels].astype(np.float64)
+    return {"self_confidence": own, "normalized_margin": (own - rivals(labels, probs)[1] + 1) / 2}
+
+
+def audit(labels, probs, method="prune_by_noise_rate", threshold=None, collision="argmax", frac_noise=1.0,
+          min_examples_per_class=1, top=None):  # fmt: skip
+    """Returns the thresholds, the calibrated joint and the mask."""
+    labels, probs = np.asarray(labels, int), np.asarray(probs, np.float64)
+    rows = np.arange(len(labels))
+    bars = thresholds(labels, probs, threshold)
+    guess = guesses(probs, bars, collision)
+    joint = calibrated(uncalibrated(labels, guess, probs.shape[1]), labels)
+    boosted = probs.copy()
+    boosted[rows, labels] += 1e-6
+    suspect = boosted.argmax(axis=1) != labels
+    errors = suspect & (guess >= 0) & (guess != labels)
+    if method.startswith("low_"):
+        mask = np.isin(rows, lowest(rows, scores(labels, probs)[method[4:]], errors.sum()))
+    elif method in ("confident_learning", "predicted_neq_given"):
+        mask = errors if method == "confident_learning" else suspect
+    else:
+        mask = suspect & pruned(labels, probs, joint, frac_noise, min_examples_per_class)[method]
+    if top is not None:
+        score = scores(labels, probs)["self_confidence" if method == "low_self_confidence" else "normalized_margin"]
+        mask = np.isin(rows, lowest(rows[mask], score[mask], top))
+    return bars, joint, mask
