@@ -38,6 +38,11 @@ class Settings(Selection):
     def selection(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(Selection)}
 
+    @property
+    def plain(self) -> dict[str, Any]:
+        """As JSON holds them."""
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()} | {"rank_by": self.score}
+
 
 def split_options(options: dict[str, Any]) -> tuple[Settings, InputOptions]:
     known = {kind: [field.name for field in fields(kind)] for kind in (Settings, InputOptions)}

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from .cuts import Grouping, Numbering, key_of, place, precedes, score_of
+from .cuts import Grouping, Numbering, cell_of, key_of, offer, place, precedes, score_of
 from .entries import BEST, row_of
 from .jit import Kernel, inline, share
 from .rows import unsigned
+from .simd import prefetch
 
 ISSUE = {
     size: np.dtype(
@@ -94,11 +95,25 @@ def describe(
 
 @Kernel
 def spread_issues(
-    lane: int, lanes: int, issues: np.ndarray, order: np.ndarray, rows: np.ndarray, classes: np.ndarray, floats: np.ndarray
+    lane: int, lanes: int, issues: np.ndarray, order: np.ndarray, integers: np.ndarray, floats: np.ndarray
 ) -> None:
     """The issues at `order`, as columns."""
     first, stop = share(lane, lanes, len(order))
     for at in range(first, stop):
+        prefetch(issues, order[min(at + 16, stop - 1)])
         issue = issues[order[at]]
-        rows[at], classes[0, at], classes[1, at] = issue.row, issue.label, issue.column
+        integers[0, at], integers[1, at], integers[2, at] = issue.row, issue.label, issue.column
         floats[0, at], floats[1, at], floats[2, at] = issue.own, issue.other, issue.score
+
+
+@Kernel
+def shortlist(
+    issues: np.ndarray, pairs: Grouping, class_heaps: np.ndarray, starts: np.ndarray, heaps: np.ndarray, counts: np.ndarray
+) -> None:
+    """Counts the issues of each class, and offers each to the heaps of its pair, of its class and of all."""
+    for at in range(len(issues)):
+        issue = issues[at]
+        label, key = np.int64(issue.label), key_of(issue.score)
+        counts[label] += 1
+        for heap in (cell_of(pairs, label, np.int64(issue.column)), class_heaps[label], len(starts) - 2):
+            offer(heaps, starts[heap], starts[heap + 1] - starts[heap], key, at)

@@ -40,10 +40,43 @@ class Counts:
         values = values.astype(np.int64)
         return cls(values[:n_classes], labels, columns, values[n_classes:])
 
-    def dense(self) -> np.ndarray:
-        matrix = np.diag(self.diagonal)
-        matrix[self.labels, self.columns] = self.cells
+    def dense(self, totals: Any = None) -> np.ndarray:
+        """The K x K matrix; divided, if they are given, by one total or by a total for each column."""
+        diagonal, cells = self.diagonal, self.cells
+        if totals is not None:
+            totals = np.broadcast_to(totals, diagonal.shape)
+            diagonal, cells = ratio(diagonal, totals), ratio(cells, totals[self.columns])
+        matrix = np.diag(diagonal)
+        matrix[self.labels, self.columns] = cells
         return matrix
+
+    def conditional(self) -> np.ndarray:
+        """Each column as a distribution. That of a class with no count is 1 on the diagonal."""
+        matrix, empty = self.dense(self.true_sizes), np.flatnonzero(self.true_sizes == 0)
+        matrix[empty, empty] = 1
+        return matrix
+
+    @property
+    def transposed(self) -> "Counts":
+        order = self.columns.argsort(kind="stable")
+        return Counts(self.diagonal, self.columns[order], self.labels[order], self.cells[order])
+
+    def at(self, labels: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The counts of these off-diagonal cells."""
+        keys = np.append(self.labels * len(self.diagonal) + self.columns, len(self.diagonal) ** 2)
+        wanted = labels * len(self.diagonal) + columns
+        places = keys.searchsorted(wanted)
+        return np.append(self.cells, 0)[places] * (keys[places] == wanted)
+
+    @cached_property
+    def largest_cells(self) -> np.ndarray:
+        return (-self.cells).argsort(kind="stable")
+
+    @cached_property
+    def noisiest_classes(self) -> np.ndarray:
+        """The classes with errors, by rate. A few more clean rows keep tiny classes from leading by chance."""
+        errors = self.given_sizes - self.diagonal
+        return (-errors / (self.given_sizes + 5)).argsort(kind="stable")[: np.count_nonzero(errors)]
 
     @cached_property
     def starts(self) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""What an audit returns: its tables, its summary and its saved form."""

@@ -1,0 +1,80 @@
+"""A result in a few lines or a few values."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import __version__
+from ..errors import listed
+
+if TYPE_CHECKING:
+    from .result import Result
+
+TINY = 10  # rows; a threshold that is the mean of fewer is mostly chance
+
+
+def name_of(result: "Result", index: Any) -> Any:
+    return int(index) if result.class_names is None else result.class_names[index]
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def cautions(result: "Result") -> list[str]:
+    """What weakens the result, each kind once."""
+    sizes, notes = result.counts.given_sizes, []
+    for classes, problem in ((sizes == 0, "no rows"), ((sizes > 0) & (sizes < TINY), f"fewer than {TINY} rows")):
+        if classes.any():
+            names = listed((name_of(result, index) for index in np.flatnonzero(classes)), 5)
+            notes.append(f"{_counted(int(classes.sum()), 'class has', 'classes have')} {problem}: {names}.")
+    for count, cause in ((result.n_unlabelled, "no label"), (result.n_skipped, "NaN, infinite or all-zero values")):
+        if count:
+            notes.append(f"{_counted(count, 'row was', 'rows were')} skipped for {cause}.")
+    if result.settings["top"] == result.n_issues:
+        notes.append(f"The flags are limited to the {result.n_issues:,} worst.")
+    return notes
+
+
+def as_dict(result: "Result") -> dict[str, Any]:
+    audited = int(result.counts.given_sizes.sum())
+    errors = audited - int(result.counts.diagonal.sum())
+    return {
+        "cl_fast_version": __version__,
+        "settings": result.settings,
+        **{name: getattr(result, name) for name in ("n_rows", "n_classes", "n_issues", "n_unlabelled", "n_skipped")},
+        "estimated_errors": errors,
+        "estimated_error_rate": errors / audited,
+        "named_classes": result.class_names is not None,
+        "cautions": cautions(result),
+    }
+
+
+def _printable(value: Any) -> str:
+    """A name with control characters would otherwise act on the terminal."""
+    return str(value) if str(value).isprintable() else repr(value)
+
+
+def as_text(result: "Result") -> str:
+    counts, values = result.counts, as_dict(result)
+
+    def name(index: Any) -> str:
+        return _printable(name_of(result, index))
+
+    lines = [
+        f"{result.n_issues:,} of {result.n_rows:,} rows ({result.n_issues / result.n_rows:.1%}) are probably "
+        f"mislabelled, by {result.settings['method']} over {result.n_classes:,} classes.",
+        f"Estimated error rate: {values['estimated_error_rate']:.1%}",
+    ]
+    if len(counts.cells):
+        rates = 1 - counts.diagonal / np.maximum(counts.given_sizes, 1)
+        classes = (f"{name(index)} ({rates[index]:.1%})" for index in counts.noisiest_classes[:3])
+        pairs = (
+            f"{name(counts.labels[cell])} -> {name(counts.columns[cell])} ({counts.cells[cell]:,})"
+            for cell in counts.largest_cells[:3]
+        )
+        lines += [f"Noisiest classes: {', '.join(classes)}", f"Commonest errors, given -> true: {', '.join(pairs)}"]
+    if result.n_issues:
+        rows = (_printable(example.get("id", example["row"])) for example in result.flags.examples[:5])
+        lines.append(f"Check first: {'ids' if 'id' in result.flags.examples[0] else 'rows'} {', '.join(rows)}")
+    return "\n".join(lines + [f"Note: {note}" for note in values["cautions"]])
