@@ -18,7 +18,7 @@ def audit(labels: Any, pred_probs: Any = None, *, progress: pipeline.Progress | 
     """Finds the rows that are probably mislabelled.
 
     `labels` has a class for each row, and `pred_probs` a row of out-of-sample probabilities. Each is an array, a table,
-    a path, a glob or a list of paths; one table may hold both. `progress(step, rows_done, rows)` is called for each block.
+    a path, a glob or a list of paths; one table may hold both. `progress(step, rows_done, rows)` is called per block.
 
     What to flag (docs/method.md): method, threshold, collision, frac_noise, min_examples_per_class, top, rank_by,
     check_alignment.

@@ -1,12 +1,21 @@
 """The refusal that users see."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral
 
 
 class InputError(ValueError):
     """Input or settings that cl_fast refuses. The message names the cause."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ImportError(f"This needs {error.name}. In cl_fast's folder, run: pip install '.[{extra}]'") from error
 
 
 def listed(items: Iterable[object], most: int = 12) -> str:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .cuts import Grouping, Numbering, cell_of, key_of, offer, place, precedes, score_of
-from .entries import BEST, row_of
+from .cuts import Grouping, Numbering, cell_of, key_of, number_of, offer, place, precedes, score_of
+from .entries import BEST, ROW_SHIFT, put, row_of
 from .jit import Kernel, inline, share
 from .rows import unsigned
 from .simd import prefetch
@@ -94,6 +94,25 @@ def describe(
 
 
 @Kernel
+def as_entries(lane: int, lanes: int, issues: np.ndarray, entries: np.ndarray) -> None:
+    first, stop = share(lane, lanes, len(issues))
+    for at in range(first, stop):
+        issue = issues[unsigned(at)]
+        put(entries, at, issue.row << ROW_SHIFT | BEST, issue.label, issue.column, issue.score, 0.0)
+
+
+@Kernel
+def keep_within(issues: np.ndarray, numbering: Numbering, limits: np.ndarray, kept: np.ndarray) -> int:
+    """Copies the issues that are at or below their class's limit, or the only one. Returns how many."""
+    filled = 0
+    for at in range(len(issues)):
+        issue = kept[unsigned(filled)] = issues[unsigned(at)]
+        limit = unsigned(issue.label if len(limits) > 1 else 0)
+        filled += not precedes(limits[limit, 0], limits[limit, 1], key_of(issue.score), number_of(numbering, issue.row))
+    return filled
+
+
+@Kernel
 def spread_issues(
     lane: int, lanes: int, issues: np.ndarray, order: np.ndarray, integers: np.ndarray, floats: np.ndarray
 ) -> None:
@@ -108,7 +127,12 @@ def spread_issues(
 
 @Kernel
 def shortlist(
-    issues: np.ndarray, pairs: Grouping, class_heaps: np.ndarray, starts: np.ndarray, heaps: np.ndarray, counts: np.ndarray
+    issues: np.ndarray,
+    pairs: Grouping,
+    class_heaps: np.ndarray,
+    starts: np.ndarray,
+    heaps: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
     """Counts the issues of each class, and offers each to the heaps of its pair, of its class and of all."""
     for at in range(len(issues)):

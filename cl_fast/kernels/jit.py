@@ -22,6 +22,8 @@ from numba.extending import intrinsic
 # Without reference counts, threads do not fight over the counter of an array that they share.
 OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
+LANE_WORK = 1 << 19  # values that make a thread worth waking
+
 # Numba's cache notices neither edits to a callee's file nor bounds checking, so entries are named after both.
 _SOURCES = sorted((file for file in resources.files(__package__).iterdir() if file.name.endswith(".py")), key=str)
 _REVISION = zlib.crc32(b"".join(file.read_bytes() for file in _SOURCES), numba.config.BOUNDSCHECK or 0)
@@ -60,6 +62,10 @@ def default_threads() -> int:
     if _Pool.inherited:
         return 1
     return int(numba.get_num_threads() if _pool_started() else numba.config.NUMBA_NUM_THREADS)
+
+
+def lanes_for_work(values: int, threads: int | None = None) -> int:
+    return 1 if values < 2 * LANE_WORK else min(threads or default_threads(), values // LANE_WORK)
 
 
 @intrinsic

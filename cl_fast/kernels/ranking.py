@@ -2,17 +2,23 @@
 
 import numpy as np
 
-from .cuts import key_of
-from .jit import Kernel, share
+from .cuts import HIGHEST, key_of, offer
+from .jit import Kernel, inline, share
+from .rows import unsigned
 
 _CHUNK = 1 << 20
+
+
+@inline
+def _key(score: float) -> int:
+    return key_of(score) if score == score else HIGHEST - 1
 
 
 @Kernel
 def _pack_keys(lane: int, lanes: int, scores: np.ndarray, index_mask: int, packed: np.ndarray) -> None:
     first, stop = share(lane, lanes, len(packed))
     for at in range(first, stop):
-        packed[at] = key_of(scores[at]) & ~index_mask | at
+        packed[at] = _key(scores[at]) & ~index_mask | at
 
 
 @Kernel
@@ -22,11 +28,13 @@ def _find_descents(
     first, stop = share(lane, lanes, len(descents))
     for at in range(first, stop):
         here, after = packed[at], packed[at + 1]
-        descents[at] = here | index_mask == after | index_mask and scores[here & index_mask] > scores[after & index_mask]
+        descents[at] = (
+            here | index_mask == after | index_mask and scores[here & index_mask] > scores[after & index_mask]
+        )
 
 
 def ascending(scores: np.ndarray, lanes: int) -> np.ndarray:
-    """Positions of float64 `scores` from lowest to highest, the earlier of equals first.
+    """Positions of `scores` from lowest to highest, the earlier of equals first and NaN last.
 
     Each position replaces the low bits of its score's key; the few runs that those bits would have ordered are redone.
     """
@@ -46,3 +54,26 @@ def ascending(scores: np.ndarray, lanes: int) -> np.ndarray:
         positions = packed[places]
         packed[places] = positions[np.argsort(scores[positions], kind="stable")]
     return packed
+
+
+@Kernel
+def _keep_lowest(lane: int, lanes: int, scores: np.ndarray, heaps: np.ndarray) -> None:
+    first, stop = share(lane, lanes, len(scores))
+    mine, bar = heaps[lane], np.nan
+    for at in range(first, stop):
+        if (
+            not scores[unsigned(at)] >= bar
+            and offer(mine, 0, len(mine), _key(scores[at]), at)
+            and mine[0, 0] != HIGHEST
+        ):
+            bar = scores[mine[0, 1]]
+
+
+def lowest(scores: np.ndarray, count: int, lanes: int) -> np.ndarray:
+    """The first `count` of `ascending`."""
+    if not 0 < count * lanes * 64 <= len(scores):
+        return ascending(scores, lanes)[:count]
+    heaps = np.full((lanes, count, 2), HIGHEST)
+    _keep_lowest.across(lanes, scores, heaps)
+    keys, places = heaps.reshape(-1, 2).T
+    return places[np.lexsort((places, keys))[:count]]

@@ -163,7 +163,7 @@ def _put_clear_rivals(
 
 
 def width_hint(rows: Rows) -> tuple[bool, ...]:
-    """A tuple's length is known at compile time. Narrow rows get one of three builds of the scan, wide rows a fourth."""
+    """A tuple's length is known at compile time. Narrow rows get one of three builds, wide rows a fourth."""
     widths = (2, WIDTH, 2 * WIDTH) if isinstance(rows, Dense) else ()
     return (True,) * next((width for width in widths if rows.n_classes <= width), 0)
 

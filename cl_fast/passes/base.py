@@ -36,7 +36,9 @@ class Pass:
     def merge(self, other: Self) -> Self:
         """Adds the rows that `other` has seen to this state, and returns it. Any order gives the same bits."""
         if type(other) is not type(self) or not all(map(np.array_equal, self._settings(), other._settings())):
-            raise InputError(f"Cannot merge this {type(self).__name__} with a state of other classes, settings or round.")
+            raise InputError(
+                f"Cannot merge this {type(self).__name__} with a state of other classes, settings or round."
+            )
         self._fold()
         other._fold()
         self._absorb(other)

@@ -27,7 +27,7 @@ class Counts:
     cells: np.ndarray
 
     @classmethod
-    def from_dense(cls, matrix: Any, n_classes: int | None = None) -> "Counts":
+    def from_dense(cls, matrix: Any, n_classes: int | None = None, whole: bool = True) -> "Counts":
         matrix = np.asarray(matrix)
         n_classes = n_classes or (len(matrix) if matrix.ndim else 0)
         if matrix.shape != (n_classes, n_classes) or matrix.dtype.kind not in "iuf":
@@ -35,9 +35,11 @@ class Counts:
         places = np.flatnonzero(matrix != 0)
         labels, columns = np.divmod(places[places % (n_classes + 1) != 0], n_classes)
         values = np.concatenate([matrix.diagonal(), matrix[labels, columns]])
-        if not ((values >= 0) & (values < 2.0**53) & (values == np.floor(values))).all():
-            raise InputError("confident_joint must hold whole, non-negative counts. Multiply a joint by the rows and round.")
-        values = values.astype(np.int64)
+        if not ((values >= 0) & (values < 2.0**53) & ((values == np.floor(values)) | (not whole))).all():
+            raise InputError(
+                "confident_joint must hold whole, non-negative counts. Multiply a joint by the rows and round."
+            )
+        values = values.astype(np.int64 if whole else np.float64)
         return cls(values[:n_classes], labels, columns, values[n_classes:])
 
     def dense(self, totals: Any = None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The small object that flags the rows of any block."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -7,12 +8,12 @@ import numpy as np
 
 from ..kernels import flags
 from ..kernels.cuts import Grouping
-from ..kernels.entries import BEST, ENTRY, ROW_SHIFT
+from ..kernels.entries import BEST, ENTRY
 from ..kernels.flags import ISSUE
 from ..sources.blocks import BadRows, Block
 from ..sources.matrices import frozen
 from .base import explain, open_batch
-from .gathering import Gatherer
+from .gathering import Gatherer, LabelRows
 from .joint import Joint
 
 _BYTE = np.dtype(np.uint8)
@@ -31,18 +32,22 @@ class Flagger:
 
     def __init__(self, joint: Joint) -> None:
         self.n_classes, self.close_rows = len(joint.thresholds), joint.close_rows
-        self.last: tuple[float, int] | None = None  # the (score, row) that `top` ends at
+        self.limits: list[np.ndarray] = []  # the last (key, row) to keep, of all issues or of each class's
 
     def _issues(self, block: Block) -> np.ndarray:
+        raise NotImplementedError
+
+    def scored(self, block: Block) -> np.ndarray:
+        """Every labelled row of the block, as `issues` would describe it."""
         raise NotImplementedError
 
     def issues(self, block: Block) -> np.ndarray:
         """The block's flagged rows in row order, with `row` counted from the block's start."""
         issues = self._issues(block)
-        if self.last is None:
-            return issues
-        (score, row), scores = self.last, issues["score"]
-        return issues[(scores < score) | ((scores == score) & (block.numbers_of(issues["row"]) <= row))]
+        for limit in self.limits:
+            kept = np.empty_like(issues)
+            issues = kept[: flags.keep_within(frozen(issues), block.numbering, limit, kept)]
+        return issues
 
     def mark(self, block: Block, mask: np.ndarray) -> None:
         """Sets the block's flags in a mask that is all False."""
@@ -82,7 +87,7 @@ class CutFlagger(Flagger):
             yield entries, counts
 
     def mark(self, block: Block, mask: np.ndarray) -> None:
-        if self.last is not None:
+        if self.limits:
             return super().mark(block, mask)
         for _ in self._elect(block, mask):
             pass
@@ -93,6 +98,12 @@ class CutFlagger(Flagger):
             found.append(np.empty(counts.sum(), ISSUE[entries.dtype["own"].itemsize]))
             flags.describe.across(block.lanes, entries, mask, counts, self.score, found[-1])
         return in_row_order(found)
+
+    def scored(self, block: Block) -> np.ndarray:
+        everyone = copy.copy(self)
+        everyone.candidates = LabelRows.up_to(2.0, self.n_classes, rivals=True, keep=False)
+        everyone.marks, everyone.rules = BEST, []
+        return everyone._issues(block)
 
 
 def in_row_order(batches: list[np.ndarray]) -> np.ndarray:
@@ -112,6 +123,6 @@ class FlaggedRows(Gatherer):
 
     def _gather(self, block: Block) -> Iterator[np.ndarray]:
         issues = self.flagger.issues(block)
-        entries = np.zeros(len(issues), ENTRY[8])
-        entries["tag"], entries["own"] = issues["row"] << ROW_SHIFT | BEST, issues["score"]
+        entries = np.empty(len(issues), ENTRY[8])
+        flags.as_entries.across(block.lanes, frozen(issues), entries)
         yield frozen(entries)

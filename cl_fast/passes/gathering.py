@@ -9,7 +9,6 @@ import numpy as np
 from ..kernels import cells, entries, scan
 from ..kernels.cuts import HIGHEST, Grouping
 from ..kernels.entries import CURSOR, ENTRY
-from ..kernels.rows import Rows
 from ..kernels.simd import WIDTH
 from ..sources.blocks import Block
 from ..sources.matrices import float_size, frozen
@@ -25,13 +24,13 @@ def lanes_for(block: Block, state_bytes: int) -> int:
 
 
 def drain(
-    block: Block, lanes: int, rows: Rows, count: int, least: int, run: Callable[[np.ndarray, np.ndarray], None]
+    block: Block, lanes: int, dtype: np.dtype, count: int, least: int, run: Callable[[np.ndarray, np.ndarray], None]
 ) -> Iterator[np.ndarray]:
     """Calls a gathering kernel on `count` items until it is through, and yields each buffer-load of entries."""
     cursor = np.array([(count * lane // lanes, count * (lane + 1) // lanes, 0) for lane in range(lanes)], CURSOR)
     size = min(4 * count, BUFFER_ENTRIES) // lanes + least
     while True:
-        buffers = block.scratch.buffer(lanes, size, ENTRY[float_size(rows)])
+        buffers = block.scratch.buffer(lanes, size, dtype)
         run(cursor, buffers)
         progress = cursor.tolist()
         packed = np.empty(sum(filled for _, _, filled in progress), buffers.dtype)
@@ -95,7 +94,15 @@ class CloseRows(Gatherer):
         def run(cursor: np.ndarray, buffers: np.ndarray) -> None:
             nonlocal absent, odd
             into = state.table if state.tabulate else block.scratch.buffer(lanes, buffers.shape[1], state.table.dtype)
-            counters = state.counts, into, state.tabulate, totals, state.ceilings, state.hard_rows, scan.width_hint(rows)
+            counters = (
+                state.counts,
+                into,
+                state.tabulate,
+                totals,
+                state.ceilings,
+                state.hard_rows,
+                scan.width_hint(rows),
+            )
             bars = self.bars[float_size(rows)]
             scan.count_joint.across(lanes, cursor, buffers, rows, bars, self.collision, *counters)
             for lane, total in enumerate(totals.tolist()):
@@ -105,7 +112,7 @@ class CloseRows(Gatherer):
                     state.listed.append(into[lane, : total[scan.LISTED]].copy())
                     state.n_listed += total[scan.LISTED]
 
-        yield from drain(block, lanes, rows, rows.n_rows, 2 * (scan.TILE_VALUES + rows.longest), run)
+        yield from drain(block, lanes, ENTRY[float_size(rows)], rows.n_rows, 2 * (scan.TILE_VALUES + rows.longest), run)
         block.confirm(loaded, absent, odd)
         state.n_rows += block.n_rows
         state.unlabelled, state.failed = state.unlabelled + loaded.unlabelled, state.failed + loaded.failed
@@ -119,8 +126,8 @@ class LabelRows(Gatherer):
         self.bounds, self.rivals, self.keep = bounds, rivals, keep
 
     @classmethod
-    def up_to(cls, ceiling: float, n_classes: int, rivals: bool = False) -> "LabelRows":
-        return cls(np.tile([-1.0, ceiling], (n_classes, 1)), rivals)
+    def up_to(cls, ceiling: float, n_classes: int, rivals: bool = False, keep: bool = True) -> "LabelRows":
+        return cls(np.tile([-1.0, ceiling], (n_classes, 1)), rivals, keep)
 
     def batches(self, block: Block) -> Iterator[np.ndarray]:
         return super().batches(block) if self.keep else self._gather(block)
@@ -131,7 +138,7 @@ class LabelRows(Gatherer):
         def run(cursor: np.ndarray, buffers: np.ndarray) -> None:
             entries.gather_rows.across(block.lanes, cursor, buffers, rows, self.bounds, self.rivals)
 
-        return drain(block, block.lanes, rows, rows.n_rows, 1, run)
+        return drain(block, block.lanes, ENTRY[float_size(rows)], rows.n_rows, 1, run)
 
 
 class CellRows(Gatherer):
@@ -161,4 +168,4 @@ class CellRows(Gatherer):
             def run(cursor: np.ndarray, buffers: np.ndarray, close: np.ndarray = close) -> None:
                 cells.gather_cells.across(lanes, cursor, buffers, rows, close, *limits)
 
-            yield from drain(block, lanes, rows, len(close) if self.close else rows.n_rows, self.widest, run)
+            yield from drain(block, lanes, close.dtype, len(close) if self.close else rows.n_rows, self.widest, run)

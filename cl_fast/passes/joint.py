@@ -15,6 +15,7 @@ from .gathering import CloseRows, JointLanes
 from .thresholds import checked_thresholds
 
 COLLISIONS = {"argmax": scan.ARGMAX, "confident": scan.BEST_CONFIDENT}
+CONFUSION = "count every row at its argmax"
 _TOTALS = ("n_suspects", "n_errors", "n_unlabelled", "n_failed")
 
 
@@ -70,10 +71,10 @@ class JointAccumulator(Pass):
     title = "Confident joint"
 
     def __init__(self, thresholds: Any, collision: str = "argmax") -> None:
-        require_choice("collision", collision, COLLISIONS)
+        require_choice("collision", collision, COLLISIONS if collision != CONFUSION else [CONFUSION])
         self.thresholds = checked_thresholds(thresholds)
         self.n_classes = len(self.thresholds)
-        self.close_rows = CloseRows(self.thresholds, COLLISIONS[collision])
+        self.close_rows = CloseRows(self.thresholds, COLLISIONS.get(collision, scan.ALWAYS_ARGMAX))
         self._counts = np.zeros((2, self.n_classes), np.int64)
         self._keys = self._cells = np.empty(0, np.int64)
         self._totals, self._ceiling, self._n_rows, self._most_lanes = [0] * len(_TOTALS), -1.0, 0, 1

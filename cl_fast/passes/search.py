@@ -63,13 +63,13 @@ class CutSearch(Pass):
 
     @property
     def _fields(self) -> np.ndarray:
-        return self.windows.view(np.int64).reshape(-1, len(WINDOW))
+        return self.windows.view(np.int64).reshape(len(self.windows), -1)
 
     def _plan(self, sortable: float) -> None:
         windows = self.windows[:-1]
         is_open = windows["low"] <= windows["high"]
         needs = windows["need"] * is_open
-        n_open, total = np.count_nonzero(is_open), int(needs.sum())
+        n_open, total = int(np.count_nonzero(is_open)), int(needs.sum())
         self.done = n_open == 0
         self.state: np.ndarray | None = None
         self.binning = None
@@ -148,8 +148,10 @@ class CutSearch(Pass):
 
     @property
     def cuts(self) -> np.ndarray:
-        """The last (key, row) that each group takes."""
-        return self._fields[:, 1:4:2].copy()
+        """The last (key, row) that each group takes. The row is a bound only where the cut splits a tie."""
+        cuts = self._fields[:, 1:4:2].copy()
+        cuts[self.windows["after"] > self.windows["high"], 1] = HIGHEST
+        return cuts
 
     @property
     def shortfalls(self) -> np.ndarray:

@@ -13,10 +13,12 @@ from .counts import Counts
 from .flagging import CutFlagger, FlaggedRows, Flagger, Rule
 from .gathering import CellRows, Gatherer, LabelRows
 from .joint import Joint
-from .search import CutSearch, Rounds, by_cell, by_class, scores_of, together
+from .posterior import Census, PosteriorFlagger
+from .search import CutSearch, Rounds, by_cell, by_class, together
 
 PRUNING = ("prune_by_noise_rate", "prune_by_class", "both")
-METHODS = (*PRUNING, "confident_learning", "predicted_neq_given", "low_self_confidence", "low_normalized_margin")
+LOWEST = ("low_self_confidence", "low_normalized_margin")
+METHODS = (*PRUNING, "confident_learning", "predicted_neq_given", *LOWEST, "posterior")
 SCORES = {"normalized_margin": cuts.NORMALIZED_MARGIN, "self_confidence": cuts.SELF_CONFIDENCE}
 
 
@@ -37,11 +39,12 @@ class Selection:
         require_count("min_examples_per_class", self.min_examples_per_class, 0)
         require_count("top", self.top, 0, optional=True)
         if self.rank_by is not None:
-            require_choice("rank_by", self.rank_by, SCORES)
+            require_choice("rank_by", self.rank_by, ["posterior"] if self.method == "posterior" else SCORES)
 
     @property
     def score(self) -> str:
-        return self.rank_by or ("self_confidence" if self.method == "low_self_confidence" else "normalized_margin")
+        own = {"low_self_confidence": "self_confidence", "posterior": "posterior"}
+        return self.rank_by or own.get(self.method, "normalized_margin")
 
 
 class Selector(Rounds):
@@ -57,25 +60,50 @@ class Selector(Rounds):
     ) -> None:
         self.selection = Selection(**selection)
         self.n_classes, self.n_rows = len(joint.thresholds), joint.n_rows
+        self._sizes = joint.class_sizes
+        self._steps: list[tuple[str, Any]] = []
+        self._flagger: Any
+        if self.selection.method == "posterior":
+            counts = counts or joint.calibrated
+            self._flagger = PosteriorFlagger(joint, counts)
+            self._steps.append(("census", Census(self._flagger, counts)))
+        else:
+            self._plan_cuts(joint, counts, removals)
+        self._next_step()
+
+    def _plan_cuts(self, joint: Joint, counts: Counts | None, removals: np.ndarray | None) -> None:
         method, close = self.selection.method, joint.close_rows
-        self._flagger: Any = CutFlagger(joint, close, SUSPECT, [], SCORES[self.selection.score])
-        self._steps: list[tuple[str, CutSearch]] = []
+        self._flagger = CutFlagger(joint, close, SUSPECT, [], SCORES[self.selection.score])
         if method in PRUNING:
             self._plan_pruning(joint, counts or joint.calibrated, removals)
         elif method == "confident_learning":
             self._flagger.marks |= OFF_DIAGONAL
-        elif method.startswith("low_"):
+        elif method in LOWEST:
             # There are no more errors than suspects, so no row that scores above every suspect is among the lowest.
             by_margin = method == "low_normalized_margin"
             rows = close if by_margin else LabelRows.up_to(joint.ceiling, self.n_classes, rivals=True)
             self._flagger = CutFlagger(joint, rows, 0, [], SCORES[self.selection.score])
-            self._plan("rows", rows, together(SCORES[method[4:]]), [joint.n_errors], 0.0, 0.5 if by_margin else joint.ceiling)
+            self._plan(
+                "rows", rows, together(SCORES[method[4:]]), [joint.n_errors], 0.0, 0.5 if by_margin else joint.ceiling
+            )
         if self.selection.top is not None:
-            quota = [min(self.selection.top, joint.n_suspects)]
-            self._plan("top", FlaggedRows(self._flagger), together(cuts.SELF_CONFIDENCE), quota, 0.0, 1.5)
-        self._next_step()
+            self._plan_limit([min(self.selection.top, joint.n_suspects)])
 
-    def _plan(self, step: str, gatherer: Gatherer, grouping: cuts.Grouping, quotas: Any, low: float, high: float) -> None:
+    def _plan_limit(self, quotas: Any) -> None:
+        """Keeps the worst of the flags: one number of them, or one for each class."""
+        grouping = by_class(self.n_classes) if len(quotas) > 1 else together(cuts.SELF_CONFIDENCE)
+        self._plan("limit", FlaggedRows(self._flagger), grouping, quotas, 0.0, 1.5)
+
+    def _plan_posterior(self, census: Census) -> None:
+        spare = np.maximum(self._sizes - self.selection.min_examples_per_class, 0)
+        if (census.class_candidates > spare).any():
+            self._plan_limit(np.minimum(census.class_candidates, spare))
+        count = int(census.n_errors * self.selection.frac_noise)
+        self._plan_limit([count if self.selection.top is None else min(count, self.selection.top)])
+
+    def _plan(
+        self, step: str, gatherer: Gatherer, grouping: cuts.Grouping, quotas: Any, low: float, high: float
+    ) -> None:
         search = CutSearch(gatherer, grouping, np.asarray(quotas), low, high, self.n_rows)
         self._steps.insert(0 if step in ("close", "far") else len(self._steps), (step, search))
 
@@ -103,10 +131,12 @@ class Selector(Rounds):
             self._conclude(*self._steps.pop(0))
         self.search = self._steps[0][1] if self._steps else None
 
-    def _conclude(self, step: str, search: CutSearch) -> None:
+    def _conclude(self, step: str, search: Any) -> None:
+        if step == "census":
+            return self._plan_posterior(search)
         flagger, found = self._flagger, search.cuts
-        if step == "top":
-            flagger.last = (float(scores_of(found[0, :1])[0]), int(found[0, 1])) if found[0, 0] > cuts.LOWEST else (-1, 0)
+        if step == "limit":
+            flagger.limits.append(found[:-1])
         elif step in ("close", "far"):
             flagger.rules[-1].append(Rule(search.gatherer, search.grouping, found))
         else:  # the candidates carry all that a cut by class or score looks at
@@ -118,7 +148,9 @@ class Selector(Rounds):
             needs, labels = search.shortfalls[short], search.grouping.starts.searchsorted(short, "right") - 1
             grouping = by_cell(labels, search.grouping.columns[short], self.n_classes)
             low, high, close = (-CLOSE, CLOSE, flagger.close_rows) if step == "clear" else (CLOSE, 1.5, None)
-            self._plan("close" if close else "far", CellRows(grouping, needs, low, high, close), grouping, needs, low, high)
+            self._plan(
+                "close" if close else "far", CellRows(grouping, needs, low, high, close), grouping, needs, low, high
+            )
 
     def finish(self) -> Flagger:
         self._require(done=True)

@@ -95,7 +95,7 @@ class PercentileThresholds(Rounds):
         position = np.maximum(self._sizes - 1, 0) * (float(percentile) / 100)
         self._fraction = position - np.floor(position)
         ranks = (position.astype(np.int64) + 1) * (self._sizes > 0)
-        everything = LabelRows(np.tile([-1.0, 2.0], (self.n_classes, 1)), keep=False)
+        everything = LabelRows.up_to(2.0, self.n_classes, keep=False)
         search = CutSearch(everything, by_class(self.n_classes), ranks, 0.0, 1 + 2 * SLACK, self.n_rows)
         self._windows = search.windows[:-1]
         self.search = None if search.done else search

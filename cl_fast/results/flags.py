@@ -17,6 +17,7 @@ from ..sources.blocks import Block
 from .tables import Labels, batches_of, issue_table, wrap
 
 ISSUES_FILE, MASK_FILE = "issues.parquet", "mask.npy"
+NO_MASK = "This result has no mask, as the rows of a Spark DataFrame have no order. Use .issues."
 Examples = list[dict[str, Any]]
 
 
@@ -40,6 +41,12 @@ def examples_of(issues: np.ndarray, ids: list[Any]) -> Examples:
     return sorted(rows, key=lambda row: row["score"])
 
 
+def numbered(issues: np.ndarray, block: Block) -> np.ndarray:
+    issues = issues if issues.flags.writeable else issues.copy()
+    issues["row"] = block.numbers_of(issues["row"])
+    return issues
+
+
 def write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
     import pyarrow.parquet as pq
 
@@ -57,15 +64,16 @@ class LocalFlags(Flags):
     """Holds a record of each flagged row. All else is derived when it is asked for."""
 
     def __init__(self, blocks: Iterable[Block], flagger: Flagger, most: int, counts: Counts | None = None) -> None:
-        """`most` bounds the number of issues; room that stays unused is never touched, and so never resident."""
+        """`most` should bound the number of issues; room that stays unused is never touched, and so never resident."""
         self._counts, self.n_issues, self._n_rows = counts, 0, 0
         self._records, ids = np.empty(0, ISSUE[4]), []
         for block in blocks:
             issues = flagger.issues(block)
             if block.source.ids:
                 ids.append(block.ids_at(issues["row"]))
-            issues["row"] = block.numbers_of(issues["row"])
+            issues = numbered(issues, block)
             self._append(issues, most)
+            self._first_row = block.numbering.first_row - self._n_rows
             self._n_rows, self._lanes, self._names = self._n_rows + block.n_rows, block.lanes, block.source.names
         self._records = self._records[: self.n_issues]
         self._ids = self._id_type = None
@@ -82,7 +90,9 @@ class LocalFlags(Flags):
         stop = self.n_issues + len(issues)
         if stop > len(self._records) or issues.itemsize > self._records.itemsize:
             held = self._records[: self.n_issues]
-            self._records = np.empty(max(most, stop), max(held.dtype, issues.dtype, key=lambda kind: kind.itemsize))
+            self._records = np.empty(
+                most if stop <= most else 2 * stop, max(held.dtype, issues.dtype, key=lambda kind: kind.itemsize)
+            )
             _copy(held, self._records[: self.n_issues])
         _copy(issues, self._records[self.n_issues : stop])
         self.n_issues = stop
@@ -90,7 +100,7 @@ class LocalFlags(Flags):
     def _fresh_mask(self) -> np.ndarray:
         mask = np.full(self._n_rows, False)
         for rows in batches_of(self._records["row"]):
-            mask[rows] = True
+            mask[rows - self._first_row] = True
         return mask
 
     mask = cached_property(_fresh_mask)

@@ -10,9 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import InputError
-from ..sources.files import natural_order
 from . import storage, tables
-from .flags import ISSUES_FILE, MASK_FILE, Flags
+from .flags import ISSUES_FILE, MASK_FILE, NO_MASK, Flags
 from .result import Result
 
 
@@ -30,9 +29,7 @@ class SavedFlags(Flags):
     def __init__(self, folder: Path, summary: dict[str, Any], classes: pa.Table) -> None:
         self.n_issues, self.examples = summary["n_issues"], summary["examples"]
         self.class_issues = classes["issues"].to_numpy()
-        path = storage.current(folder, ISSUES_FILE)
-        parts = sorted(path.glob("*.parquet"), key=lambda part: natural_order(part.name)) if path.is_dir() else [path]
-        self._parts = [_mapped(part) for part in parts]
+        self._parts = [_mapped(part) for part in storage.parts_of(storage.current(folder, ISSUES_FILE))]
         self._mask = _mapped(storage.current(folder, MASK_FILE)) if summary["has_mask"] else None
         self._n_rows = summary["n_rows"]
         if sum(pq.read_metadata(pa.BufferReader(part)).num_rows for part in self._parts) != self.n_issues:
@@ -47,7 +44,7 @@ class SavedFlags(Flags):
     @cached_property
     def mask(self) -> np.ndarray:
         if self._mask is None:
-            raise InputError("This result has no mask, as the rows of a Spark DataFrame have no order. Use .issues.")
+            raise InputError(NO_MASK)
         return np.frombuffer(self._mask, np.bool_)[-self._n_rows :].copy()
 
     @cached_property
@@ -81,7 +78,9 @@ def load(folder: str | os.PathLike[str]) -> Result:
 
 
 def _load(folder: Path, summary: dict[str, Any]) -> Result:
-    classes, pairs = (_read(_mapped(storage.current(folder, name))) for name in (storage.CLASSES_FILE, storage.PAIRS_FILE))
+    classes, pairs = (
+        _read(_mapped(storage.current(folder, name))) for name in (storage.CLASSES_FILE, storage.PAIRS_FILE)
+    )
     names = classes["label"].to_pylist() if summary["named_classes"] else None
     return Result(
         class_names=names,

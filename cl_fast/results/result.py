@@ -48,7 +48,9 @@ class Result:
     @cached_property
     def classes(self) -> pa.Table:
         """A row for each class, in column order."""
-        return tables.class_table(self.counts, self.thresholds, self.flags.class_issues, tables.Labels(self.class_names))
+        return tables.class_table(
+            self.counts, self.thresholds, self.flags.class_issues, tables.Labels(self.class_names)
+        )
 
     @cached_property
     def class_pairs(self) -> pa.Table:
@@ -102,6 +104,7 @@ class Result:
         """Writes the result to a folder that is new, empty, or holds an earlier result. `cl_fast.load` reads it."""
         with storage.replacing(Path(folder).expanduser()) as staging:
             self.flags.write(staging)
+            storage.require_issues(staging, self.n_issues)
             write_parquet([self.classes], staging / storage.CLASSES_FILE)
             write_parquet([self.class_pairs], staging / storage.PAIRS_FILE)
             storage.write_summary(staging, self.summary | {"examples": self.flags.examples})

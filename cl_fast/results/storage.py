@@ -27,6 +27,18 @@ def current(folder: Path, name: str) -> Path:
     return folder / COMMITTED / name if (folder / COMMITTED / name).exists() else folder / name
 
 
+def parts_of(issues: Path) -> list[Path]:
+    return sorted(issues.glob("*.parquet")) if issues.is_dir() else [issues]
+
+
+def require_issues(folder: Path, count: int) -> None:
+    import pyarrow.parquet as pq
+
+    parts = [part for part in parts_of(folder / ISSUES_FILE) if part.exists()]
+    if not parts or sum(pq.read_metadata(part).num_rows for part in parts) != count:
+        raise InputError(f"Not all issues reached {folder.parent}. Save on a file system that the workers share.")
+
+
 def write_summary(folder: Path, values: dict[str, Any]) -> None:
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "has_mask": (folder / MASK_FILE).exists()}
     (folder / SUMMARY_FILE).write_text(json.dumps(header | values, indent=1), encoding="utf-8")

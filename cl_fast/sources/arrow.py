@@ -73,6 +73,7 @@ class TablePart(Part):
 
     def __init__(self, table: Table, columns: list[str], numeric: bool) -> None:
         self.name, self.costly, self.from_text = table.name, table.costly, table.from_text
+        self.is_file = table.stamp is not None
         self._table, self._columns, self._numeric = table, columns, numeric
         self._batches: Batches | None = None
         self._position, self._batch = 0, None
@@ -103,7 +104,7 @@ class TablePart(Part):
         if self._batches is None or start < self._position:
             self.close()
             self._batches = self._table.batches(self._columns, start, self._batch_rows if self.costly else stop - start)
-        pieces = []
+        pieces: list[Any] = []
         while start < stop:
             if self._batch is None or start >= self._position + len(self._batch):
                 self._position, self._batch = next(self._batches, (start, None))
@@ -207,4 +208,6 @@ def require_distribution(table: Table, column: Column) -> None:
     sums = sample.sum(axis=1, dtype=np.float64)
     sums = sums[np.isfinite(sums) & (sums != 0)]
     if len(sums) and abs(np.median(sums) - 1) > 0.02:
-        raise _ask(table, f"has columns {listed(column.headings)} that do not sum to 1", "probs_col to name the right ones")
+        raise _ask(
+            table, f"has columns {listed(column.headings)} that do not sum to 1", "probs_col to name the right ones"
+        )

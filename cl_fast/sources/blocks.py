@@ -1,8 +1,7 @@
 """A source of labelled rows, and the blocks that passes read from it."""
 
-import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 
 from ..kernels import prepare
 from ..kernels.cuts import Numbering
-from ..kernels.jit import default_threads
+from ..kernels.jit import lanes_for_work
 from ..kernels.rows import Dense, Rows
 from ..kernels.scan import CLOSE
 from . import matrices, scratch
@@ -21,7 +20,6 @@ from .labels import IGNORED, LabelCoder, arrow_values
 BLOCK_BYTES = 64 << 20
 BLOCK_ROWS = 1 << 22  # kernels' 32-bit tags and fixed-point sums rely on it
 COPIED_VALUES = 1 << 21  # a block that has to be converted should fit in the cache
-LANE_WORK = 1 << 19  # values that make a thread worth waking
 THIN_FLOOR = CLOSE / 2  # below every clear rival
 THIN_CLASSES, THIN_BYTES = 64, 8 << 30  # wide input this large may not stay in the system's cache
 _BY_POSITION = matrices.frozen(np.empty(0, np.int64))
@@ -64,8 +62,13 @@ class Source:
 
     @cached_property
     def lanes(self) -> int:
-        work = len(self.span) * (self._width(self.probs.parts[0]) + 16)
-        return 1 if work < 2 * LANE_WORK else min(self.threads or default_threads(), work // LANE_WORK)
+        return lanes_for_work(len(self.span) * (self._width(self.probs.parts[0]) + 16), self.threads)
+
+    @property
+    def holds_float32(self) -> bool:
+        """Whether float32 holds every probability exactly."""
+        narrow = all(part.item_size <= 4 for part in self.probs.parts)
+        return narrow and not self.logits and self.probs.shape[1:] not in ((), (1,))
 
     @cached_property
     def thins(self) -> bool:
@@ -103,11 +106,10 @@ class Source:
                 column.close()
 
     def portion(self, start: int, stop: int) -> "Source":
-        """These rows alone, with only the parts that hold them."""
-        columns = {name: copy.deepcopy(column.portion(start, stop)) for name, column in self.columns.items()}
-        settings = {name: getattr(self, name) for name in ("n_classes", "coder", "names", "logits", "skip_invalid")}
-        source = Source(**columns, **settings)
-        source.span = range(start, stop)
+        """These rows alone, with only the parts that hold them: something small to pickle."""
+        columns: dict[str, Any] = {name: column.portion(start, stop) for name, column in self.columns.items()}
+        source = replace(self, **columns)
+        source.span, source.scratch = range(start, stop), scratch.Scratch(scratch.BUDGET // 2)
         return source
 
     def verify(self) -> None:
@@ -135,7 +137,9 @@ class Block:
         if len(coded) == 1:
             return coded[0]
         codes, ignored = zip(*coded, strict=True)
-        return np.concatenate(codes, dtype=np.int64, casting="unsafe"), np.concatenate(ignored) if coder.ignores else None
+        return np.concatenate(codes, dtype=np.int64, casting="unsafe"), np.concatenate(
+            ignored
+        ) if coder.ignores else None
 
     @cached_property
     def matrix(self) -> matrices.Matrix:
@@ -207,7 +211,9 @@ class Block:
         taken, start = [], 0
         for piece in column.read(self.start, self.stop):
             inside = rows[(rows >= start) & (rows < start + len(piece))] - start
-            ids = arrow_values(piece.reshape(-1)[inside], "ids") if isinstance(piece, np.ndarray) else piece.take(inside)
+            ids = (
+                arrow_values(piece.reshape(-1)[inside], "ids") if isinstance(piece, np.ndarray) else piece.take(inside)
+            )
             taken.append(pa.table({"id": ids.dictionary_decode() if pa.types.is_dictionary(ids.type) else ids}))
             start += len(piece)
         return pa.concat_tables(taken, promote_options="permissive")

@@ -22,6 +22,7 @@ class Part:
     costly = False  # reading decodes or copies, so smaller blocks are better and reading twice is dear
     bytes_in_memory = 0
     from_text = False
+    is_file = False  # another process can open it
     stored: int | None = None  # values stored in a row of a sparse matrix, on average
 
     def read(self, start: int, stop: int) -> Any:
@@ -123,7 +124,7 @@ class SlicedPart(Part):
 class Column:
     def __init__(self, parts: Sequence[Part], headings: Sequence[str] = ()) -> None:
         self.parts = [part for part in parts if part.shape[0]] or list(parts[:1])
-        self.headings = headings  # the names of K table columns
+        self.headings = headings  # the names of its table columns
         self.borders = [0, *accumulate(part.shape[0] for part in self.parts)]
         first = self.parts[0]
         self.shape = (self.borders[-1], *first.shape[1:])

@@ -93,6 +93,8 @@ def format_of(path: str) -> str:
 class NpyPart(Part):
     """Mapped anew for each read, so that only the block in use is resident and no file stays open."""
 
+    is_file = True
+
     def __init__(self, path: str) -> None:
         self.name, self._stamp = path, Stamp(os.path.abspath(path))
         with open(path, "rb") as file:

@@ -24,6 +24,9 @@ def frozen(array: np.ndarray) -> np.ndarray:
     return view
 
 
+NO_VALUES = Matrix(0, frozen(np.empty(0, np.float32)))
+
+
 def _floats(piece: Any, name: str, smallest: int = 2) -> np.ndarray:
     if not isinstance(piece, np.ndarray):
         piece = piece.to_numpy(zero_copy_only=False)

@@ -38,6 +38,10 @@ class InputOptions:
         require_count("threads", self.threads, 1, optional=True)
         require_count("n_classes", self.n_classes, 2, optional=True)
 
+    @property
+    def names(self) -> list[Any] | None:
+        return class_names_from(self.class_names)
+
 
 def _is_a(value: Any, module: str, name: str) -> bool:
     """isinstance, without importing a library that the user has not."""
@@ -122,7 +126,7 @@ def _column(opened: list[Any], option: str, wanted: Any, chooser: str, taken: Se
     from . import arrow
 
     names = [str(wanted)] if wanted is not None else getattr(arrow, chooser)(table, taken)
-    return Column([arrow.TablePart(each, names, len(names) > 1) for each in opened if each.n_rows or each is table])
+    return Column([arrow.TablePart(each, names, False) for each in opened if each.n_rows or each is table], names)
 
 
 def _probabilities(opened: list[Any], options: InputOptions, names: Any, holds_labels: bool) -> Column:
@@ -135,7 +139,11 @@ def _probabilities(opened: list[Any], options: InputOptions, names: Any, holds_l
     if holds_labels and options.label_col is None and table.from_text and options.probs_col is None:
         taken += arrow.label_column(table, taken)
     columns = arrow.probability_columns(table, options.probs_col, taken, names)
-    column = Column([arrow.TablePart(each, columns, True) for each in opened if each.n_rows or each is table], columns)
+    parts = [arrow.TablePart(each, columns, True) for each in opened if each.n_rows or each is table]
+    for part in parts:
+        if part.shape[1:] == (0,):  # all of its lists are null
+            part.shape = (part.shape[0], max(each.shape[-1] for each in parts) or options.n_classes or 0)
+    column = Column(parts, columns)
     guessed = options.probs_col is None and len(columns) > 1 and columns != list(map(str, names or ()))
     if guessed and table.n_rows and not options.logits and (table.stamp or len(columns) < len(table.schema)):
         arrow.require_distribution(table, column)
@@ -154,9 +162,18 @@ def open_labels(labels: Any, options: InputOptions) -> Column:
     return _column(_open(labels, "labels", -1), "label_col", options.label_col, "label_column", ())
 
 
+def columns_used(table: Any, options: InputOptions) -> list[str]:
+    """The columns of an Arrow table that an audit of it reads."""
+    return list(
+        dict.fromkeys(
+            name for column in open_source(table, None, options, True).columns.values() for name in column.headings
+        )
+    )
+
+
 def open_source(labels: Any, pred_probs: Any, options: InputOptions, allow_empty: bool = False) -> Source:
     """With one of `labels` and `pred_probs` None, the other is a table that holds both."""
-    names = class_names_from(options.class_names)
+    names = options.names
     shared = labels is None or pred_probs is None or labels is pred_probs
     shared = shared or (isinstance(labels, str) and isinstance(pred_probs, str) and labels == pred_probs)
     opened_probs = _open(labels if pred_probs is None else pred_probs, "pred_probs")
@@ -216,7 +233,7 @@ def _count_classes(probs: Column, top_classes: Column | None, names: Any, option
     if options.logits and (top_classes is not None or probs.parts[0].stored):
         raise InputError("logits=True needs every class of a row. Pass top-k or sparse input as probabilities.")
     if top_classes is not None:
-        if top_classes.shape != probs.shape:
+        if top_classes.shape != probs.shape and probs.shape[0]:
             raise InputError(f"{top_classes.name} has shape {top_classes.shape} but {probs.name} has {probs.shape}.")
         if options.n_classes is None and names is None:
             raise InputError("Top-k input does not say how many classes there are. Pass n_classes or class_names.")

@@ -2,6 +2,7 @@
 
 import mmap
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import IO, Any
@@ -20,6 +21,7 @@ class Scratch:
         self._buffers: dict[Hashable, np.ndarray] = {}
         self._file: IO[bytes] | None = None
         self._full = False
+        self.lock = threading.Lock()
         self.notes: dict[Hashable, Any] = {}  # what a pass carries from block to block to save work
 
     def __reduce__(self) -> tuple[Any, ...]:

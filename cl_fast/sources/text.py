@@ -64,7 +64,7 @@ class TextTable(Table):
 
 
 def read_class_names(path: str) -> list[Any]:
-    """One name a line; or JSON: a list, names by index, or indices by name. Lines that are all integers are integers."""
+    """One name a line; or JSON: a list, names by index, or indices by name. Lines of digits are integers."""
     try:
         text = Path(path).expanduser().read_text(encoding="utf-8-sig")
     except UnicodeError as error:

@@ -1,0 +1,233 @@
+"""A scikit-learn classifier that trains another without the rows that look mislabelled."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from . import count, filter, rank
+from .errors import InputError, needs_extra
+from .folds import Classes, cross_validate, model_or_default, rows_at
+from .passes.counts import LARGEST_WEIGHT, ratio
+from .passes.latent import as_prior
+
+with needs_extra("sklearn"):
+    import pandas as pd
+    from sklearn import config_context
+    from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils import check_consistent_length, get_tags
+    from sklearn.utils.metaestimators import available_if
+    from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+# Read-only, under cleanlab's names; None until they are known.
+LATENT = ("py", "noise_matrix", "inverse_noise_matrix")
+FINDINGS = ("label_issues_df", "label_issues_mask", "sample_weight", "confident_joint", "num_classes", "ps", *LATENT)
+
+
+def _weight_parameter(model: Any) -> str | None:
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        inner = _weight_parameter(last)
+        return inner and f"{name}__{inner}"
+    return "sample_weight" if has_fit_parameter(model, "sample_weight") else None
+
+
+def _delegate(name: str) -> Any:
+    def method(self: "CleanLearning", X: Any, **kwargs: Any) -> Any:
+        check_is_fitted(self)
+        return getattr(self.clf_, name)(self._features(X), **kwargs)
+
+    method.__name__ = name
+    return available_if(lambda self: hasattr(getattr(self, "clf_", model_or_default(self.clf)), name))(method)
+
+
+def _issue_frame(given: Any, classes: Classes) -> pd.DataFrame:
+    n_rows = len(classes.codes)
+    if isinstance(given, pd.DataFrame):
+        if "is_label_issue" not in given or len(given) != n_rows:
+            raise InputError(f"label_issues must have {n_rows:,} rows and a column is_label_issue.")
+        if "given_label" in given and (given["given_label"].to_numpy() != classes.labels).any():
+            raise InputError("The given_label column of label_issues is not these labels.")
+        return given.astype({"is_label_issue": bool})
+    given = np.asarray(given)
+    if given.dtype == np.bool_ and given.shape == (n_rows,):
+        return pd.DataFrame({"is_label_issue": given})
+    mask = np.isin(np.arange(n_rows), given)
+    if given.dtype == np.bool_ or mask.sum() != given.size:
+        raise InputError(f"label_issues must be a DataFrame, a mask of {n_rows:,} booleans, or distinct row numbers.")
+    return pd.DataFrame({"is_label_issue": mask})
+
+
+def _noise_from(noise: Any, inverse: Any, given: np.ndarray) -> dict[str, Any]:
+    """Completes the user's noise matrix or inverse by Bayes' rule."""
+    for matrix in (noise, inverse):
+        if matrix is not None and (np.shape(matrix) != (len(given),) * 2 or not np.trace(matrix) > 1):
+            raise InputError(f"A noise matrix must be {len(given)} x {len(given)}, with a trace above 1.")
+    joint = np.transpose(inverse) * given[:, None] if noise is None else noise * as_prior(np.linalg.solve(noise, given))
+    return {
+        "py": joint.sum(axis=0),
+        "noise_matrix": ratio(joint, joint.sum(axis=0)) if noise is None else np.array(noise, np.float64),
+        "inverse_noise_matrix": ratio(joint.T, joint.sum(axis=1)) if inverse is None else np.array(inverse, np.float64),
+    }
+
+
+class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Cross-validates `clf`, drops the flagged rows, weights each class, and fits a clone of `clf` on the rest.
+
+    After `fit`, `clf_` is that model, `class_weights_` has a weight for each column of the probabilities, and
+    `get_label_issues()` has a row for each example. `low_memory` has no effect.
+    """
+
+    def __init__(
+        self,
+        clf: Any = None,
+        *,
+        seed: int | None = None,
+        cv_n_folds: int = 5,
+        converge_latent_estimates: bool = False,
+        pulearning: int | None = None,
+        find_label_issues_kwargs: dict[str, Any] | None = None,
+        label_quality_scores_kwargs: dict[str, Any] | None = None,
+        verbose: bool = False,
+        low_memory: bool = False,
+    ) -> None:
+        self.clf = clf
+        self.seed = seed
+        self.cv_n_folds = cv_n_folds
+        self.converge_latent_estimates = converge_latent_estimates
+        self.pulearning = pulearning
+        self.find_label_issues_kwargs = find_label_issues_kwargs
+        self.label_quality_scores_kwargs = label_quality_scores_kwargs
+        self.verbose = verbose
+        self.low_memory = low_memory
+
+    def __getattr__(self, name: str) -> Any:
+        if name in FINDINGS:
+            return vars(self).get("_found", {}).get(name)
+        if name in ("classes_", "n_features_in_", "feature_names_in_") and "clf_" in vars(self):
+            return getattr(self.clf_, name)
+        return object.__getattribute__(self, name)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, model = super().__sklearn_tags__(), model_or_default(self.clf)
+        if hasattr(model, "__sklearn_tags__"):
+            tags.input_tags = get_tags(model).input_tags
+        return tags
+
+    def _features(self, X: Any) -> Any:
+        return X.reshape(len(X), -1) if self.clf is None and getattr(X, "ndim", 0) > 2 else X
+
+    predict = _delegate("predict")
+    predict_proba = _delegate("predict_proba")
+    decision_function = _delegate("decision_function")
+
+    def find_label_issues(
+        self,
+        X: Any = None,
+        labels: Any = None,
+        *,
+        pred_probs: Any = None,
+        thresholds: Any = None,
+        noise_matrix: Any = None,
+        inverse_noise_matrix: Any = None,
+        save_space: bool = False,
+        clf_kwargs: dict[str, Any] | None = None,
+        validation_func: Callable[..., dict[str, Any]] | None = None,
+    ) -> pd.DataFrame:
+        """A row for each example. The columns of `pred_probs` are the classes in sorted order."""
+        classes = Classes(labels)
+        if pred_probs is None:
+            folds = self.cv_n_folds, self.seed, clf_kwargs, validation_func
+            pred_probs = cross_validate(self._features(X), classes, self.clf, *folds)
+        pred_probs = self._matched(pred_probs, classes)
+        options: dict[str, Any] = {"min_examples_per_class": 10} | (self.find_label_issues_kwargs or {})
+        if "return_indices_ranked_by" in options:
+            raise InputError("find_label_issues_kwargs cannot hold return_indices_ranked_by: sort by label_quality.")
+        joint = options.pop("confident_joint", None)
+        if joint is None:
+            joint = count.compute_confident_joint(classes.codes, pred_probs, thresholds=thresholds)
+        found = self._estimates(np.array(joint), classes, noise_matrix, inverse_noise_matrix)
+        mask = filter.find_label_issues(classes.codes, pred_probs, confident_joint=found["confident_joint"], **options)
+        quality = rank.get_label_quality_scores(classes.codes, pred_probs, **self.label_quality_scores_kwargs or {})
+        frame = pd.DataFrame({"is_label_issue": mask, "label_quality": quality, "given_label": classes.labels})
+        frame["predicted_label"] = classes.names[pred_probs.argmax(axis=1)]
+        if self.verbose:
+            print(f"{mask.sum():,} of {len(mask):,} rows look mislabelled.")
+        self._found = found if save_space else found | {"label_issues_df": frame, "label_issues_mask": mask}
+        self._names = classes.names
+        return frame
+
+    @staticmethod
+    def _matched(pred_probs: Any, classes: Classes) -> np.ndarray:
+        if set(getattr(pred_probs, "columns", ())) == set(classes.names.tolist()):
+            pred_probs = pred_probs[classes.names.tolist()]
+        probs = np.asarray(pred_probs)
+        if probs.ndim == 2 and probs.shape[1] > len(classes.names) and classes.are_numbers_below(probs.shape[1]):
+            classes.number(probs.shape[1])
+        if probs.shape != (len(classes.codes), len(classes.names)):
+            raise InputError(f"pred_probs has shape {probs.shape}, not ({len(classes.codes)}, {len(classes.names)}).")
+        return probs
+
+    def _estimates(self, joint: np.ndarray, classes: Classes, noise: Any, inverse: Any) -> dict[str, Any]:
+        if self.pulearning is not None and len(joint) == 2:
+            if self.pulearning not in classes.names.tolist():
+                raise InputError(f"pulearning={self.pulearning!r} is not one of the labels {classes.names.tolist()}.")
+            sure = classes.names.tolist().index(self.pulearning)
+            joint[sure] = np.eye(2)[sure] * joint[sure].sum()
+        given = np.bincount(classes.codes, minlength=len(joint)) / len(classes.codes)
+        found = {"confident_joint": joint, "num_classes": len(joint), "ps": given}
+        if noise is not None or inverse is not None:
+            return found | _noise_from(noise, inverse, given)
+        latent = count.estimate_latent(joint, classes.codes, converge_latent_estimates=self.converge_latent_estimates)
+        return found | dict(zip(LATENT, latent, strict=True))
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        labels: Any = None,
+        label_issues: Any = None,
+        clf_kwargs: dict[str, Any] | None = None,
+        clf_final_kwargs: dict[str, Any] | None = None,
+        **finding: Any,
+    ) -> Self:
+        """Takes `sample_weight`, which replaces the class weights, and the options of `find_label_issues`."""
+        if (y is None) == (labels is None):
+            raise InputError("CleanLearning requires y to be passed, but the target y is None, or is passed twice.")
+        classes, weights = Classes(labels if y is None else y), finding.pop("sample_weight", None)
+        check_consistent_length(X, classes.codes, weights)
+        if label_issues is None:
+            frame = self.find_label_issues(X, classes.labels, clf_kwargs=clf_kwargs, **finding)
+        else:
+            frame = _issue_frame(label_issues, classes)
+            if "label_quality" not in frame and finding.get("pred_probs") is not None:
+                probs, scoring = self._matched(finding["pred_probs"], classes), self.label_quality_scores_kwargs
+                frame["label_quality"] = rank.get_label_quality_scores(classes.codes, probs, **scoring or {})
+        mask, model = frame["is_label_issue"].to_numpy(), clone(model_or_default(self.clf))
+        kept, parameter = np.flatnonzero(~mask), _weight_parameter(model)
+        fit_kwargs = (clf_kwargs or {}) | (clf_final_kwargs or {})
+        self._found = vars(self).get("_found", {}) | {"label_issues_df": frame, "label_issues_mask": mask}
+        # Given label_issues, the weights are those of an earlier call to find_label_issues on these classes, if any.
+        known = self.noise_matrix is not None and np.isin(classes.names, self._names).all()
+        diagonal = self.noise_matrix.diagonal() if known else np.ones(len(classes.names))
+        self.class_weights_ = 1 / np.maximum(diagonal, 1 / LARGEST_WEIGHT)
+        if weights is not None and parameter is None:
+            raise InputError(f"sample_weight was passed, but {type(model).__name__}.fit takes none.")
+        if weights is None and known and parameter and parameter not in fit_kwargs:
+            weights = frame["sample_weight"] = self.class_weights_[self._names.searchsorted(classes.labels)] * ~mask
+            self._found["sample_weight"] = frame["sample_weight"]
+        if parameter and weights is not None:
+            fit_kwargs.setdefault(parameter, np.asarray(weights)[kept])
+        with config_context(enable_metadata_routing=False):  # the weights are addressed by name
+            model.fit(rows_at(self._features(X), kept), classes.labels[kept], **fit_kwargs)
+        self.clf_ = model
+        return self
+
+    def get_label_issues(self) -> pd.DataFrame | None:
+        return self.label_issues_df
+
+    def save_space(self) -> None:
+        """Forgets all but the fitted model."""
+        self._found = {}

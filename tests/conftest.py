@@ -1,0 +1,49 @@
+import os
+
+import pytest
+from support import DATA, load_real
+
+from cl_fast.kernels import jit
+from cl_fast.passes import gathering, search
+from cl_fast.sources import blocks, scratch
+
+REAL_SETS = [f"cifar10-noise{noise}-sparsity{sparsity}" for noise in (20, 40, 70) for sparsity in (0, 60)]
+REAL_SETS += ["cifar10-noise0-sparsity0", "cifar10n-aggregate", "cifar10n-worst"]
+REAL_SETS += ["cifar10-test", "mnist-test", "imdb-test"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _no_skips_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _no_skips_in_ci((yield))
+
+
+def _no_skips_in_ci(report):
+    if report.skipped and os.environ.get("CL_FAST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Nothing may skip here: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(params=REAL_SETS)
+def real_set(request):
+    """(folder, labels, probabilities) of each real data set."""
+    return DATA / request.param, *load_real(request.param)
+
+
+@pytest.fixture
+def shrink(monkeypatch):
+    """Makes small inputs take the paths of large ones: many blocks, lanes, buffer loads and rounds, and a spill."""
+
+    def apply(block_rows):
+        monkeypatch.setattr(blocks, "BLOCK_ROWS", block_rows)
+        monkeypatch.setattr(jit, "LANE_WORK", 64)
+        monkeypatch.setattr(gathering, "BUFFER_ENTRIES", 64)
+        monkeypatch.setattr(search, "FIRST_SORT", 4)
+        monkeypatch.setattr(search, "LATER_SORT", 4)
+        monkeypatch.setattr(scratch, "BUDGET", -(1 << 40))
+
+    return apply

@@ -1,0 +1,87 @@
+"""Data and comparisons that several test modules use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from cl_fast.synthetic import planted
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("CL_FAST_DATA", ROOT.parent / "shared" / "data"))
+PAPER_METHODS = [
+    "prune_by_noise_rate",
+    "prune_by_class",
+    "both",
+    "confident_learning",
+    "predicted_neq_given",
+    "low_self_confidence",
+    "low_normalized_margin",
+]
+METHODS = [*PAPER_METHODS, "posterior"]
+
+
+def load_real(name, parts=("labels", "pred_probs")):
+    if not (DATA / name).is_dir():
+        pytest.skip(f"needs the real data in {DATA}")
+    return [np.load(DATA / name / f"{part}.npy") for part in parts]
+
+
+def f1(mask, wrong):
+    return 200 * (mask & wrong).sum() / (mask.sum() + wrong.sum())
+
+
+def tied(n_rows, n_classes, levels=8, seed=0):
+    """Probabilities on a coarse grid, which every float width holds exactly."""
+    labels, probs, _ = planted(n_rows, n_classes, noise=0.25, accuracy=0.8, seed=seed)
+    probs = np.round(probs * levels) / levels
+    probs[probs.max(axis=1) == 0, 0] = 1 / levels
+    return labels, probs
+
+
+def awkward(seed):
+    """A small data set with some of: ties, absent classes, tiny classes, flat rows, one-hot rows, sorted labels."""
+    rng = np.random.default_rng(seed)
+    n_classes, n_rows = int(rng.choice([2, 3, 7, 8, 9, 16, 17, 40, 70, 300])), int(rng.choice([5, 40, 300, 1500]))
+    prior = rng.dirichlet(np.full(n_classes, rng.choice([0.2, 5])))
+    truth = rng.choice(n_classes, n_rows, p=prior)
+    labels = np.where(rng.random(n_rows) < rng.choice([0, 0.1, 0.7]), rng.choice(n_classes, n_rows, p=prior), truth)
+    labels[:2] = rng.choice(n_classes, 2, replace=False)
+    logits = rng.standard_normal((n_rows, n_classes))
+    logits[np.arange(n_rows), truth] += rng.choice([1, 3])
+    probs = np.exp(logits * rng.choice([0.02, 1, 8]))
+    probs /= probs.sum(axis=1, keepdims=True)
+    if levels := rng.choice([0, 0, 1, 4, 64]):
+        probs = np.round(probs * levels) / levels
+        probs[probs.max(axis=1) == 0, rng.integers(n_classes)] = 1
+    order = labels.argsort(kind="stable") if rng.random() < 0.3 else np.arange(n_rows)
+    return labels[order], probs[order].astype(rng.choice([np.float16, np.float32, np.float64]))
+
+
+def assert_same_estimates(result, expected):
+    assert result.n_issues == expected.n_issues
+    assert result.thresholds.tobytes() == expected.thresholds.tobytes()
+    assert result.classes.equals(expected.classes)
+    assert result.class_pairs.equals(expected.class_pairs)
+    assert result.summary == expected.summary
+    assert str(result) == str(expected)
+
+
+def assert_same(result, expected):
+    assert np.array_equal(result.mask, expected.mask)
+    assert result.issues.equals(expected.issues)
+    assert_same_estimates(result, expected)
+
+
+def python(*arguments, cwd=None, **environment):
+    """Runs Python in a new process, and returns what it printed."""
+    paths = os.pathsep.join([environment.pop("PYTHONPATH", ""), str(ROOT / "tests")]).strip(os.pathsep)
+    environment = os.environ | {"PYTHONPATH": paths} | environment
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], env=environment, cwd=cwd, capture_output=True, text=True, timeout=600
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

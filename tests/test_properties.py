@@ -1,0 +1,128 @@
+"""The pipeline against the oracle, and against itself under changes that must not matter."""
+
+import os
+from fractions import Fraction
+
+import numpy as np
+import oracle
+import pytest
+from support import METHODS, PAPER_METHODS, assert_same, awkward, tied
+
+import cl_fast
+from cl_fast.kernels import ranking
+from cl_fast.passes.counts import Counts
+from cl_fast.sources import blocks
+from cl_fast.synthetic import planted
+
+
+def drawn_settings(seed):
+    rng = np.random.default_rng([seed, 1])
+    choices = {
+        "threshold": [None, None, 0, 37.5, 90, 100],
+        "collision": ["argmax", "confident"],
+        "frac_noise": [1.0, 1.0, 0.5, 0.3],
+        "min_examples_per_class": [1, 1, 0, 10],
+        "top": [None, None, None, 0, 7],
+    }
+    return {name: values[rng.integers(len(values))] for name, values in choices.items()}
+
+
+def run(labels, probs, threshold=None, **options):
+    return cl_fast.audit(
+        labels, probs, threshold="mean" if threshold is None else threshold, check_alignment=False, **options
+    )
+
+
+def check_against_oracle(labels, probs, method, settings, **options):
+    result = run(labels, probs, method=method, **settings, **options)
+    thresholds, joint, mask = oracle.audit(labels, probs, method, **settings)
+    np.testing.assert_allclose(
+        result.thresholds, thresholds, rtol=0 if settings.get("threshold") is not None else 1e-11
+    )
+    assert np.array_equal(result.confident_joint, joint)
+    assert np.array_equal(result.mask, mask)
+    scores = oracle.scores(labels, probs)[result.settings["rank_by"]]
+    rows = oracle.lowest(np.flatnonzero(mask), scores[mask], len(mask))
+    rivals, others = oracle.rivals(labels, probs)
+    expected = [rows, labels[rows], rivals[rows], probs[rows, labels[rows]], others[rows], scores[rows]]
+    for column, values in zip(result.issues.columns, expected, strict=True):
+        assert np.array_equal(column, values)
+    assert np.array_equal(result.classes["issues"], np.bincount(labels[mask], minlength=probs.shape[1]))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CL_FAST_SEEDS", 80))))
+def test_every_method_equals_the_oracle(seed, shrink):
+    labels, probs = awkward(seed)
+    if seed % 2:
+        shrink(len(labels) // 3 + 1)
+    for method in PAPER_METHODS:
+        check_against_oracle(labels, probs, method, drawn_settings(seed), threads=1 + seed % 3)
+
+
+@pytest.mark.parametrize("seed", range(100, 130))
+def test_layout_threads_and_blocks_change_no_bit(seed, shrink):
+    labels, probs = awkward(seed)
+    settings = drawn_settings(seed)
+    expected = {method: run(labels, probs.astype(np.float64), method=method, **settings) for method in METHODS}
+    shuffled = np.random.default_rng(seed).random(probs.shape).argsort(axis=1)
+    order = np.take_along_axis(shuffled, (np.take_along_axis(probs, shuffled, 1) == 0).argsort(1, kind="stable"), 1)
+    classes = order[:, : max(np.count_nonzero(probs, axis=1).max(), 2)]
+    sparse = {"top_classes": classes, "n_classes": probs.shape[1]}
+    shrink(len(labels) // 2 + 1)
+    for method in METHODS:
+        assert_same(run(labels, probs, method=method, threads=3, **settings), expected[method])
+        assert_same(
+            run(labels, np.take_along_axis(probs, classes, 1), method=method, **sparse, **settings), expected[method]
+        )
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("accuracy", [0.94, 0.3])
+def test_thinned_rows_give_the_same_result(method, accuracy, monkeypatch):
+    labels, probs, _ = planted(6000, 150, accuracy=accuracy)
+    expected = run(labels, probs, method=method)
+    monkeypatch.setattr(blocks.Source, "thins", True)
+    monkeypatch.setattr(blocks, "BLOCK_ROWS", 2500)
+    assert_same(run(labels, probs, method=method), expected)
+
+
+@pytest.mark.parametrize("method", PAPER_METHODS)
+@pytest.mark.parametrize("levels", [1, 8, 2**20])
+def test_inputs_large_enough_for_histograms_and_threads(method, levels):
+    check_against_oracle(*tied(120_000, 5, levels), method, {"threshold": 90} if levels == 8 else {})
+
+
+def test_identical_rows_fill_quotas_exactly_from_the_lowest_row():
+    labels = np.repeat([0, 0, 1], [6000, 4000, 5000])
+    probs = np.repeat([[0.9, 0.1], [0.1, 0.9], [0.1, 0.9]], [6000, 4000, 5000], axis=0)
+    assert np.array_equal(np.flatnonzero(run(labels, probs, frac_noise=0.25).mask), np.arange(6000, 7000))
+
+
+def test_the_two_collision_rules():
+    labels, probs = [0, 1], [[0.1, 0.2, 0.3, 0.4], [0, 1, 0, 0]]
+    for collision, guess in (("argmax", 3), ("confident", 2)):
+        joint = cl_fast.JointAccumulator([0.01, 0.5, 0.01, 0.5], collision).update(labels, probs).finish()
+        assert joint.counted.dense()[0].tolist() == np.eye(4)[guess].tolist()
+
+
+def test_calibration_is_exact_past_64_bit_products():
+    counts = Counts.from_dense([[2**39 + 1, 2**38 + 3], [1, 2]]).scaled(np.array([2**40 - 1, 4]))
+    assert counts.diagonal[0] == round(Fraction((2**39 + 1) * (2**40 - 1), 3 * 2**38 + 4))
+    assert counts.given_sizes.tolist() == [2**40 - 1, 4]
+
+
+@pytest.mark.parametrize("count", [0, 1, 10, 5000, 9999])
+def test_ranking_is_a_stable_argsort(count):
+    rng = np.random.default_rng(0)
+    scores = rng.choice([-1.0, -0.0, 0.0, 0.5, np.nan, -np.inf], 5000) * (1 + rng.integers(0, 50, 5000) * 2.0**-52)
+    assert np.array_equal(ranking.lowest(scores, count, 2), scores.argsort(kind="stable")[:count])
+
+
+def test_inputs_are_not_written_to():
+    labels, probs, _ = planted(2000, 10)
+    before = labels.tobytes(), probs.tobytes()
+    for method in METHODS:
+        run(labels, probs, method=method, ignore_label=3, on_invalid="skip")
+    assert (labels.tobytes(), probs.tobytes()) == before
+    assert labels.flags.writeable
+    assert probs.flags.writeable

@@ -1,0 +1,156 @@
+"""Bad input gets an InputError that names the cause."""
+
+import os
+import pickle
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import load_real
+
+import cl_fast
+from cl_fast import InputError
+from cl_fast.synthetic import planted
+
+LABELS, PROBS, _ = planted(3000, 4)
+
+
+def changed(array, place, value, dtype=None):
+    array = array.astype(dtype or array.dtype)
+    array[place] = value
+    return array
+
+
+CASES = {
+    "nan": (LABELS, changed(PROBS, [7, 9], np.nan), {}, r'2 rows \(7, 9;.*on_invalid="skip"'),
+    "infinity": (LABELS, changed(PROBS, (2999, 3), np.inf), {}, r"1 row \(2999;.*infinity"),
+    "zeros": (LABELS, changed(PROBS, 5, 0), {}, r"\(5;.*all zero"),
+    "logits": (LABELS, np.log(PROBS) + 3, {}, "look like logits"),
+    "log-probabilities": (LABELS, np.log(PROBS), {}, "log-probabilities"),
+    "percentages": (LABELS, PROBS * 100, {"on_invalid": "skip"}, "percentages"),
+    "label too large": (changed(LABELS, 11, 2**32), PROBS, {}, r"\(11;.*4294967296.*class_names"),
+    "label -1": (changed(LABELS, 11, -1), PROBS, {}, "ignore_label"),
+    "1-based": (LABELS + 1, PROBS, {}, "1-based"),
+    "null label": (changed(LABELS, 4, None, object), PROBS, {}, "null.*ignore_label"),
+    "fractional": (changed(LABELS, 4, 1.5, float), PROBS, {}, "fractional"),
+    "strings": (np.array(list("abcd"))[LABELS], PROBS, {}, "class_names"),
+    "unknown name": (np.array(list("abcd"))[LABELS], PROBS, {"class_names": list("abce")}, "'d'"),
+    "too few names": (LABELS, PROBS, {"class_names": list("abc")}, "3 classes"),
+    "lengths": (LABELS[1:], PROBS, {}, r"\(2999,\).*\(3000, 4\)"),
+    "transposed": (LABELS, PROBS.T, {}, r"\(3000,\).*\(4, 3000\).*transposed"),
+    "swapped": (PROBS, LABELS, {}, r"\(3000, 4\).*\(3000,\).*swapped"),
+    "ragged": ([0, 1], [[0.5, 0.5], [1.0]], {}, "ragged"),
+    "ragged arrow": ([0, 1], pa.array([[0.5, 0.5], [1.0]]), {}, "ragged"),
+    "no rows": (LABELS[:0], PROBS[:0], {}, r"no rows.*\(0, 4\)"),
+    "one class": (LABELS * 0, PROBS, {}, "two classes"),
+    "multi-label": ([[0], [0, 1]], PROBS[:2], {}, "Multi-label"),
+    "multi-hot": (np.ones((3000, 4)), PROBS, {}, "Multi-label"),
+    "three axes": (LABELS, PROBS[:, :, None], {}, r"\(3000, 4, 1\)"),
+    "method": (LABELS, PROBS, {"method": "prune"}, "'prune_by_noise_rate'"),
+    "option": (LABELS, PROBS, {"filter_by": "both"}, "'method'"),
+    "frac_noise": (LABELS, PROBS, {"frac_noise": 0}, r"\(0, 1\]"),
+    "percentile": (LABELS, PROBS, {"threshold": 101}, r"\[0, 100\]"),
+    "thresholds": (LABELS, PROBS, {"threshold": [0.5, 0.5]}, "4 classes"),
+    "top": (LABELS, PROBS, {"top": -1}, "0 or more"),
+    "ids": (LABELS, PROBS, {"ids": np.arange(5)}, r"\(5,\)"),
+    "shifted": (np.roll(LABELS, 1), PROBS, {}, "misaligned.*check_alignment=False"),
+    "repeated class": (LABELS, PROBS, {"top_classes": np.zeros((3000, 4), int), "n_classes": 9}, "repeat"),
+    "top-k without K": (LABELS, PROBS, {"top_classes": np.zeros((3000, 4), int)}, "n_classes"),
+    "too many rows": (np.broadcast_to(0, 2**41), np.broadcast_to(0.5, (2**41, 2)), {}, "limits"),
+    "too many classes": ([0, 1], np.broadcast_to(0.5, (2, 2**25)), {}, "limits"),
+    "two label columns": (pa.table({"a": LABELS, "b": LABELS}), PROBS, {}, "'a'.*'b'.*label_col"),
+    "stray column": (
+        pa.table({"y": LABELS, "a": PROBS[:, 0], "b": 1 - PROBS[:, 0], "loss": PROBS[:, 1] + 1}),
+        None,
+        {},
+        "probs_col",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_refused(case):
+    labels, probs, options, message = CASES[case]
+    with pytest.raises(InputError, match=message):
+        cl_fast.audit(labels, probs, **options)
+
+
+@pytest.mark.parametrize("n_classes", [2, 5, 10, 17, 100])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_bad_value_is_found_in_any_place(n_classes, dtype):
+    labels, probs, _ = planted(20, n_classes, dtype)
+    for row in (0, 9, 19):
+        for column in range(n_classes):
+            for value in (np.nan, -0.5, 1.5):
+                with pytest.raises(InputError, match=rf"1 row \({row};"):
+                    cl_fast.audit(labels, changed(probs, (row, column), value))
+
+
+def test_the_alignment_check_on_real_and_weak_data():
+    labels, probs = load_real("cifar10-test")
+    with pytest.raises(InputError, match="misaligned"):
+        cl_fast.audit(np.roll(labels, 1), probs)
+    assert cl_fast.audit(np.roll(labels, 1), probs, check_alignment=False).n_issues > 8000
+    labels, probs = load_real("imdb-test")
+    with pytest.raises(InputError, match="misaligned"):
+        cl_fast.audit(labels, probs[:, ::-1])
+    rng = np.random.default_rng(0)
+    for n_rows in (10, 2000, 100_000):
+        labels = (np.arange(n_rows) % 100 == 0).astype(int)
+        weak = 1 / (1 + np.exp(4.6 - 0.4 * (rng.standard_normal(n_rows) + 0.4 * labels)))
+        assert cl_fast.audit(labels, weak).n_rows == n_rows
+
+
+def truncated(path):
+    np.save(path, PROBS)
+    os.truncate(path, 5000)
+
+
+FILES = {
+    "truncated": (truncated, "truncated"),
+    "objects": (lambda path: np.save(path, PROBS.astype(object)), "pickled"),
+    "pickle": (lambda path: path.write_bytes(pickle.dumps(PROBS)), "pickle"),
+    "lfs": (lambda path: path.write_text("version https://git-lfs.github.com/spec/v1\n"), "Git LFS"),
+    "empty": (lambda path: path.touch(), "empty"),
+    "missing": (lambda path: None, "No file matches"),
+    "parquet": (lambda path: path.write_bytes(b"PAR1 and no more"), "Cannot read"),
+}
+
+
+@pytest.mark.parametrize("case", FILES)
+def test_refused_files(case, tmp_path):
+    write, message = FILES[case]
+    write(tmp_path / "probs.npy")
+    with pytest.raises(InputError, match=message) as refusal:
+        cl_fast.audit(LABELS, tmp_path / "probs.npy")
+    assert "probs.npy" in str(refusal.value)
+
+
+def test_errors_name_the_shard(tmp_path):
+    np.save(tmp_path / "p1.npy", PROBS[:1000])
+    np.save(tmp_path / "p2.npy", changed(PROBS[1000:], 5, np.nan))
+    with pytest.raises(InputError, match=r"1005; first in .*p2.npy, its row 5"):
+        cl_fast.audit(LABELS, tmp_path)
+    np.save(tmp_path / "p2.npy", PROBS[1000:, :3])
+    with pytest.raises(InputError, match=r"\(1000, 4\).*p2.npy has \(2000, 3\)"):
+        cl_fast.audit(LABELS, tmp_path)
+
+
+@pytest.mark.parametrize("step", ["Confident joint", "Selection", "Flags"])
+@pytest.mark.parametrize("name", ["p.npy", "p.parquet"])
+def test_a_file_that_changes_between_passes(step, name, tmp_path):
+    def write(probs):
+        if name == "p.npy":
+            np.save(tmp_path / name, probs)
+        else:
+            pq.write_table(pa.table({"p": probs.tolist()}), tmp_path / name)
+
+    def rewrite(title, *_):
+        if title == step:
+            write(PROBS[::-1])
+
+    write(PROBS)
+    os.utime(tmp_path / name, (0, 0))
+    with pytest.raises(InputError, match="changed while"):
+        cl_fast.audit(LABELS, tmp_path / name, progress=rewrite)

@@ -1,0 +1,119 @@
+"""Threads, forks, caches and CPUs. Each case needs a process of its own."""
+
+import ast
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT, python
+
+import cl_fast
+
+PACKAGE = Path(cl_fast.__file__).parent
+CHECK = """
+import numpy as np, oracle, cl_fast
+from cl_fast.synthetic import planted
+def check(dtype=np.float32, n_rows=2000):
+    labels, probs, _ = planted(n_rows, 10, dtype)
+    assert np.array_equal(cl_fast.filter.find_label_issues(labels, probs), oracle.audit(labels, probs)[2])
+"""
+CONCURRENT = """
+import numba, os
+from concurrent.futures import ThreadPoolExecutor
+from cl_fast.kernels import jit
+jit.LANE_WORK = 64
+threads = numba.get_num_threads()
+check()
+assert numba.get_num_threads() == threads == 3
+with ThreadPoolExecutor(8) as pool:
+    list(pool.map(lambda _: check(), range(48)))
+if hasattr(os, "fork"):
+    if (child := os.fork()) == 0:
+        check()
+        cl_fast.filter.find_label_issues(*planted(2000, 10)[:2], n_jobs=2)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+print(numba.threading_layer())
+"""
+
+
+@pytest.mark.parametrize("layer", ["omp", "workqueue"])
+def test_threads_and_fork(layer):
+    if layer == "omp":
+        pytest.importorskip("numba.np.ufunc.omppool", reason="needs an OpenMP library", exc_type=ImportError)
+    assert python("-c", CHECK + CONCURRENT, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS="3").strip() == layer
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only GNU OpenMP kills forked children")
+def test_first_import_in_a_child_of_a_numba_user():
+    child = CHECK + "from cl_fast.kernels import jit; jit.LANE_WORK = 64; check()"
+    code = f"""
+import numba, os
+numba.get_num_threads()
+if (child := os.fork()) == 0:
+    exec({child!r})
+    os._exit(0)
+print(os.waitpid(child, 0)[1])
+"""
+    assert python("-c", code).strip() == "0"
+
+
+def test_generic_cpu_reads_float16():
+    assert python("-c", CHECK + "check(np.float16); print('ok')", NUMBA_CPU_NAME="generic") == "ok\n"
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_no_writable_cache(zipped, tmp_path):
+    """Files stand where the cache folders would be, as permissions do not stop root."""
+    site, blocked = tmp_path / "site", tmp_path / "blocked"
+    shutil.copytree(PACKAGE, site / "cl_fast", ignore=shutil.ignore_patterns("__pycache__"))
+    blocked.touch()
+    if zipped:
+        site = shutil.make_archive(tmp_path / "package", "zip", site)
+    else:
+        (site / "cl_fast" / "kernels" / "__pycache__").touch()
+    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
+    printed = python("-c", CHECK + "check(); print(cl_fast.__file__)", cwd=tmp_path, PYTHONPATH=str(site), **homes)
+    assert printed.startswith(str(site))
+
+
+def test_kernels_stay_in_bounds():
+    code = """
+import test_properties as tests, support, cl_fast, numpy as np
+for seed in range(400):
+    labels, probs = support.awkward(seed)
+    if probs.shape[1] in (9, 17, 70, 300) and seed % 4 == 0:
+        probs = probs.astype(np.float32)
+        for method in support.PAPER_METHODS:
+            tests.check_against_oracle(labels, probs, method, tests.drawn_settings(seed), threads=1)
+        classes = np.argsort(-probs, axis=1)[:, :3]
+        sparse = {"top_classes": classes, "n_classes": probs.shape[1], "threads": 1}
+        tests.run(labels, np.take_along_axis(probs, classes, 1), **sparse)
+        tests.run(labels, probs, method="posterior", threads=1)
+        cl_fast.rank.get_label_quality_scores(labels, probs, method="normalized_margin", adjust_pred_probs=True)
+print("ok")
+"""
+    assert python("-c", code, NUMBA_BOUNDSCHECK="1") == "ok\n"
+
+
+def test_heavy_libraries_are_imported_on_use():
+    code = "import sys, cl_fast; print([name for name in ('numba', 'pyarrow', 'pandas') if name in sys.modules])"
+    assert python("-c", code) == "[]\n"
+
+
+LAYERS = [{"errors"}, {"kernels"}, {"sources"}, {"passes"}, {"pipeline", "results"}]
+
+
+def test_imports_go_one_way():
+    def level(name):
+        return next((index for index, layer in enumerate(LAYERS) if name in layer), len(LAYERS))
+
+    upward = set()
+    for path in (ROOT / "cl_fast").rglob("*.py"):
+        parts = path.relative_to(ROOT / "cl_fast").with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
+                targets = [node.module.split(".")[0]] if node.module else [alias.name for alias in node.names]
+                upward |= {(parts[0], target) for target in targets if level(target) > level(parts[0])}
+    assert upward == {("results", "report"), ("results", "__version__")}  # Result.report imports the extra on use
