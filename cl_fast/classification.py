@@ -150,8 +150,11 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         found = self._estimates(np.array(joint), classes, noise_matrix, inverse_noise_matrix)
         mask = filter.find_label_issues(classes.codes, pred_probs, confident_joint=found["confident_joint"], **options)
         quality = rank.get_label_quality_scores(classes.codes, pred_probs, **self.label_quality_scores_kwargs or {})
-        frame = pd.DataFrame({"is_label_issue": mask, "label_quality": quality, "given_label": classes.labels})
-        frame["predicted_label"] = classes.names[pred_probs.argmax(axis=1)]
+        names = classes.names
+        if names.dtype.kind in "iu" and classes.are_numbers_below(2**15 - 1):
+            names = names.astype(np.int16)  # as cleanlab has them
+        frame = pd.DataFrame({"is_label_issue": mask, "label_quality": quality, "given_label": names[classes.codes]})
+        frame["predicted_label"] = names[pred_probs.argmax(axis=1)]
         if self.verbose:
             print(f"{mask.sum():,} of {len(mask):,} rows look mislabelled.")
         self._found = found if save_space else found | {"label_issues_df": frame, "label_issues_mask": mask}

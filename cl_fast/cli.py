@@ -91,10 +91,10 @@ def _run(labels: Any, probs: Any, out: Path | None, report: bool, images: Any, *
 
 
 def _threshold(text: str) -> Any:
-    from .sources.files import NpyPart
+    from .sources.files import NpyPart, expand
 
     if text.endswith(".npy"):
-        part = NpyPart(text)
+        part = NpyPart(expand(text)[0])
         return part.read(0, part.shape[0])
     try:
         return float(text)

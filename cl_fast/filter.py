@@ -1,5 +1,6 @@
 """Finds label issues, under cleanlab's names. `**options` are the input options of `audit`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -74,4 +75,6 @@ def find_label_issues_using_argmax_confusion_matrix(
     if filter_by not in PRUNING:
         return local.mask(pipeline.select(local, pipeline.count_joint(local), method=filter_by))
     confusion = pipeline.count_joint(local, np.full(local.n_classes, UNREACHABLE), CONFUSION)
-    return local.mask(pipeline.select(local, confusion, counts=confusion.counted, method=filter_by))
+    counted = confusion.counted  # its diagonal lacks the rows that the scan passed over
+    counts = replace(counted, diagonal=counted.diagonal + confusion.class_sizes - counted.given_sizes)
+    return local.mask(pipeline.select(local, confusion, counts=counts, method=filter_by))

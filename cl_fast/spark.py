@@ -100,10 +100,10 @@ def _sized(batches: Batches) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held).combine_chunks()
 
 
-def _pack(reader: _Reader, _unique: str, batches: Batches) -> Batches:
+def _pack(reader: _Reader, used: list[str], _unique: str, batches: Batches) -> Batches:
     """`_unique` keeps Spark from taking the cached packs of another audit for these."""
     names, start = [field.split()[0] for field in PACKS.split(",")], 0
-    for table in _sized(batches):
+    for table in _sized(batch.rename_columns(used) for batch in batches):
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
@@ -156,15 +156,15 @@ def _added(flagger: Flagger, source: Source) -> list[pa.Array]:
     return [pa.array(mask), pa.array(scores, from_pandas=True), labels]
 
 
-def _annotate(reader: _Reader, flagger: bytes, used: list[str], batches: Batches) -> Batches:
+def _annotate(reader: _Reader, flagger: bytes, used: list[str], names: list[str], batches: Batches) -> Batches:
     unpickled, partition = pickle.loads(flagger), TaskContext.get().partitionId()
     start, fingerprint, has_ties = 0, 0, False
     for batch in filter(len, batches):
-        own = batch.num_columns - len(used)
+        own = len(names) - len(ADDED)
         table = pa.table(batch.columns[own:], used)
         source = reader.open(table, reader.first_row(partition, start))
         added = _added(unpickled, source)
-        yield pa.record_batch([*batch.columns[:own], *added], [*batch.schema.names[:own], *ADDED])
+        yield pa.record_batch([*batch.columns[:own], *added], names)
         if not reader.by_id:
             fingerprint += reader.fingerprint(table, start)[1]
             has_ties = has_ties or _depends_on_order(reader, unpickled, table)
@@ -182,6 +182,11 @@ def _column(df: Any, name: str) -> Any:
     return column
 
 
+def _numbered(df: Any) -> Any:
+    """mapInArrow takes a dot in a column's name for a field access."""
+    return df.toDF(*(f"c{index}" for index in range(len(df.columns))))
+
+
 class _Spark(tasks.Cluster):
     def __init__(self, df: Any, inputs: InputOptions) -> None:
         empty = df.select([_column(df, name).alias(name) for name in df.columns]).limit(0).toArrow()
@@ -189,8 +194,8 @@ class _Spark(tasks.Cluster):
         self.id_type = df.schema[inputs.id_col].dataType if inputs.id_col else None
         self.names = open_source(empty.select(self.used), None, inputs, allow_empty=True).names
         reader = _Reader(inputs, isinstance(self.id_type, T.IntegralType))
-        columns = df.select([_column(df, name).alias(name) for name in self.used])
-        pack = partial(_pack, reader, uuid.uuid4().hex)
+        columns = _numbered(df.select([_column(df, name) for name in self.used]))
+        pack = partial(_pack, reader, self.used, uuid.uuid4().hex)
         self.packs = columns.mapInArrow(pack, PACKS).persist(StorageLevel.DISK_ONLY)
         weakref.finalize(self, _unpersist, self.packs).atexit = False
         sums = F.sum("n_rows"), F.sum("fingerprint"), F.max("n_classes")
@@ -246,10 +251,9 @@ class _Flags(tasks.ClusterFlags):
         if taken := set(ADDED) & set(df.columns):
             raise InputError(f"The DataFrame already has the columns {sorted(taken)}. Rename them.")
         added = map(T.StructField, ADDED, (T.BooleanType(), T.DoubleType(), spark.label_type))
-        both = df.select("*", *(_column(df, name).alias(f"_cl_fast_{index}") for index, name in enumerate(spark.used)))
-        return both.mapInArrow(
-            partial(_annotate, spark.reader, self._flagger, spark.used), T.StructType([*df.schema, *added])
-        )
+        schema = T.StructType([*df.schema, *added])
+        both = _numbered(df.select("*", *(_column(df, name) for name in spark.used)))
+        return both.mapInArrow(partial(_annotate, spark.reader, self._flagger, spark.used, schema.names), schema)
 
 
 class SparkResult(Result):

@@ -1,3 +1,4 @@
+import importlib.util
 import os
 
 import pytest
@@ -26,6 +27,13 @@ def _no_skips_in_ci(report):
     if report.skipped and os.environ.get("CL_FAST_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"Nothing may skip here: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """On small models, BLAS threads that compete for a busy machine make a test 30 times slower."""
+    if importlib.util.find_spec("threadpoolctl"):
+        importlib.import_module("threadpoolctl").threadpool_limits(1, "blas")
 
 
 @pytest.fixture(params=REAL_SETS)

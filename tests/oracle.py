@@ -92,3 +92,19 @@ def audit(labels, probs, method="prune_by_noise_rate", threshold=None, collision
         score = scores(labels, probs)["self_confidence" if method == "low_self_confidence" else "normalized_margin"]
         mask = np.isin(rows, lowest(rows[mask], score[mask], top))
     return bars, joint, mask
+
+
+def posterior(labels, probs, joint):
+    """Returns the scores and the suggested labels."""
+    probs, rows = probs.astype(np.float64), np.arange(len(labels))
+    rates = joint / np.maximum(np.maximum(joint.diagonal(), joint.sum(axis=0) / 1000), 1e-9)
+    np.fill_diagonal(rates, 0)
+    own, (rival, other) = probs[rows, labels], rivals(labels, probs)
+    argmax = np.where(other > own + 1e-6, rival, labels)
+    cleaned = np.maximum(probs - rates.T[argmax] * probs.max(axis=1, keepdims=True), probs / 4)
+    counted = probs >= 1 / 32
+    counted[rows, rival] = True
+    parts = rates[labels] * cleaned * counted
+    parts[rows, rival] += other / 16
+    suggested = np.where(other > 0, parts.argmax(axis=1), rival)
+    return (own + 1e-30) / (own + 1e-30 + parts.sum(axis=1)), suggested

@@ -47,11 +47,14 @@ class Pass:
     def update(self, labels: Any, pred_probs: Any = None, *, first_row: int = 0, **options: Any) -> Self:
         """Adds a batch, in any form that `audit` takes. `first_row` is its place in the whole data set."""
         source = open_batch(labels, pred_probs, self.n_classes, first_row, options)
+        before = dict(self.__getstate__())  # an accumulator never changes what it has folded
         try:
             for block in source.blocks():
                 self.add(block)
-        except BadRows:
-            raise explain(source) from None
+            source.verify()
+        except (BadRows, InputError) as error:
+            vars(self).update(before)
+            raise (explain(source) if isinstance(error, BadRows) else error) from None
         return self
 
 

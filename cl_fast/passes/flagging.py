@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import InputError
 from ..kernels import flags
 from ..kernels.cuts import Grouping
 from ..kernels.entries import BEST, ENTRY
@@ -31,7 +32,7 @@ class Flagger:
     """Flags rows by cuts that were found on the whole data set."""
 
     def __init__(self, joint: Joint) -> None:
-        self.n_classes, self.close_rows = len(joint.thresholds), joint.close_rows
+        self.n_classes, self.n_rows, self.close_rows = len(joint.thresholds), joint.n_rows, joint.close_rows
         self.limits: list[np.ndarray] = []  # the last (key, row) to keep, of all issues or of each class's
 
     def _issues(self, block: Block) -> np.ndarray:
@@ -53,9 +54,11 @@ class Flagger:
         """Sets the block's flags in a mask that is all False."""
         mask[self.issues(block)["row"]] = True
 
-    def flag(self, labels: Any, pred_probs: Any = None, *, first_row: int = 0, **options: Any) -> np.ndarray:
+    def flag(self, labels: Any, pred_probs: Any = None, *, first_row: int | None = None, **options: Any) -> np.ndarray:
         """The mask of a batch, in any form that `audit` takes. `first_row` is its place in the whole data set."""
-        source = open_batch(labels, pred_probs, self.n_classes, first_row, options)
+        source = open_batch(labels, pred_probs, self.n_classes, first_row or 0, options)
+        if first_row is None and len(source.span) != self.n_rows:
+            raise InputError("To flag a part of the data set, pass its first_row: ties go to the lower row.")
         mask = np.zeros(len(source.span), np.bool_)
         try:
             for block in source.blocks():

@@ -1,6 +1,6 @@
 """Finds the cut of each group in a few rounds: histograms narrow it, and a partial sort makes it exact."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -165,6 +165,8 @@ class Rounds(Pass):
     search: CutSearch | None
     n_rows: int
     _seen = 0
+    _numbered = True
+    _spoilt = 0  # batches that were refused half-way
 
     @property
     def done(self) -> bool:
@@ -177,8 +179,16 @@ class Rounds(Pass):
         return self.search
 
     def add(self, block: Block) -> None:
-        self._require(done=False).add(block)
         self._seen += block.n_rows
+        self._require(done=False).add(block)
+
+    def update(self, labels: Any, pred_probs: Any = None, *, first_row: int | None = None, **options: Any) -> Self:
+        """Without `first_row`, a batch follows the one before it, and this state cannot be merged."""
+        self._numbered &= first_row is not None
+        self._spoilt += 1
+        super().update(labels, pred_probs, first_row=self._seen if first_row is None else first_row, **options)
+        self._spoilt -= 1
+        return self
 
     def _settings(self) -> tuple[Any, ...]:
         return self.n_classes, self.n_rows, *self._require(done=False)._settings()
@@ -188,14 +198,18 @@ class Rounds(Pass):
             self.search._fold()
 
     def _absorb(self, other: "Rounds") -> None:
+        if not (self._numbered and other._numbered):
+            raise InputError("To merge selection states, give each batch its first_row: ties go to the lower row.")
         self._require(done=False)._absorb(other.search)
-        self._seen += other._seen
+        self._seen, self._spoilt = self._seen + other._seen, self._spoilt + other._spoilt
 
     def next_round(self) -> None:
         search = self._require(done=False)
+        if self._spoilt:
+            raise InputError("A batch of this round was refused. Start again from the thresholds.")
         if self._seen != self.n_rows:
             raise InputError(f"This round saw {self._seen:,} rows, not {self.n_rows:,}. Each must see every row once.")
-        self._seen = 0
+        self._seen, self._numbered = 0, True
         self._advance(search)
 
     def _advance(self, search: CutSearch) -> None:

@@ -122,6 +122,9 @@ class Selector(Rounds):
             rows = LabelRows.up_to(joint.ceiling, self.n_classes)
             self._plan("classes", rows, by_class(self.n_classes), quotas, 0.0, joint.ceiling)
 
+    def _settings(self) -> tuple[Any, ...]:
+        return repr(self.selection), self._flagger.close_rows.bars[8][: self.n_classes], *super()._settings()
+
     def _advance(self, search: CutSearch) -> None:
         search.advance()
         self._next_step()

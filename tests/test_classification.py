@@ -1,0 +1,117 @@
+import pickle
+
+import numpy as np
+import pytest
+
+cleanlab = pytest.importorskip("cleanlab.classification", reason="needs the extra 'test'")
+
+import pandas as pd  # noqa: E402
+from scipy.sparse import coo_matrix  # noqa: E402
+from sklearn.datasets import load_digits, make_blobs  # noqa: E402
+from sklearn.linear_model import LogisticRegression  # noqa: E402
+from sklearn.model_selection import GridSearchCV, train_test_split  # noqa: E402
+from sklearn.neighbors import KNeighborsClassifier  # noqa: E402
+from sklearn.pipeline import make_pipeline  # noqa: E402
+from sklearn.preprocessing import FunctionTransformer  # noqa: E402
+from sklearn.utils.estimator_checks import check_estimator  # noqa: E402
+
+from cl_fast import InputError  # noqa: E402
+from cl_fast.classification import CleanLearning  # noqa: E402
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+X, TRUTH = make_blobs(600, centers=3, cluster_std=0.7, random_state=0)
+Y = np.where(np.arange(600) % 7 == 0, (TRUTH + 1) % 3, TRUTH)
+
+
+def test_check_estimator():
+    results = check_estimator(CleanLearning(seed=0))
+    assert sum(result["status"] == "passed" for result in results) > 45
+
+
+def test_against_cleanlab():
+    ours, theirs = CleanLearning(seed=0).fit(X, labels=Y), cleanlab.CleanLearning(seed=0).fit(X, Y)
+    pd.testing.assert_frame_equal(ours.get_label_issues(), theirs.get_label_issues())
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
+    for name in ("confident_joint", "noise_matrix", "inverse_noise_matrix", "py", "ps", "sample_weight", "num_classes"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name))
+    for name in ("noise_matrix", "inverse_noise_matrix"):
+        given = {name: np.full((3, 3), 0.1) + 0.7 * np.eye(3)}
+        ours, theirs = CleanLearning(seed=0).fit(X, Y, **given), cleanlab.CleanLearning(seed=0).fit(X, Y, **given)
+        np.testing.assert_allclose(ours.sample_weight, theirs.sample_weight)
+
+
+@pytest.mark.parametrize("noise", [0.2, 0.4])
+def test_digits(noise):
+    features, truth = load_digits(return_X_y=True)
+    scores = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        train, test, labels, test_labels = train_test_split(features / 16, truth, random_state=seed)
+        labels = (labels + (rng.random(len(labels)) < noise) * rng.integers(1, 4, len(labels))) % 10
+        reference = cleanlab.CleanLearning(seed=seed, find_label_issues_kwargs={"n_jobs": 1})
+        models = LogisticRegression(), reference, CleanLearning(seed=seed)
+        scores.append([model.fit(train, labels).score(test, test_labels) for model in models])
+    plain, theirs, ours = np.mean(scores, axis=0)
+    assert ours > plain
+    assert ours > theirs - 0.005
+
+
+@pytest.mark.parametrize(
+    "form", [coo_matrix, np.ndarray.tolist, lambda X: pd.DataFrame(X, np.arange(600)[::-1], ["a", "b"])]
+)
+def test_feature_forms_and_string_labels(form):
+    names = np.array(["ant", "bee", "cow"])
+    model = pickle.loads(pickle.dumps(CleanLearning(seed=0).fit(form(X), pd.Series(names[Y]))))
+    assert np.array_equal(model.predict(form(X)), names[CleanLearning(seed=0).fit(X, Y).predict(X)])
+    assert set(model.get_label_issues()["predicted_label"]) == set(names)
+
+
+def test_weights_reach_the_last_step_of_a_pipeline():
+    piped = CleanLearning(make_pipeline(FunctionTransformer(), LogisticRegression()), seed=0).fit(X, Y)
+    kept = ~piped.label_issues_mask
+    by_hand = LogisticRegression().fit(X[kept], Y[kept], sample_weight=piped.class_weights_[Y[kept]])
+    np.testing.assert_allclose(piped.clf_[-1].coef_, by_hand.coef_)
+    assert CleanLearning(KNeighborsClassifier(), seed=0).fit(X, Y).score(X, TRUTH) > 0.9
+    with pytest.raises(InputError, match="takes none"):
+        CleanLearning(KNeighborsClassifier()).fit(X, Y, sample_weight=np.ones(600))
+
+
+def test_classes_with_fewer_rows_than_folds_are_kept():
+    labels = Y * 10
+    labels[:3] = 7, 8, 8
+    model = CleanLearning(seed=0).fit(X, labels)
+    assert model.classes_.tolist() == [0, 7, 8, 10, 20]
+    assert np.isfinite(model.class_weights_).all()
+
+
+def test_given_probabilities_and_issues():
+    probs = np.eye(4)[TRUTH] * 0.8 + 0.05  # with a class that has no rows
+    model = CleanLearning().fit(X, Y, pred_probs=probs)
+    assert np.array_equal(model.label_issues_mask, Y != TRUTH)
+    for issues in (model.get_label_issues(), Y != TRUTH, np.flatnonzero(Y != TRUTH)):
+        assert np.array_equal(CleanLearning().fit(X, Y, label_issues=issues).label_issues_mask, Y != TRUTH)
+    with pytest.raises(InputError, match="distinct row numbers"):
+        CleanLearning().fit(X, Y, label_issues=(Y != TRUTH).astype(int))
+    model.save_space()
+    assert model.get_label_issues() is None
+
+
+def test_pulearning_trusts_one_label():
+    labels = np.minimum(Y, 1)
+    flagged = CleanLearning(seed=0, pulearning=1).fit(X, labels).label_issues_mask
+    assert set(labels[flagged]) == {0}
+
+
+def test_grid_search():
+    grid = {"clf__C": [0.001, 1], "find_label_issues_kwargs": [None, {"filter_by": "posterior"}]}
+    assert (
+        GridSearchCV(CleanLearning(LogisticRegression(), seed=0), grid, cv=2, error_score="raise")
+        .fit(X, Y)
+        .score(X, TRUTH)
+        > 0.9
+    )
+
+
+def test_multi_label_is_refused():
+    with pytest.raises(InputError, match="multi-label"):
+        CleanLearning().fit(X, np.eye(3)[Y])

@@ -1,0 +1,138 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import METHODS, assert_same, assert_same_estimates, tied
+
+import cl_fast
+
+distributed = pytest.importorskip("distributed", reason="needs the extra 'dask'")
+dask, da, dd = (pytest.importorskip(name) for name in ("dask", "dask.array", "dask.dataframe"))
+
+LABELS, PROBS = tied(12_000, 6)
+SKEWED = (1, 0, 9000, 0, 2, *[333] * 9)
+SETTINGS = [*({"method": method} for method in METHODS), {"threshold": 90}, {"top": 100}]
+
+
+def cluster(processes):
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    return distributed.LocalCluster(2, threads_per_worker=1 if processes else 2, processes=processes, **options)
+
+
+@pytest.fixture(scope="module", params=["threaded", "cluster of processes", "cluster of threads"])
+def scheduler(request):
+    if request.param == "threaded":
+        yield
+        return
+    with cluster("processes" in request.param) as local, distributed.Client(local):
+        yield
+
+
+@pytest.fixture
+def paths(tmp_path):
+    np.save(tmp_path / "labels.npy", LABELS)
+    for index, shard in enumerate(np.split(PROBS, [5, 5, 7000])):
+        np.save(tmp_path / f"probs{index}.npy", shard)
+    return tmp_path / "labels.npy", str(tmp_path / "probs*.npy")
+
+
+def check(result, expected):
+    assert isinstance(result.mask, da.Array)
+    assert np.array_equal(result.mask.compute(), expected.mask)
+    assert_same_estimates(result, expected)
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+def test_arrays_and_files(settings, scheduler, paths):
+    check(cl_fast.dask.audit(*paths, **settings), cl_fast.audit(LABELS, PROBS, **settings))
+    order = LABELS.argsort(kind="stable")
+    labels, probs = da.from_array(LABELS[order], 5000), da.from_array(PROBS[order], (SKEWED, 6))
+    check(cl_fast.dask.audit(labels, probs, **settings), cl_fast.audit(LABELS[order], PROBS[order], **settings))
+
+
+def test_any_chunking(scheduler):
+    check(cl_fast.dask.audit(LABELS, da.from_array(PROBS, (1000, 4))), cl_fast.audit(LABELS, PROBS))
+    kept = da.from_array(LABELS, 2500) != 2
+    result = cl_fast.dask.audit(da.from_array(LABELS, 2500)[kept], da.from_array(PROBS, (2500, 6))[kept])
+    check(result, cl_fast.audit(LABELS[LABELS != 2], PROBS[LABELS != 2]))
+
+
+def test_a_data_frame_saved_by_the_workers(scheduler, tmp_path):
+    names = list("abcdef")
+    table = pa.table(
+        {
+            "id": [f"x{row}" for row in range(12_000)],
+            "y": np.array(names)[LABELS],
+            **dict(zip(names, PROBS.T, strict=True)),
+        }
+    )
+    frame, expected = dd.from_pandas(table.to_pandas(), npartitions=11), cl_fast.audit(table, id_col="id")
+    result = cl_fast.dask.audit(frame, id_col="id")
+    check(result, expected)
+    assert result.issues.compute().to_dict("list") == expected.issues.to_pydict()
+    result.save(tmp_path)
+    assert len(list((tmp_path / "issues.parquet").iterdir())) == 11
+    assert cl_fast.load(tmp_path).issues.to_pydict() == expected.issues.to_pydict()
+    assert np.array_equal(np.load(tmp_path / "mask.npy"), expected.mask)
+    assert np.array_equal(cl_fast.dask.audit(frame["y"], frame[names]).mask, expected.mask)
+    assert cl_fast.dask.audit(frame.query("y != 'a'"), id_col="id").n_rows == (LABELS > 0).sum()
+
+
+def test_parquet_by_path_and_as_a_data_frame(scheduler, tmp_path):
+    table = pa.table({"y": LABELS, "p": PROBS.tolist()})
+    for index, (start, stop) in enumerate([(0, 0), (0, 9000), (9000, 12_000)]):
+        pq.write_table(table[start:stop], tmp_path / f"{index}.parquet", row_group_size=1000)
+    result, expected = cl_fast.dask.audit(tmp_path), cl_fast.audit(LABELS, PROBS)
+    check(cl_fast.dask.audit(dd.read_parquet(tmp_path, dtype_backend="pyarrow")), expected)
+    result.save(tmp_path / "_out")
+    assert_same(cl_fast.load(tmp_path / "_out"), expected)
+
+
+def test_errors_are_those_of_audit(scheduler):
+    probs = PROBS.copy()
+    probs[[17, 11_000]] = np.nan
+    with pytest.raises(cl_fast.InputError, match=r"2 rows \(17, 11000;"):
+        cl_fast.dask.audit(LABELS, da.from_array(probs, (1000, 6)))
+    with pytest.raises(cl_fast.InputError, match="lengths differ"):
+        cl_fast.dask.audit(LABELS[1:], da.from_array(probs))
+    result = cl_fast.dask.audit(LABELS, da.from_array(probs, (1000, 6)), on_invalid="skip")
+    check(result, cl_fast.audit(LABELS, probs, on_invalid="skip"))
+
+
+def test_chunks_that_change_between_passes_are_refused(scheduler):
+    probs = da.from_array(PROBS, (4000, 6)).map_blocks(lambda chunk: chunk * np.random.default_rng().uniform(0.9, 1))
+    with pytest.raises(cl_fast.InputError, match="differed between"):
+        cl_fast.dask.audit(LABELS, probs)
+
+
+class TestOwnScheduler:
+    def test_processes(self, paths):
+        from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
+
+        with ProcessPoolExecutor(2, get_context("spawn")) as pool, dask.config.set(scheduler="processes", pool=pool):
+            check(cl_fast.dask.audit(*paths), cl_fast.audit(LABELS, PROBS))
+            check(cl_fast.dask.audit(LABELS, da.from_array(PROBS, (5000, 6))), cl_fast.audit(LABELS, PROBS))
+
+    def test_a_killed_worker(self, paths, tmp_path, monkeypatch):
+        def die_once(chunk, marker=str(tmp_path / "died")):
+            if not os.path.exists(marker):
+                Path(marker).touch()
+                os._exit(1)
+            return chunk
+
+        select, expected = cl_fast.pipeline.select, cl_fast.audit(LABELS, PROBS)
+        with cluster(processes=True) as local, distributed.Client(local) as client:
+            probs = da.from_array(PROBS, (3000, 6)).map_blocks(die_once, meta=PROBS[:0])
+            check(cl_fast.dask.audit(LABELS, probs), expected)
+            assert (tmp_path / "died").exists()
+
+            def kill_then_select(*arguments, **options):
+                client.submit(die_once, 0, str(tmp_path / "died again")).result()
+                return select(*arguments, **options)
+
+            monkeypatch.setattr(cl_fast.pipeline, "select", kill_then_select)
+            check(cl_fast.dask.audit(*paths), expected)

@@ -1,0 +1,162 @@
+import os
+import shutil
+import socket
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from support import METHODS, assert_same_estimates, python, tied
+
+import cl_fast
+
+sql = pytest.importorskip("pyspark.sql", reason="needs the extra 'spark'")
+F = pytest.importorskip("pyspark.sql.functions")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("java"), reason="needs Java 17"),
+    pytest.mark.filterwarnings("ignore"),
+]
+
+LABELS, PROBS = tied(6000, 6)
+TABLE = pa.table({"id": np.arange(6000), "label": LABELS, "probs": pa.array(PROBS.tolist(), pa.list_(pa.float32()))})
+LAYOUTS = [
+    lambda df: df.repartition(3),
+    lambda df: df.repartitionByRange(3, "label").sortWithinPartitions("label"),
+    lambda df: df.repartition(4, F.col("id") < 10),  # skewed, and some are empty
+]
+
+
+def start(master):
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    settings = {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "2", "spark.driver.host": "127.0.0.1"}
+    settings["spark.ui.showConsoleProgress"] = "false"
+    if master != "connect":
+        return sql.SparkSession.builder.master(master).config(map=settings).getOrCreate()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    settings |= {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": str(port)}
+    settings["spark.plugins"] = "org.apache.spark.sql.connect.SparkConnectPlugin"
+    sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    from pyspark.sql.connect.session import SparkSession
+
+    return SparkSession(f"sc://127.0.0.1:{port}")
+
+
+@pytest.fixture(scope="module")
+def spark():
+    session = start("local[2]")
+    yield session
+    session.stop()
+
+
+def expected(table=TABLE, **options):
+    return cl_fast.audit(table, **options)
+
+
+def check(result, local):
+    assert result.issues.toArrow().to_pydict() == local.issues.to_pydict()
+    assert_same_estimates(result, local)
+
+
+def check_annotated(result, local, key="id"):
+    annotated = result.annotate().select(key, "is_label_issue", "label_score", "suggested_label").toArrow().sort_by(key)
+    assert np.array_equal(annotated["is_label_issue"], local.mask)
+    assert annotated["label_score"].null_count == 0
+    flagged = annotated.take(local.issues["row"])
+    assert flagged["label_score"].to_pylist() == local.issues["score"].to_pylist()
+    assert flagged["suggested_label"].to_pylist() == local.issues["suggested_label"].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("index", "settings"), list(enumerate([*({"method": method} for method in METHODS), {"threshold": 90}])), ids=str
+)
+def test_methods_and_partitions(index, settings, spark):
+    df = LAYOUTS[index % 3](spark.createDataFrame(TABLE))
+    check(cl_fast.spark.audit(df, "label", "probs", "id", **settings), expected(id_col="id", **settings))
+
+
+def test_vectors_names_and_rows_without_ids(spark, tmp_path):
+    from pyspark.ml.linalg import Vectors
+
+    names = list("abcdef")
+    vectors = [
+        Vectors.dense(p) if row % 2 else Vectors.sparse(6, {i: p[i] for i in np.flatnonzero(p)})
+        for row, p in enumerate(PROBS.tolist())
+    ]
+    rows = [(row / 2, names[label], vector) for row, (label, vector) in enumerate(zip(LABELS, vectors, strict=True))]
+    df = spark.createDataFrame(rows, ["a.weight", "label", "probability"])
+    result, local = cl_fast.spark.audit(df, class_names=names), cl_fast.audit(LABELS, PROBS, class_names=names)
+    check(result, local)
+    assert result.annotate().columns[:3] == df.columns
+    assert np.array_equal(result.annotate().select("is_label_issue").toArrow()[0], local.mask)
+    local.save(tmp_path)
+    result.save(tmp_path)
+    assert cl_fast.load(tmp_path).issues.to_pydict() == local.issues.to_pydict()
+    assert not (tmp_path / "mask.npy").exists()
+
+
+def test_many_partitions_merge_as_a_tree(spark):
+    result = cl_fast.spark.audit(spark.createDataFrame(TABLE).repartition(10), id_col="id", method="confident_learning")
+    check_annotated(result, expected(id_col="id", method="confident_learning"))
+
+
+def test_errors_are_those_of_audit(spark):
+    df = spark.createDataFrame(TABLE)
+    with pytest.raises(cl_fast.InputError, match="1-based"):
+        cl_fast.spark.audit(df.withColumn("label", F.col("label") + 1), id_col="id")
+    with pytest.raises(cl_fast.InputError, match="label_col"):
+        cl_fast.spark.audit(df)
+    with pytest.raises(cl_fast.InputError, match="no rows"):
+        cl_fast.spark.audit(df.limit(0), id_col="id")
+    with pytest.raises(cl_fast.InputError, match="its own id"):
+        cl_fast.spark.audit(df.withColumn("id", F.lit(1)), id_col="id")
+
+
+def test_partitions_that_differ_between_passes(spark):
+    def shuffled(batches):
+        for batch in batches:
+            yield batch.take(np.random.default_rng().permutation(len(batch)))
+
+    df = spark.createDataFrame(TABLE)
+    df = df.mapInArrow(shuffled, df.schema)
+    check_annotated(cl_fast.spark.audit(df, id_col="id"), expected(id_col="id"))
+    result = cl_fast.spark.audit(df, "label")
+    assert result.classes["estimated_errors"].equals(expected(id_col="id").classes["estimated_errors"])
+    with pytest.raises(Exception, match="differed between"):
+        result.annotate().collect()
+    spark.catalog.clearCache()
+    with pytest.raises(Exception, match="differed between"):
+        result.issues.collect()
+
+
+def check_other_master(master, folder):
+    def fail_once(batches):
+        marker = Path(folder, "failed")
+        if master != "connect" and not marker.exists():
+            marker.touch()
+            raise RuntimeError("the one failure")
+        yield from batches
+
+    fail_once.__module__ = "__main__"  # sent by value, as executors cannot import the tests
+    session = start(master)
+    df = session.createDataFrame(TABLE).repartition(2)
+    for settings in ({"threshold": 90}, {"method": "posterior"}):
+        result = cl_fast.spark.audit(df.mapInArrow(fail_once, df.schema), id_col="id", **settings)
+        check(result, expected(id_col="id", **settings))
+    check_annotated(result, expected(id_col="id", **settings))
+    result.save(Path(folder, "out"))
+    print(type(df).__module__)
+    session.stop()
+
+
+@pytest.mark.parametrize("master", ["local-cluster[2,1,1024]", "connect"])
+def test_other_masters(master, tmp_path):
+    """A process holds one JVM, so these run in their own."""
+    home = str(Path(sql.__file__).parents[1])
+    code = f"import test_spark; test_spark.check_other_master({master!r}, {str(tmp_path)!r})"
+    printed = python(
+        "-c", code, cwd=tmp_path, SPARK_HOME=home, SPARK_WORKER_DIR=str(tmp_path), SPARK_SCALA_VERSION="2.13"
+    )
+    assert ("connect" in printed) == (master == "connect") != (tmp_path / "failed").exists()
+    assert cl_fast.load(tmp_path / "out").n_issues == expected(id_col="id", method="posterior").n_issues
