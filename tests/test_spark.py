@@ -40,6 +40,7 @@ def start(master):
     sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     from pyspark.sql.connect.session import SparkSession
 
+    os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"  # as builder.remote does, which refuses a server in this process
     return SparkSession(f"sc://127.0.0.1:{port}")
 
 
@@ -130,7 +131,7 @@ def test_partitions_that_differ_between_passes(spark):
         result.issues.collect()
 
 
-def check_other_master(master, folder):
+def check_other_master(session, master, folder):
     def fail_once(batches):
         marker = Path(folder, "failed")
         if master != "connect" and not marker.exists():
@@ -139,7 +140,6 @@ def check_other_master(master, folder):
         yield from batches
 
     fail_once.__module__ = "__main__"  # sent by value, as executors cannot import the tests
-    session = start(master)
     df = session.createDataFrame(TABLE).repartition(2)
     for settings in ({"threshold": 90}, {"method": "posterior"}):
         result = cl_fast.spark.audit(df.mapInArrow(fail_once, df.schema), id_col="id", **settings)
@@ -147,14 +147,19 @@ def check_other_master(master, folder):
     check_annotated(result, expected(id_col="id", **settings))
     result.save(Path(folder, "out"))
     print(type(df).__module__)
-    session.stop()
 
 
 @pytest.mark.parametrize("master", ["local-cluster[2,1,1024]", "connect"])
 def test_other_masters(master, tmp_path):
     """A process holds one JVM, so these run in their own."""
     home = str(Path(sql.__file__).parents[1])
-    code = f"import test_spark; test_spark.check_other_master({master!r}, {str(tmp_path)!r})"
+    code = f"""
+import contextlib, test_spark
+with contextlib.ExitStack() as stack:
+    session = test_spark.start({master!r})
+    stack.callback(session.stop)
+    test_spark.check_other_master(session, {master!r}, {str(tmp_path)!r})
+"""
     printed = python(
         "-c", code, cwd=tmp_path, SPARK_HOME=home, SPARK_WORKER_DIR=str(tmp_path), SPARK_SCALA_VERSION="2.13"
     )
