@@ -82,7 +82,9 @@ def place(grouping: Grouping, numbering: Numbering, entry: np.record) -> tuple[i
 
 @inline
 def within(window: np.record, key: int, row: int) -> bool:
-    return (window.low <= key) & (key <= window.high) & (window.first_row <= row) & (row <= window.last_row)
+    """One test that is nearly always alike; two that each split the entries would be mispredicted."""
+    inside = unsigned(key - window.low) <= unsigned(pick(window.low <= window.high, window.high - window.low, 0))
+    return inside and window.first_row <= row <= window.last_row
 
 
 @inline

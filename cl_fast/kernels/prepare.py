@@ -6,6 +6,7 @@ from . import simd
 from .cuts import Numbering, key_of, number_of
 from .jit import Kernel, inline, share
 from .rows import SLACK, SPAN, Dense, Rows, best_rival, extent, label_at, loadable, low_bits, unsigned, value_at
+from .scan import NEAR, READ_AHEAD
 from .simd import WIDTH, element, load
 from .simd import fused_multiply_add as fma
 
@@ -96,9 +97,12 @@ def thin(
     values: np.ndarray,
     filled: np.ndarray,
 ) -> None:
-    """Keeps of each row its label, its best rival, and what is above `floor` or no probability. -1 filled: no room."""
+    """Keeps of each row its label, its best rival, and what is above `floor`, NEAR ahead, or no probability.
+
+    `filled[lane]` is -1 if there was no room.
+    """
     first, stop = share(lane, lanes, rows.n_rows)
-    floors, used = simd.splat(rows.values, floor), 0
+    used = 0
     for row in range(first, stop):
         label, before = label_at(rows, row), used
         source, start, count = loadable(rows, row, 0)
@@ -107,11 +111,13 @@ def thin(
             return
         if label >= 0:
             columns[lane, used], values[lane, used] = label, value_at(rows, row, label)
+            floors = simd.splat(source, min(floor, max(values[lane, used] + NEAR * 0.99, 0.0)))
             used += 1
             has_rival = False
             for offset in range(0, count, SPAN):
                 bits = 0
                 for at in range(0, min(count - offset, SPAN), WIDTH):
+                    simd.prefetch(source, start + offset + at + READ_AHEAD)
                     bits |= simd.wilder(load(source, start + offset + at), floors) << at
                 bits &= low_bits(count - offset)
                 while bits:

@@ -60,11 +60,11 @@ def by_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Any:
 @inline
 def label_at(rows: Rows, row: int) -> int:
     """The row's class, or -1."""
-    if rows.label_size == 8:
+    if rows.label_size > 4:
         label = simd.read_unsigned(rows.labels, row * 8, np.uint64)
-    elif rows.label_size == 4:
+    elif rows.label_size > 2:
         label = simd.read_unsigned(rows.labels, row * 4, np.uint32)
-    elif rows.label_size == 2:
+    elif rows.label_size > 1:
         label = simd.read_unsigned(rows.labels, row * 2, np.uint16)
     else:
         label = simd.read_unsigned(rows.labels, row, np.uint8)
@@ -90,14 +90,18 @@ is_sparse = by_layout(lambda rows: False, lambda rows: True)
 
 
 @inline
-def loadable(rows: Rows, row: int, width: int) -> tuple[np.ndarray, int, int]:
-    """An array in which vectors can be loaded up to the row's end, and the row's extent in it.
-
-    A `width` that is not 0 is known at compile time, and no row is wider. It unrolls loops over the row.
-    """
+def hinted_extent(rows: Rows, row: int, width: int) -> tuple[int, int]:
+    """A `width` that is not 0 is known at compile time, and no row is wider. It unrolls loops over the row."""
     start, count = extent(rows, row)
-    if width:
-        count = 2 if width == 2 else min(max(count, width - WIDTH + 1), width)
+    if width == 2:
+        return row * 2, 2
+    return start, min(max(count, width - WIDTH + 1), width) if width else count
+
+
+@inline
+def loadable(rows: Rows, row: int, width: int) -> tuple[np.ndarray, int, int]:
+    """An array in which vectors can be loaded up to the row's end, and the row's extent in it."""
+    start, count = hinted_extent(rows, row, width)
     in_tail = start >= rows.tail_start
     return rows.tail if in_tail else rows.values, start - rows.tail_start if in_tail else start, count
 

@@ -16,6 +16,7 @@ from .rows import (
     column_at,
     extent,
     fetch_ahead,
+    hinted_extent,
     is_sparse,
     label_at,
     loadable,
@@ -27,8 +28,10 @@ from .simd import WIDTH, element, load, pick
 
 TOLERANCE = 1e-6
 CLOSE = 1 / 32  # a row is close when a rival comes this near its label; a rival this far ahead is a clear one
+NEAR = 1 / 256  # a thinned row keeps every rival that is this far ahead
 TILE_ROWS, TILE_VALUES = 512, 1 << 14  # hard rows are looked at again while their tile is in the cache
 FRACTION_BITS, LOW_BITS = 60, 40  # a sum is held in fixed point, in two limbs
+TURNS = 8
 ONE_ROW = 1 << 32
 READ_AHEAD = 1024  # values
 
@@ -40,42 +43,45 @@ ABSENT, ODD, SUSPECTS, ERRORS, LISTED, N_TOTALS = 0, 1, 2, 3, 4, 16
 
 
 @Kernel
-def sum_own(lane: int, lanes: int, rows: Rows, turns: int, sums: np.ndarray, totals: np.ndarray) -> None:
+def sum_own(lane: int, lanes: int, rows: Rows, sums: np.ndarray, totals: np.ndarray, hint: tuple[bool, ...]) -> None:
     """Adds each row's count and own probability to its class's sums.
 
-    Rows take `turns + 1` copies of the sums in turn, so that with few classes none waits for the one before it.
+    With a hint that there are few classes, rows take TURNS copies of the sums in turn, and none waits for the last.
     """
     first, stop = share(lane, lanes, rows.n_rows)
-    mine, absent, odd = sums[lane], 0, 0
+    mine, my_totals = sums[lane], totals[lane]
     for row in range(first, stop):
-        fetch_ahead(rows, row, stop)
+        if len(hint) == 0:
+            fetch_ahead(rows, row, stop)
         label = label_at(rows, row)
         if label < 0:
-            absent += 1
+            my_totals[ABSENT] += 1
             continue
         own = np.float64(value_at(rows, row, label))
-        if not -SLACK <= own <= 1 + SLACK:
-            odd += 1
+        if not abs(own - 0.5) <= 0.5 + SLACK:
+            my_totals[ODD] += 1
             continue
         fixed = np.int64(own * 2.0**FRACTION_BITS)
-        at = ((row & turns) * rows.n_classes + label) * 3
+        at = (label * TURNS + (row & (TURNS - 1)) if len(hint) else label) * 3
         mine[unsigned(at)] += 1
         mine[unsigned(at + 1)] += fixed >> LOW_BITS
         mine[unsigned(at + 2)] += fixed & ((1 << LOW_BITS) - 1)
-    totals[lane, ABSENT], totals[lane, ODD] = absent, odd
 
 
 @apart
 def _sift(rows: Rows, first: int, stop: int, bars: np.ndarray, counts: np.ndarray, hard: np.ndarray, hint: Any) -> Any:
     """Counts the easy rows, in which no rival is confident or close, and lists the rest in `hard`."""
     n_hard = absent = 0
+    values, shift, _ = loadable(rows, first, len(hint))  # only a tile of one row can lie in the tail
+    shift -= extent(rows, first)[0]
     wildest = simd.splat(rows.values, 0.0)
     for row in range(first, stop):
         label = label_at(rows, row)
         if label < 0:
             absent += 1
             continue
-        values, start, count = loadable(rows, row, len(hint))
+        start, count = hinted_extent(rows, row, len(hint))
+        start += shift
         if len(hint) == 0 and not is_sparse(rows) and row + 2 < rows.n_rows:
             simd.prefetch(rows.values, (row + 2) * count + label_at(rows, row + 2))
         own = element(values, start if is_sparse(rows) else start + label)
@@ -197,6 +203,8 @@ def count_joint(
     ceiling, width = ceilings[lane], len(hint)
     while first < stop and filled + tile * (rows.longest + 2) <= len(entries):
         last = min(first + tile, stop)
+        while last > first + 1 and extent(rows, last - 1)[0] >= rows.tail_start:
+            last -= 1
         n_hard, tile_absent, tile_odd = _sift(rows, first, last, bars, my_counts, hard, hint)
         absent, odd, first = absent + tile_absent, odd + tile_odd, last
         for index in range(n_hard):

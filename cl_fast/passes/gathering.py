@@ -152,7 +152,8 @@ class CellRows(Gatherer):
         self.widest = int(np.diff(grouping.starts).max())
 
     def _gather(self, block: Block) -> Iterator[np.ndarray]:
-        rows, lanes = block.whole.rows, lanes_for(block, 16 * int(self.starts[-1]))
+        rows = (block.above() if self.high <= -scan.NEAR else block.whole).rows
+        lanes = lanes_for(block, 16 * int(self.starts[-1]))
         # Kept with the scratch, the heaps go on pruning from block to block of one reading.
         heaps, loosest, seen = block.scratch.notes.get(self.token, (None, None, set()))
         if heaps is None or block.start in seen:

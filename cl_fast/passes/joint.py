@@ -34,6 +34,7 @@ class Joint:
     ceiling: float  # the largest own probability of a suspect
     close_rows: CloseRows
     lanes: int
+    thinned: bool  # whether whole rows are dear to read again
 
     @cached_property
     def uncalibrated(self) -> Counts:
@@ -79,6 +80,7 @@ class JointAccumulator(Pass):
         self._keys = self._cells = np.empty(0, np.int64)
         self._totals, self._ceiling, self._n_rows, self._most_lanes = [0] * len(_TOTALS), -1.0, 0, 1
         self._lanes: JointLanes | None = None
+        self._thinned = False
 
     def _settings(self) -> tuple[Any, ...]:
         return self.thresholds, self.close_rows.collision
@@ -91,6 +93,7 @@ class JointAccumulator(Pass):
         for _ in block.scratch.keep((self.close_rows.token, block.start), self.close_rows.count(block, lanes)):
             pass
         self._n_rows, self._most_lanes = self._n_rows + block.n_rows, block.lanes
+        self._thinned |= block.source.thins
 
     def _add_counts(self, counts: Any, keys: Any, cells: Any, totals: list[int], ceiling: float) -> None:
         self._counts = self._counts + counts
@@ -114,7 +117,7 @@ class JointAccumulator(Pass):
 
     def _absorb(self, other: "JointAccumulator") -> None:
         self._add_counts(other._counts, other._keys, other._cells, other._totals, other._ceiling)
-        self._n_rows += other._n_rows
+        self._n_rows, self._thinned = self._n_rows + other._n_rows, self._thinned or other._thinned
 
     def finish(self) -> Joint:
         self._fold()
@@ -127,5 +130,6 @@ class JointAccumulator(Pass):
             ceiling=self._ceiling,
             close_rows=self.close_rows,
             lanes=self._most_lanes,
+            thinned=self._thinned,
             **dict(zip(_TOTALS, self._totals, strict=True)),
         )

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError, require_choice, require_count
 from ..kernels import cuts
 from ..kernels.entries import OFF_DIAGONAL, SUSPECT
-from ..kernels.scan import CLOSE
+from ..kernels.scan import CLOSE, NEAR
 from .counts import Counts
 from .flagging import CutFlagger, FlaggedRows, Flagger, Rule
 from .gathering import CellRows, Gatherer, LabelRows
@@ -61,6 +61,9 @@ class Selector(Rounds):
         self.selection = Selection(**selection)
         self.n_classes, self.n_rows = len(joint.thresholds), joint.n_rows
         self._sizes = joint.class_sizes
+        # Clear rivals fill most cells. The others go on to these ranges of margins, in the close rows and at last in
+        # all rows; with two classes, a row that is not close cannot be flagged.
+        self._depths = [-CLOSE, *[-NEAR] * joint.thinned, CLOSE, *[1.5] * (self.n_classes > 2)]
         self._steps: list[tuple[str, Any]] = []
         self._flagger: Any
         if self.selection.method == "posterior":
@@ -105,7 +108,7 @@ class Selector(Rounds):
         self, step: str, gatherer: Gatherer, grouping: cuts.Grouping, quotas: Any, low: float, high: float
     ) -> None:
         search = CutSearch(gatherer, grouping, np.asarray(quotas), low, high, self.n_rows)
-        self._steps.insert(0 if step in ("close", "far") else len(self._steps), (step, search))
+        self._steps.insert(0 if step == "deeper" else len(self._steps), (step, search))
 
     def _plan_pruning(self, joint: Joint, counts: Counts, removals: np.ndarray | None) -> None:
         sizes, keep = joint.class_sizes, int(self.selection.min_examples_per_class)
@@ -140,20 +143,17 @@ class Selector(Rounds):
         flagger, found = self._flagger, search.cuts
         if step == "limit":
             flagger.limits.append(found[:-1])
-        elif step in ("close", "far"):
+        elif step == "deeper":
             flagger.rules[-1].append(Rule(search.gatherer, search.grouping, found))
         else:  # the candidates carry all that a cut by class or score looks at
             flagger.rules.append([Rule(flagger.candidates, search.grouping, found)])
-        # Clear rivals fill most cells. The others go on to the close rows, and at last to all rows, unless there are
-        # two classes: then a row that is not close cannot be flagged.
-        if (step == "clear" or (step == "close" and self.n_classes > 2)) and search.shortfalls.any():
+        if step in ("clear", "deeper") and len(self._depths) > 1 and search.shortfalls.any():
             short = np.flatnonzero(search.shortfalls)
             needs, labels = search.shortfalls[short], search.grouping.starts.searchsorted(short, "right") - 1
             grouping = by_cell(labels, search.grouping.columns[short], self.n_classes)
-            low, high, close = (-CLOSE, CLOSE, flagger.close_rows) if step == "clear" else (CLOSE, 1.5, None)
-            self._plan(
-                "close" if close else "far", CellRows(grouping, needs, low, high, close), grouping, needs, low, high
-            )
+            low, high = self._depths.pop(0), self._depths[0]
+            rows = CellRows(grouping, needs, low, high, flagger.close_rows if high <= CLOSE else None)
+            self._plan("deeper", rows, grouping, needs, low, high)
 
     def finish(self) -> Flagger:
         self._require(done=True)

@@ -44,7 +44,7 @@ class ThresholdAccumulator(Pass):
         self.n_classes = int(n_classes)
         self._sums = np.zeros((self.n_classes, 3), np.int64)
         self._lanes: np.ndarray | None = None
-        self._copies = 16 if self.n_classes <= 32 else 1
+        self._copies = scan.TURNS if self.n_classes <= 16 else 1
         self._unfolded = self.n_rows = 0
 
     def add(self, block: Block) -> None:
@@ -52,7 +52,7 @@ class ThresholdAccumulator(Pass):
             self._fold()
             self._lanes = np.zeros((block.lanes, self._copies * self._sums.size + PADDING), np.int64)
         loaded, totals = block.above(), np.zeros((block.lanes, scan.N_TOTALS), np.int64)
-        scan.sum_own.across(block.lanes, loaded.rows, self._copies - 1, self._lanes, totals)
+        scan.sum_own.across(block.lanes, loaded.rows, self._lanes, totals, (True,) * (self._copies > 1))
         self._unfolded += block.n_rows
         self.n_rows += block.n_rows
         total = totals.sum(axis=0).tolist()
@@ -65,7 +65,7 @@ class ThresholdAccumulator(Pass):
 
     def _fold(self) -> None:
         if self._lanes is not None:
-            self._add_sums(self._lanes[:, :-PADDING].reshape(-1, self.n_classes, 3).sum(axis=0))
+            self._add_sums(self._lanes[:, :-PADDING].reshape(-1, self.n_classes, self._copies, 3).sum(axis=(0, 2)))
             self._lanes, self._unfolded = None, 0
 
     def _absorb(self, other: "ThresholdAccumulator") -> None:
