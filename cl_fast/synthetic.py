@@ -33,10 +33,16 @@ def planted_blocks(
         yield labels, probs, truth
 
 
+def _cast(array: np.ndarray, dtype: Any) -> np.ndarray:
+    if dtype == np.float16:  # NumPy is ten times slower on each value that it has to round to a subnormal
+        array = np.where(array < 2.0**-14, array + 0.5 - 0.5, array)
+    return array.astype(dtype, copy=False)
+
+
 def planted(n_rows: int, n_classes: int, dtype: Any = np.float32, **options: Any) -> tuple[np.ndarray, ...]:
     """(labels, probabilities, true labels), in memory."""
     labels, probs, truth = zip(*planted_blocks(n_rows, n_classes, **options), strict=True)
-    return np.concatenate(labels), np.concatenate(probs, dtype=dtype), np.concatenate(truth)
+    return np.concatenate(labels), np.concatenate([_cast(block, dtype) for block in probs]), np.concatenate(truth)
 
 
 def write_planted(folder: Path, n_rows: int, n_classes: int, dtype: Any = np.float32, **options: Any) -> list[Path]:
@@ -50,5 +56,5 @@ def write_planted(folder: Path, n_rows: int, n_classes: int, dtype: Any = np.flo
             np.lib.format.write_array_header_1_0(file, header)
         for block in planted_blocks(n_rows, n_classes, **options):
             for file, (kind, _), array in zip(files, layouts, block, strict=True):
-                file.write(array.astype(kind, copy=False).data)
+                file.write(_cast(array, kind).data)
     return paths

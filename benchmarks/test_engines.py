@@ -1,0 +1,92 @@
+"""Dask beside the local run, and Spark beside a pass that does nothing."""
+
+import os
+import pickle
+import shutil
+import sys
+import tracemalloc
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from measure import against, best, seconds, shape
+
+import cl_fast
+from cl_fast import tasks
+
+SHAPES = [(20_000_000, 10), (1_000_000, 1000)]
+
+
+def observed(function, monkeypatch):
+    """The driver's peak of traced memory, the passes, and the most bytes sent to a task and merged from them."""
+    sizes, run = [], tasks.Cluster.run
+
+    def counting(cluster, state):
+        sent = len(pickle.dumps(state))
+        state = run(cluster, state)
+        sizes.append((sent, len(pickle.dumps(state))))
+        return state
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tasks.Cluster, "run", counting)
+        tracemalloc.start()
+        function()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    sent, back = np.max(sizes, axis=0) / 1e3
+    return {"driver MB": peak / 1e6, "passes": len(sizes), "kB to a task": f"{sent:,.0f}", "kB back": f"{back:,.0f}"}
+
+
+def with_a_tenth(whole, tenth):
+    return whole | {"driver MB at N/10": tenth["driver MB"]}
+
+
+@pytest.mark.parametrize(("n_rows", "n_classes"), SHAPES)
+def test_dask(n_rows, n_classes, rows, files, timed, record, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    paths, tenth = files(rows(n_rows), n_classes), files(rows(n_rows) // 10, n_classes)
+    expected, local = cl_fast.audit(*paths), best(lambda: cl_fast.audit(*paths))
+    row = {"input": shape(rows(n_rows), n_classes), "local s": local}
+    row["threads, over local"] = against(best(lambda: cl_fast.dask.audit(*paths)) / local, most=2)
+    cluster = distributed.LocalCluster(os.cpu_count(), threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, distributed.Client(cluster):
+        assert np.array_equal(cl_fast.dask.audit(*paths).mask, expected.mask)
+        row["LocalCluster"] = against(timed(lambda: cl_fast.dask.audit(*paths)) / local, most=2)
+        runs = (observed(lambda each=each: cl_fast.dask.audit(*each), monkeypatch) for each in (paths, tenth))
+        record("Dask on files", row | with_a_tenth(*runs))
+
+
+@pytest.fixture(scope="module")
+def spark():
+    sql = pytest.importorskip("pyspark.sql")
+    if not shutil.which("java"):
+        pytest.skip("needs Java 17")
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.driver.memory": "4g"}
+    session = sql.SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("n_rows", "n_classes"), SHAPES)
+def test_spark(n_rows, n_classes, spark, rows, files, folder, timed, record, monkeypatch):
+    paths = files(rows(n_rows), n_classes)
+    labels, probs = (np.load(path, mmap_mode="r") for path in paths)
+    table = pa.table({"label": labels, "probs": pa.FixedSizeListArray.from_arrays(probs.ravel(), n_classes)})
+    parts = [str(folder / f"{index}.parquet") for index in range(10)]
+    for index, part in enumerate(parts):
+        pq.write_table(table[index * len(table) // 10 : (index + 1) * len(table) // 10], part, 2**24 // n_classes)
+    df, tenth = spark.read.parquet(*parts), spark.read.parquet(parts[0])
+    cl_fast.spark.audit(tenth)  # the workers start, and load the kernels
+    idle = min(
+        seconds(df.mapInArrow(lambda batches: (b.select([0])[:0] for b in batches), "label int").count)
+        for _ in range(2)
+    )
+    results = []
+    time = timed(lambda: results.append(cl_fast.spark.audit(df)), rounds=1)
+    assert results.pop().class_pairs.equals(cl_fast.audit(*paths).class_pairs)
+    row = {"input": shape(*probs.shape), "s": time, "over an idle mapInArrow": against(time / idle, most=5)}
+    runs = (observed(lambda each=each: cl_fast.spark.audit(each), monkeypatch) for each in (df, tenth))
+    record("Spark, local[*], from Parquet", row | with_a_tenth(*runs))
