@@ -147,7 +147,7 @@ def audit(out: Path | None, report: bool, images: str | None, as_json: bool, **g
 
 
 @main.command()
-@click.option("--rows", type=click.IntRange(1000), default=50_000, show_default=True)
+@click.option("--rows", type=click.IntRange(1000), default=30_000, show_default=True)
 @_outputs
 def demo(rows: int, out: Path | None, report: bool, as_json: bool) -> None:
     """Plant label errors in generated data, and find them."""

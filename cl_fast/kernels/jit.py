@@ -140,8 +140,10 @@ class Kernel:
                 self._call("serial", lane, lanes, *args)
             return
         try:
-            before = numba.get_num_threads()
-            numba.set_num_threads(min(lanes, numba.config.NUMBA_NUM_THREADS))
+            before, wanted = numba.get_num_threads(), min(lanes, numba.config.NUMBA_NUM_THREADS)
+            if before == wanted:
+                return self._call("driver", lanes, args)
+            numba.set_num_threads(wanted)
             try:
                 self._call("driver", lanes, args)
             finally:

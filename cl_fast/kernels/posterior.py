@@ -7,8 +7,8 @@ import numpy as np
 from . import simd
 from .cuts import Grouping, cell_of
 from .jit import Kernel, inline
-from .rows import SPAN, Rows, best_rival, column_at, label_at, loadable, reaching, unsigned, value_at
-from .scan import CLOSE, TOLERANCE
+from .rows import SPAN, Rows, best_rival, column_at, fetch_row, label_at, loadable, reaching, unsigned, value_at
+from .scan import CLOSE, READ_AHEAD, TOLERANCE
 from .simd import element, pick
 
 BACKGROUND = 1 / 16  # the rate at which the best rival explains a label, whatever the joint says
@@ -78,6 +78,8 @@ def weigh(
         label = label_at(rows, row)
         if label < 0:
             continue
+        if len(hint) == 0:
+            fetch_row(rows, row + 1 + READ_AHEAD // (rows.longest + 1))
         rival, other = best_rival(rows, row, label, len(hint))
         own = np.float64(value_at(rows, row, label))
         suspect = other > own + TOLERANCE

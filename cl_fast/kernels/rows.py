@@ -173,3 +173,10 @@ def fetch_ahead(rows: Rows, row: int, end: int) -> None:
     """In wide rows each label's probability is a cache miss that the hardware cannot foresee."""
     if not is_sparse(rows) and rows.n_classes > 16 and row + 24 < end:
         simd.prefetch(rows.values, (row + 24) * rows.n_classes + label_at(rows, row + 24))
+
+
+@inline
+def fetch_row(rows: Rows, row: int) -> None:
+    if not is_sparse(rows):
+        for at in range(0, rows.n_classes, 2 * WIDTH):
+            simd.prefetch(rows.values, row * rows.n_classes + at)

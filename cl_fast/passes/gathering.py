@@ -15,7 +15,7 @@ from ..sources.matrices import float_size, frozen
 
 BUFFER_ENTRIES = 1 << 21  # over all lanes
 LANE_STATE_BYTES = 64 << 20  # of a table that each lane has a copy of; a larger one gets fewer lanes
-PRUNED_NEED = 64  # cells that need no more than this drop hopeless entries as they go
+PRUNED_NEED, PRUNED_TOTAL = 64, 1 << 18  # cells that need few entries drop hopeless ones as they go
 PADDING = 16  # rows that keep two lanes' counters off one cache line
 
 
@@ -148,7 +148,7 @@ class CellRows(Gatherer):
         super().__init__()
         self.grouping, self.low, self.high, self.close = grouping, low, high, close
         # One more than is needed, so that the search can tell whether its cut falls between twins.
-        self.starts = np.concatenate([[0], np.cumsum(np.where(needs <= PRUNED_NEED, needs + 1, 0))])
+        self.starts = np.concatenate([[0], np.cumsum(np.where(needs <= max(PRUNED_NEED, PRUNED_TOTAL // len(needs) // 8), needs + 1, 0))])
         self.widest = int(np.diff(grouping.starts).max())
 
     def _gather(self, block: Block) -> Iterator[np.ndarray]:

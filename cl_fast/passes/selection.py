@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import InputError, require_choice, require_count
 from ..kernels import cuts
 from ..kernels.entries import OFF_DIAGONAL, SUSPECT
+from ..kernels.rows import SLACK
 from ..kernels.scan import CLOSE, NEAR
 from .counts import Counts
 from .flagging import CutFlagger, FlaggedRows, Flagger, Rule
@@ -61,9 +62,10 @@ class Selector(Rounds):
         self.selection = Selection(**selection)
         self.n_classes, self.n_rows = len(joint.thresholds), joint.n_rows
         self._sizes = joint.class_sizes
-        # Clear rivals fill most cells. The others go on to these ranges of margins, in the close rows and at last in
-        # all rows; with two classes, a row that is not close cannot be flagged.
-        self._depths = [-CLOSE, *[-NEAR] * joint.thinned, CLOSE, *[1.5] * (self.n_classes > 2)]
+        # Clear rivals fill most cells. The others go on to these margins, in the close rows and at last in all rows, as
+        # far as a suspect's can reach. With two classes, the close rows hold every entry that can lead to a flag.
+        farthest = max(joint.ceiling, CLOSE) + 2 * SLACK
+        self._depths = [-CLOSE, *[-NEAR] * joint.thinned, CLOSE, farthest] if self.n_classes > 2 else [CLOSE]
         self._steps: list[tuple[str, Any]] = []
         self._flagger: Any
         if self.selection.method == "posterior":
@@ -77,7 +79,7 @@ class Selector(Rounds):
     def _plan_cuts(self, joint: Joint, counts: Counts | None, removals: np.ndarray | None) -> None:
         method, close = self.selection.method, joint.close_rows
         self._flagger = CutFlagger(joint, close, SUSPECT, [], SCORES[self.selection.score])
-        if method in PRUNING:
+        if method in PRUNING and joint.n_suspects:
             self._plan_pruning(joint, counts or joint.calibrated, removals)
         elif method == "confident_learning":
             self._flagger.marks |= OFF_DIAGONAL
@@ -119,7 +121,7 @@ class Selector(Rounds):
         if self.selection.method != "prune_by_class":
             quotas = counts.cell_quotas(sizes, keep, fraction) if removals is None else counts.cells
             grouping = by_cell(counts.labels, counts.columns, self.n_classes)
-            self._plan("clear", joint.close_rows, grouping, quotas, -1.0, -CLOSE)
+            self._plan("clear", joint.close_rows, grouping, quotas, -1.0, self._depths[0])
         if self.selection.method != "prune_by_noise_rate":
             quotas = counts.class_quotas(sizes, keep, fraction) if removals is None else removals
             rows = LabelRows.up_to(joint.ceiling, self.n_classes)

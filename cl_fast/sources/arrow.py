@@ -111,15 +111,16 @@ class TablePart(Part):
                 if self._batch is None:
                     raise InputError(f"{self.name} changed while it was being read: it ends at row {start}.")
             else:
-                pieces.append(self._batch[start - self._position : stop - self._position].select(self._columns))
+                pieces.append(self._batch[start - self._position : stop - self._position])
                 start += len(pieces[-1])
         return pieces
 
     def read(self, start: int, stop: int) -> Any:
         self.verify()
         with reading(self.name):
-            tables = [pa.table(piece) for piece in self._pieces(start, stop)]
-            table = pa.concat_tables(tables, promote_options="permissive")
+            table, *more = self._pieces(start, stop)
+            if more:
+                table = pa.concat_tables(map(pa.table, [table, *more]), promote_options="permissive")
             if self._is_list:
                 return list_matrix(table.column(0), self.shape[1], self.name, start)
             if not self._numeric:
@@ -140,11 +141,11 @@ def column_part(values: Any, name: str) -> Part:
     return TablePart(FrameTable(pa.table({name: values}), name), [name], numeric=False)
 
 
-def _numbers(column: pa.ChunkedArray) -> np.ndarray:
+def _numbers(column: Any) -> np.ndarray:
     if pa.types.is_string(column.type):
         column = pc.utf8_trim_whitespace(column)
         column = pc.if_else(pc.equal(column, ""), None, column).cast(pa.float64())
-    return column.to_numpy()
+    return column.to_numpy(zero_copy_only=False)
 
 
 def _ask(table: Table, problem: str, option: str) -> InputError:

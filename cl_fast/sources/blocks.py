@@ -132,14 +132,19 @@ class Block:
     @cached_property
     def labels(self) -> tuple[np.ndarray, np.ndarray | None]:
         """Each row's column number, and which rows are to be ignored."""
-        column, coder = self.source.labels, self.source.coder
-        coded = [coder.encode(piece, column.name) for piece in column.read(self.start, self.stop)]
-        if len(coded) == 1:
-            return coded[0]
-        codes, ignored = zip(*coded, strict=True)
-        return np.concatenate(codes, dtype=np.int64, casting="unsafe"), np.concatenate(
-            ignored
-        ) if coder.ignores else None
+        column, coder, key = self.source.labels, self.source.coder, ("labels", self.start)
+        if self.scratch.has(key):
+            [codes] = self.scratch.recall(key, list)
+            return codes, codes == IGNORED if coder.ignores else None
+        pieces = column.read(self.start, self.stop)
+        codes, ignored = coder.encode(pieces[0], column.name)
+        if len(pieces) > 1:
+            more_codes, more_ignored = zip(*(coder.encode(piece, column.name) for piece in pieces[1:]), strict=True)
+            codes = np.concatenate([codes, *more_codes], dtype=np.int64, casting="unsafe")
+            ignored = np.concatenate([ignored, *more_ignored]) if coder.ignores else None
+        if all(map(coder.looks_up, pieces)):  # that takes longer than the pass
+            list(self.scratch.keep(key, [codes]))
+        return codes, ignored
 
     @cached_property
     def matrix(self) -> matrices.Matrix:

@@ -104,28 +104,30 @@ class LabelCoder:
 
     def encode(self, piece: Any, name: str) -> tuple[np.ndarray, np.ndarray | None]:
         """Column numbers, out of range for labels that have none; and which rows are to be ignored, if any may be."""
-        if not isinstance(piece, np.ndarray) and piece.null_count == 0 and str(piece.type).startswith(("int", "uint")):
-            piece = piece.to_numpy()
+        if self.looks_up(piece):
+            codes = self._by_dictionary(piece, name)
+            return codes, codes == IGNORED if self.ignores else None
+        piece = piece if isinstance(piece, np.ndarray) else piece.to_numpy()
+        if piece.size > len(piece):
+            return self._from_one_hot(piece, name)
+        piece = np.ascontiguousarray(piece.reshape(-1), piece.dtype.newbyteorder("="))
+        if not self.ignores:
+            return piece, None
+        ignored = np.isin(piece, [value for value in self._ignore if not _is_text(value)])
+        return np.where(ignored, IGNORED, piece.astype(np.int64, copy=False)), ignored
+
+    def looks_up(self, piece: Any) -> bool:
+        """Whether the labels are anything but column numbers or one-hot rows."""
         if isinstance(piece, np.ndarray):
-            if piece.ndim == 2 and piece.shape[1] > 1:
-                return self._from_one_hot(piece, name)
-            piece = piece.reshape(-1)
-            if not piece.dtype.isnative:
-                piece = piece.astype(piece.dtype.newbyteorder("="))
-            if piece.dtype.kind in "iub" and not self._numbered:
-                if not self.ignores:
-                    return np.ascontiguousarray(piece), None
-                ignored = np.isin(piece, [value for value in self._ignore if not _is_text(value)])
-                return np.where(ignored, IGNORED, piece.astype(np.int64, copy=False)), ignored
-        codes = self._by_dictionary(piece, name)
-        return codes, codes == IGNORED if self.ignores else None
+            return piece.size == len(piece) and (self._numbered or piece.dtype.kind not in "iub")
+        return self._numbered or piece.null_count > 0 or not str(piece.type).startswith(("int", "uint"))
 
     def _by_dictionary(self, piece: Any, name: str) -> np.ndarray:
         """Looks up each distinct label once."""
         import pyarrow as pa
 
         if isinstance(piece, np.ndarray):
-            piece = arrow_values(piece, name)
+            piece = arrow_values(piece.reshape(-1), name)
         if pa.types.is_nested(piece.type):
             raise multi_label_error(name)
         if pa.types.is_float16(piece.type):
@@ -160,6 +162,8 @@ def arrow_values(values: Any, name: str) -> Any:
 
     if isinstance(values, np.ndarray) and values.dtype.kind == "T":
         values = values.astype(object)
+    elif isinstance(values, np.ndarray) and not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
     try:
         return plain(pa.array(values, from_pandas=True))
     except (pa.ArrowException, TypeError, OverflowError) as error:

@@ -34,6 +34,9 @@ class Scratch:
             buffer = self._buffers[lanes, dtype] = np.empty((lanes, size), dtype)
         return buffer
 
+    def has(self, key: Hashable) -> bool:
+        return key in self._kept
+
     def recall(self, key: Hashable, derive: Callable[[], Iterable[np.ndarray]]) -> Iterator[np.ndarray]:
         """The flat read-only arrays kept under `key`, or else those of `derive`."""
         if key in self._kept:

@@ -111,28 +111,37 @@ class ParquetTable(_FileTable):
             # With its defaults, the reader holds whole column chunks.
             file = pq.ParquetFile(source, pre_buffer=False, buffer_size=max((1 << 20) // len(columns), 1 << 14))
             for batch in file.iter_batches(size, range(first, file.num_row_groups), columns):
-                yield position, batch
+                yield position, batch.select(columns)
                 position += len(batch)
 
 
 class IpcTable(_FileTable):
     """An Arrow file or stream. A local one is mapped, and uncompressed values are used where they lie."""
 
-    costly = False
-
     def _inspect(self) -> pa.Schema:
         with self._open() as source:
             self._is_file, self._size = source.read(6) == b"ARROW1", source.size()
             source.seek(0)
             self._fields = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(source).schema
+        self.costly = self._filesystem is not None or not self._lies_in_place()
         narrow = min(self._fields, key=lambda field: pa.types.is_nested(field.type))
         self.seams, self.n_rows = [0], 0
         self.seams = [0, *accumulate(len(batch) for _, batch in self._stored([narrow.name], 0, 1 << 62))]
         self.n_rows = self.seams[-1]
         return self._fields
 
+    def _lies_in_place(self) -> bool:
+        with pa.memory_map(self._path) as file:
+            whole = file.read_buffer()
+        reader = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(whole)
+        batches = map(reader.get_batch, range(reader.num_record_batches)) if self._is_file else reader
+        columns = next((batch.columns for batch in batches if len(batch)), [])
+        return all(0 <= data.address - whole.address < whole.size for each in columns for data in each.buffers() if data)
+
     def _stored(self, columns: list[str], row: int, size: int) -> Batches:
-        options = pa.ipc.IpcReadOptions(included_fields=[self._fields.get_field_index(name) for name in columns])
+        # Choosing fields saves decompressing the others, but copies those that are chosen.
+        chosen = [self._fields.get_field_index(name) for name in columns if self.costly]
+        options = pa.ipc.IpcReadOptions(included_fields=chosen)
         with self._open() as file:
             mapping = None if self._filesystem else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             source = file if mapping is None else pa.BufferReader(pa.py_buffer(mapping))
@@ -145,7 +154,7 @@ class IpcTable(_FileTable):
             position = dropped = self.seams[first]
             for batch in batches:
                 for start in range(0, max(len(batch), 1), size):
-                    piece = batch[start : start + size]
+                    piece = batch[start : start + size].select(columns)
                     if mapping and (position + len(piece) - dropped) * self._size > RESIDENT_BYTES * self.n_rows:
                         drop_pages(mapping)
                         dropped = position
