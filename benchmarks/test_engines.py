@@ -51,7 +51,7 @@ def test_dask(n_rows, n_classes, rows, files, timed, record, monkeypatch):
     row["threads, over local"] = against(best(lambda: cl_fast.dask.audit(*paths)) / local, most=2)
     cluster = distributed.LocalCluster(os.cpu_count(), threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     with cluster, distributed.Client(cluster):
-        assert np.array_equal(cl_fast.dask.audit(*paths).mask, expected.mask)
+        assert np.array_equal(cl_fast.dask.audit(*paths).mask.compute(), expected.mask)
         row["LocalCluster"] = against(timed(lambda: cl_fast.dask.audit(*paths)) / local, most=2)
         runs = (observed(lambda each=each: cl_fast.dask.audit(*each), monkeypatch) for each in (paths, tenth))
         record("Dask on files", row | with_a_tenth(*runs))

@@ -35,6 +35,10 @@ def _scores(local: pipeline.Local, method: str, adjust_pred_probs: bool = False,
     return compat.scores_of(local, scorer, dtype or (compat.float_type(local) if method in SCORES else np.float64))
 
 
+def _own(local: pipeline.Local, dtype: Any) -> np.ndarray:
+    return compat.scores_of(local, Scorer(scoring.UNCHECKED_CONFIDENCE), dtype)
+
+
 def ordered(local: pipeline.Local, mask: np.ndarray, method: str, adjust_pred_probs: bool = False) -> np.ndarray:
     exact = method == "self_confidence" and not adjust_pred_probs and local.source.holds_float32
     rows = np.flatnonzero(mask)
@@ -52,7 +56,7 @@ def get_label_quality_scores(
 def get_self_confidence_for_each_label(labels: Any, pred_probs: Any, **options: Any) -> np.ndarray:
     """The probability of each row's label. No other value is read, or checked."""
     local = compat.open_local(labels, pred_probs, options)
-    return compat.scores_of(local, Scorer(scoring.UNCHECKED_CONFIDENCE), compat.float_type(local))
+    return _own(local, compat.float_type(local))
 
 
 def get_normalized_margin_for_each_label(labels: Any, pred_probs: Any, **options: Any) -> np.ndarray:
@@ -100,7 +104,7 @@ def _log_loss(own: np.ndarray) -> float:
 def _searched_weights(members: list[pipeline.Local], sharpnesses: Sequence[float]) -> np.ndarray:
     """Of the weights exp(-t * log loss), those whose average of the members has the least log loss."""
     losses = np.array([_log_loss(compat.scores_of(m, Scorer(scoring.CLIPPED_CONFIDENCE), np.float64)) for m in members])
-    owns = np.stack([_scores(member, "self_confidence", dtype=np.float64) for member in members])
+    owns = np.stack([_own(member, np.float64) for member in members])
     tried = (np.exp(-sharpness * (losses - losses.min())) for sharpness in sharpnesses)
     return min((weights / weights.sum() for weights in tried), key=lambda weights: _log_loss(weights @ owns))
 
@@ -138,7 +142,10 @@ def get_label_quality_ensemble_scores(
         print(f"Weights of the models, by {weighting}: {weights.round(4).tolist()}")
     total = None
     for weight, member in zip(weights, members, strict=True):
-        scores = _scores(member, method, adjust_pred_probs, np.float64)
+        if method == "self_confidence" and not adjust_pred_probs and weighting in ("accuracy", "log_loss_search"):
+            scores = _own(member, np.float64)  # finding the weights has checked the rest of each row
+        else:
+            scores = _scores(member, method, adjust_pred_probs, np.float64)
         scores *= weight
         total = scores if total is None else np.add(total, scores, out=total)
     assert total is not None

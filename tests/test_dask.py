@@ -77,7 +77,7 @@ def test_a_data_frame_saved_by_the_workers(scheduler, tmp_path):
     assert len(list((tmp_path / "issues.parquet").iterdir())) == 11
     assert cl_fast.load(tmp_path).issues.to_pydict() == expected.issues.to_pydict()
     assert np.array_equal(np.load(tmp_path / "mask.npy"), expected.mask)
-    assert np.array_equal(cl_fast.dask.audit(frame["y"], frame[names]).mask, expected.mask)
+    assert np.array_equal(cl_fast.dask.audit(frame["y"], frame[names]).mask.compute(), expected.mask)
     assert cl_fast.dask.audit(frame.query("y != 'a'"), id_col="id").n_rows == (LABELS > 0).sum()
 
 
