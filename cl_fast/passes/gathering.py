@@ -148,7 +148,9 @@ class CellRows(Gatherer):
         super().__init__()
         self.grouping, self.low, self.high, self.close = grouping, low, high, close
         # One more than is needed, so that the search can tell whether its cut falls between twins.
-        self.starts = np.concatenate([[0], np.cumsum(np.where(needs <= max(PRUNED_NEED, PRUNED_TOTAL // len(needs) // 8), needs + 1, 0))])
+        self.starts = np.concatenate(
+            [[0], np.cumsum(np.where(needs <= max(PRUNED_NEED, PRUNED_TOTAL // len(needs) // 8), needs + 1, 0))]
+        )
         self.widest = int(np.diff(grouping.starts).max())
 
     def _gather(self, block: Block) -> Iterator[np.ndarray]:

@@ -20,7 +20,8 @@ with needs_extra("report"):
     import jinja2
 
 HEATMAP_CLASSES, BAR_CLASSES, LONGEST_TEXT = 20, 15, 120
-MUTUAL_RATE, MUTUAL_COUNT = 0.05, 5  # each class of a pair to merge loses this much to the other
+# Each class of a pair to merge loses to the other this share of its rows, this share of its errors, and this many.
+MUTUAL_RATE, MUTUAL_SHARE, MUTUAL_COUNT = 0.05, 0.25, 5
 
 
 def _data_url(data: bytes, kind: str) -> str:
@@ -72,8 +73,8 @@ def _pairs(result: Result, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     cells = counts.largest_cells[:PAIRS]
     given, true = counts.labels[cells], counts.columns[cells]
     forth, back = counts.cells[cells], counts.at(true, given)
-    mutual = (forth >= MUTUAL_RATE * sizes[given]) & (back >= MUTUAL_RATE * sizes[true])
-    mutual &= (np.minimum(forth, back) >= MUTUAL_COUNT) & (len(sizes) > 2)
+    least = np.maximum(np.maximum(MUTUAL_RATE * sizes, MUTUAL_SHARE * (sizes - counts.diagonal)), MUTUAL_COUNT)
+    mutual = (forth >= least[given]) & (back >= least[true]) & (len(sizes) > 2)
     return [
         {
             "given": name_of(result, label),

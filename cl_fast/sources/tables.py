@@ -136,7 +136,9 @@ class IpcTable(_FileTable):
         reader = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(whole)
         batches = map(reader.get_batch, range(reader.num_record_batches)) if self._is_file else reader
         columns = next((batch.columns for batch in batches if len(batch)), [])
-        return all(0 <= data.address - whole.address < whole.size for each in columns for data in each.buffers() if data)
+        return all(
+            0 <= data.address - whole.address < whole.size for each in columns for data in each.buffers() if data
+        )
 
     def _stored(self, columns: list[str], row: int, size: int) -> Batches:
         # Choosing fields saves decompressing the others, but copies those that are chosen.

@@ -1,0 +1,77 @@
+"""Runs the Python examples of each page, in order, as one script."""
+
+import importlib.util
+import re
+import shutil
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet as pq
+import pytest
+from support import ROOT, python
+
+import cl_fast
+from cl_fast.synthetic import planted
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Holds the files that the examples name."""
+    labels, probs, _ = planted(3000, 3)
+    names, ids = ["cat", "dog", "fox"], [f"{row}.png" for row in range(3000)]
+    np.save(tmp_path / "labels.npy", labels)
+    np.save(tmp_path / "pred_probs.npy", probs)
+    for index, shard in enumerate(np.array_split(probs, 3)):
+        np.save(tmp_path / f"probs-{index}.npy", shard)
+    table = pa.table({"path": ids, "label": labels, "probs": probs.tolist()})
+    pq.write_table(table, tmp_path / "scored.parquet")
+    pyarrow.feather.write_feather(table, tmp_path / "scored.arrow")
+    (tmp_path / "names.txt").write_text("\n".join(names))
+    (tmp_path / "labels.csv").write_text(
+        "path,label\n" + "".join(f"{row},{label}\n" for row, label in zip(ids, labels, strict=True))
+    )
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_examples(page, folder):
+    code = examples(page)
+    for module, sign in (("pyspark", "pyspark"), ("distributed", "dask"), ("jinja2", ".report(")):
+        if sign in code and not importlib.util.find_spec(module):
+            pytest.skip(f"needs {module}")
+    if "pyspark" in code and not shutil.which("java"):
+        pytest.skip("needs Java 17")
+    (folder / "example.py").write_text(code, encoding="utf-8")
+    spark = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1", "OMP_NUM_THREADS": "1"}
+    assert python("example.py", cwd=folder, PYSPARK_SUBMIT_ARGS="--conf spark.ui.enabled=false pyspark-shell", **spark)
+
+
+def test_each_line_of_the_inputs_table(folder, monkeypatch):
+    import pandas
+    import scipy.sparse
+
+    monkeypatch.chdir(folder)
+    labels, probs, names = np.load("labels.npy"), np.load("pred_probs.npy"), ["cat", "dog", "fox"]
+    classes = np.argsort(-probs, axis=1)[:, :2]
+    known = {"audit": cl_fast.audit, "labels": labels, "probs": probs, "np": np, "pyarrow": pa, "scipy": scipy}
+    known |= {"frame": pandas.DataFrame(probs, columns=names), "words": np.array(names)[labels], "paths": range(3000)}
+    known |= {"classes": classes, "top": np.take_along_axis(probs, classes, 1)}
+    importlib.import_module("pyarrow.dataset")
+    lines = re.findall(r"\| `(audit\(.*?\))` \|", (ROOT / "docs" / "inputs.md").read_text(encoding="utf-8"))
+    assert len(lines) > 12
+    for line in lines:
+        assert eval(line, known).n_issues > 0, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
