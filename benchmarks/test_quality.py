@@ -13,7 +13,7 @@ COLUMNS = dict(
         METHODS, ("default", "by class", "both", "joint", "argmax", "low conf.", "low margin", "posterior"), strict=True
     )
 )
-SEEDS = (1, 2, 3)  # posterior's constants were set on seed 0, and on the real sets
+SEEDS = (7, 8, 9)  # posterior was designed on seeds 0 to 6, and on the real sets
 
 
 def f1(mask, wrong):

@@ -1,5 +1,6 @@
 """A scikit-learn classifier that trains another without the rows that look mislabelled."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -163,8 +164,9 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @staticmethod
     def _matched(pred_probs: Any, classes: Classes) -> np.ndarray:
-        if set(getattr(pred_probs, "columns", ())) == set(classes.names.tolist()):
-            pred_probs = pred_probs[classes.names.tolist()]
+        headings = {str(heading): heading for heading in getattr(pred_probs, "columns", ())}
+        if headings.keys() == set(map(str, classes.names)):
+            pred_probs = pred_probs[[headings[str(name)] for name in classes.names]]
         probs = np.asarray(pred_probs)
         if probs.ndim == 2 and probs.shape[1] > len(classes.names) and classes.are_numbers_below(probs.shape[1]):
             classes.number(probs.shape[1])
@@ -201,6 +203,7 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise InputError("CleanLearning requires y to be passed, but the target y is None, or is passed twice.")
         classes, weights = Classes(labels if y is None else y), finding.pop("sample_weight", None)
         check_consistent_length(X, classes.codes, weights)
+        inspect.signature(self.find_label_issues).bind(**finding)  # refuses a misspelt option
         if label_issues is None:
             frame = self.find_label_issues(X, classes.labels, clf_kwargs=clf_kwargs, **finding)
         else:

@@ -1,6 +1,7 @@
 """The `cl-fast` command."""
 
 import json
+import re
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,12 +21,20 @@ class Refusal(click.ClickException):
     exit_code = 2
 
 
+def _with_flags(message: str) -> str:
+    """Advice in the command line's terms."""
+    message = re.sub(r"class_names=range\(1, \d+\)", "class_names with a file of those numbers", message)
+    message = message.replace("logits=True", "--logits").replace("check_alignment=False", "--no-check-alignment")
+    names = "|".join(option.name for option in audit.params if option.name and "_" in option.name)
+    return re.sub(rf"(?<![^ ])({names})(?=[ ,=]|\.( |$))", lambda found: "--" + found[1].replace("_", "-"), message)
+
+
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise Refusal(str(error)) from error
+            raise Refusal(_with_flags(str(error))) from error
         except BrokenPipeError:
             raise
         except (OSError, ImportError) as error:
@@ -43,7 +52,7 @@ def main() -> None:
 
 _images = click.option(
     "--images",
-    type=click.Path(exists=True, file_okay=False),
+    type=click.Path(file_okay=False),
     metavar="ROOT",
     help="Show pictures in the report: ids are paths under this folder.",
 )
@@ -85,7 +94,10 @@ def _run(labels: Any, probs: Any, out: Path | None, report: bool, images: Any, *
             result.save(out)
             text += f"\nSaved in {out}"
             if report:
-                result.report(out / REPORT_FILE, images)
+                try:
+                    result.report(out / REPORT_FILE, images)
+                except InputError as error:
+                    raise InputError(f"{error} The result is saved: `cl-fast report {out}` tries again.") from error
                 text += f"; open {out / REPORT_FILE}"
     return result, text
 
@@ -102,7 +114,7 @@ def _threshold(text: str) -> Any:
         return text
 
 
-@main.command()
+@main.command(context_settings={"allow_extra_args": True})
 @click.option("--labels", multiple=True, metavar="PATH", help="File, quoted glob or folder; repeat for more. "
               "Leave out if the table in --probs holds them.")  # fmt: skip
 @click.option("--probs", multiple=True, required=True, metavar="PATH", help="Out-of-sample probabilities, likewise.")
@@ -131,6 +143,8 @@ def _threshold(text: str) -> Any:
 @click.option("--threads", type=int, help="Default: all cores.")
 def audit(out: Path | None, report: bool, images: str | None, as_json: bool, **given: Any) -> None:
     """Find the rows that are probably mislabelled."""
+    if extra := click.get_current_context().args:
+        raise InputError(f"{extra[0]} follows no option. Put a glob in quotes, so that the shell does not expand it.")
     options = {name: value for name, value in given.items() if value not in (None, ())}
     for name in ("labels", "probs", "ids", "top_classes"):
         if name in options:
@@ -141,6 +155,8 @@ def audit(out: Path | None, report: bool, images: str | None, as_json: bool, **g
         options["threshold"] = _threshold(options["threshold"])
     if images and not (report and {"ids", "id_col"} & set(options)):
         raise InputError("--images needs --report, and the pictures' paths in --ids or --id-col.")
+    if images and not Path(images).expanduser().is_dir():
+        raise InputError(f"--images {images} is not a folder.")
     _check_outputs(out, report)
     result, text = _run(options.pop("labels", None), options.pop("probs"), out, report, images, **options)
     click.echo(json.dumps(result.summary, indent=2) if as_json else text)

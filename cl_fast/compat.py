@@ -10,6 +10,7 @@ from .kernels import scoring
 from .kernels.jit import lanes_for_work
 from .passes.counts import Counts
 from .passes.scores import Scorer
+from .passes.thresholds import ThresholdAccumulator
 from .sources import matrices
 from .sources.blocks import BLOCK_ROWS
 from .sources.labels import LabelCoder
@@ -30,7 +31,8 @@ def open_local(labels: Any, pred_probs: Any, options: dict[str, Any], multi_labe
 
 def float_type(local: pipeline.Local) -> np.dtype:
     """The reference answers in the float width of its input."""
-    return np.dtype(f"f{min(max(local.source.probs.parts[0].item_size, 2), 8)}")
+    size = 8 if local.source.logits else max(part.item_size for part in local.source.probs.parts)
+    return np.dtype(f"f{size if size in (2, 4) else 8}")
 
 
 def scores_of(local: pipeline.Local, scorer: Scorer, dtype: Any) -> np.ndarray:
@@ -63,9 +65,16 @@ def class_sizes(labels: Any, n_classes: int, options: InputOptions) -> np.ndarra
     return sizes[1 : n_classes + 1]
 
 
-def calibrated(confident_joint: Any, labels: Any, options: InputOptions) -> Counts:
-    counts = Counts.from_dense(confident_joint)
-    sizes = class_sizes(labels, len(counts.diagonal), options)
+def calibrated(confident_joint: Any, labels: Any, pred_probs: Any, options: InputOptions) -> Counts:
+    """Probabilities, if there are any, can name the classes and have rows to skip."""
+    if pred_probs is None:
+        counts = Counts.from_dense(confident_joint)
+        sizes = class_sizes(labels, len(counts.diagonal), options)
+    else:
+        local = pipeline.Local(open_source(labels, pred_probs, options))
+        counts = Counts.from_dense(confident_joint, local.n_classes)
+        with local.explaining():
+            sizes = local.run(ThresholdAccumulator(local.n_classes)).class_sizes
     # As when counting, a class that nothing was counted for keeps its rows on the diagonal.
     diagonal = np.where(counts.given_sizes > 0, counts.diagonal, 1)
     return Counts(diagonal, counts.labels, counts.columns, counts.cells).scaled(sizes)

@@ -55,7 +55,7 @@ def calibrate_confident_joint(
     confident_joint: Any, labels: Any, *, multi_label: bool = False, **options: Any
 ) -> np.ndarray:
     """Each row scaled to sum to the number of rows with that label."""
-    return compat.calibrated(confident_joint, labels, compat.input_options(options, multi_label)).dense()
+    return compat.calibrated(confident_joint, labels, None, compat.input_options(options, multi_label)).dense()
 
 
 def estimate_joint(
@@ -68,7 +68,7 @@ def estimate_joint(
     elif labels is None:
         counts = Counts.from_dense(confident_joint, whole=False)
     else:
-        counts = compat.calibrated(confident_joint, labels, inputs)
+        counts = compat.calibrated(confident_joint, labels, pred_probs, inputs)
     return counts.dense(counts.diagonal.sum() + counts.cells.sum())
 
 
@@ -86,7 +86,9 @@ def num_label_issues(
     if estimation_method == "off_diagonal_custom":
         if confident_joint is None:
             raise InputError('estimation_method="off_diagonal_custom" needs confident_joint.')
-        return compat.calibrated(confident_joint, labels, compat.input_options(options, multi_label)).cells.sum()
+        return compat.calibrated(
+            confident_joint, labels, pred_probs, compat.input_options(options, multi_label)
+        ).cells.sum()
     joint = _count(compat.open_local(labels, pred_probs, options, multi_label), None)
     return np.int64(joint.n_errors) if estimation_method == "off_diagonal" else joint.calibrated.cells.sum()
 

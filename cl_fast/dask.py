@@ -179,7 +179,9 @@ def _as_array(value: Any, name: str) -> Any:
 
 def _from_collections(labels: Any, probs: Any, inputs: InputOptions) -> _Dask:
     given = {"labels": labels, "probs": probs, "ids": inputs.ids, "top_classes": inputs.top_classes}
-    is_frame = hasattr(probs, "columns") and dask.is_dask_collection(probs)
+    is_frame = hasattr(probs, "columns")
+    if is_frame and not dask.is_dask_collection(probs):  # as an array, it would lose its headings
+        raise InputError("pred_probs is a local table, and the labels are in Dask. Use dask.dataframe.from_pandas.")
     arrays = {
         name: _as_array(value, name)
         for name, value in given.items()

@@ -13,7 +13,6 @@ from . import compat, count, pipeline
 from .errors import InputError, needs_extra
 from .passes.joint import Joint
 from .sources.labels import class_names_from
-from .sources.opening import open_labels
 
 with needs_extra("sklearn"):
     import pandas as pd
@@ -43,7 +42,7 @@ class _Health:
             return np.asarray(self._given["joint"])
         if self._given["confident_joint"] is not None:
             return count.estimate_joint(
-                self._labels, None, confident_joint=self._given["confident_joint"], **self._options
+                self._labels, self._probs, confident_joint=self._given["confident_joint"], **self._options
             )
         return self._counted.calibrated.dense(self._counted.class_sizes.sum())
 
@@ -54,7 +53,7 @@ class _Health:
         if self._probs is not None:
             return int(self._counted.class_sizes.sum())
         if self._labels is not None:
-            return open_labels(self._labels, self._inputs).shape[0]
+            return int(compat.class_sizes(self._labels, len(self.joint), self._inputs).sum())
         if self._given["confident_joint"] is None:
             raise InputError("A joint does not say how many rows there are. Pass num_examples.")
         return int(np.sum(self._given["confident_joint"]))

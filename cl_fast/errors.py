@@ -26,7 +26,7 @@ def listed(items: Iterable[object], most: int = 12) -> str:
 
 def require_choice(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{option}={value!r} is not valid. Pass one of {listed(choices)}.")
+        raise InputError(f"{option}={value!r} is not valid. Pass one of {listed(choices, 30)}.")
 
 
 def require_count(option: str, value: object, least: int, optional: bool = False) -> None:

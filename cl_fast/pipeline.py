@@ -110,7 +110,12 @@ def find_thresholds(executor: Executor, threshold: Any = "mean") -> np.ndarray:
 def count_joint(executor: Executor, threshold: Any = "mean", collision: str = "argmax") -> Joint:
     accumulator = JointAccumulator(find_thresholds(executor, threshold), collision)
     with executor.explaining():
-        return executor.run(accumulator).finish()
+        joint = executor.run(accumulator).finish()
+    if not joint.class_sizes.any():
+        raise InputError(
+            f"No rows are left: {joint.n_unlabelled:,} have no label, and {joint.n_failed:,} were skipped."
+        )
+    return joint
 
 
 def select(executor: Executor, joint: Joint, **selection: Any) -> Flagger:

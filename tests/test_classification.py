@@ -92,6 +92,8 @@ def test_given_probabilities_and_issues():
         assert np.array_equal(CleanLearning().fit(X, Y, label_issues=issues).label_issues_mask, Y != TRUTH)
     with pytest.raises(InputError, match="distinct row numbers"):
         CleanLearning().fit(X, Y, label_issues=(Y != TRUTH).astype(int))
+    frame = pd.DataFrame(probs[:, [0, 2, 1]], columns=list("021"))
+    assert np.array_equal(CleanLearning().find_label_issues(labels=Y, pred_probs=frame)["is_label_issue"], Y != TRUTH)
     model.save_space()
     assert model.get_label_issues() is None
 

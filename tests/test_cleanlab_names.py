@@ -120,6 +120,17 @@ def test_from_a_joint(data):
     compare("dataset.overall_label_health_score", joint=joint / joint.sum(), num_examples=len(labels))
 
 
+def test_a_given_joint_is_scaled_to_the_rows_that_take_part():
+    labels, probs, _ = planted(3000, 3)
+    joint = cl_fast.count.compute_confident_joint(labels[:1500], probs[:1500])
+    errors, probs[1500:] = 1500 - joint.trace(), np.nan
+    custom = {"confident_joint": joint, "estimation_method": "off_diagonal_custom"}
+    assert cl_fast.count.num_label_issues(labels, probs, on_invalid="skip", **custom) == errors
+    labels[1500:] = -1
+    ranked = cl_fast.dataset.rank_classes_by_label_quality(labels, confident_joint=joint, ignore_label=-1)
+    assert ranked["Label Issues"].sum() == errors
+
+
 def test_absent_classes():
     labels, probs, _ = planted(3000, 7, np.float64)
     labels[labels == 3] = 4

@@ -72,6 +72,8 @@ def test_options_reach_the_audit(tmp_path, monkeypatch):
         (["--probs", "pred_probs.npy", "--labels", "labels.npy", "--threshold", "no.npy"], "no.npy"),
         (["--probs", "pred_probs.npy", "--labels", "labels.npy", "--out", "."], "holds more"),
         (["--probs", "pred_probs.npy", "--labels", "labels.npy", "--report"], "--out"),
+        (["--probs", "pred_probs.npy", "labels.npy"], "in quotes"),
+        (["--probs", "pred_probs.npy", "--labels", "labels.npy", "--n-classes", "4"], "--n-classes gives 4"),
     ],
 )
 def test_a_refusal_is_one_message(arguments, message, tmp_path, monkeypatch):

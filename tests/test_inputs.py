@@ -268,8 +268,55 @@ def test_a_table_partitioned_by_label(tmp_path):
 )
 def test_labels_in_text(name, header, line, options, tmp_path):
     lines = (line.format(row=row, number=label, name=NAMES[label]) for row, label in enumerate(LABELS))
-    (tmp_path / name).write_bytes((header + "".join(lines)).encode())
+    (tmp_path / name).write_bytes((header + "".join(lines) + "  \n").encode())
     assert_same(cl_fast.audit(tmp_path / name, PROBS, class_names=NAMES, **options), clean(class_names=NAMES))
+
+
+@pytest.mark.parametrize(("header", "end"), [("", "\n"), ("", " \r\n"), ("file_name\n", "\n")])
+def test_ids_in_text(header, end, tmp_path):
+    (tmp_path / "ids.txt").write_bytes((header + end.join(IDS) + "\n  \n").encode())
+    assert_same(clean(ids=tmp_path / "ids.txt"), clean(ids=IDS))
+    for ids in ([*IDS, "one more"], IDS[1:]):
+        (tmp_path / "ids.txt").write_text(header + "\n".join(ids))
+        with pytest.raises(cl_fast.InputError, match="has shape"):
+            clean(ids=tmp_path / "ids.txt")
+
+
+def test_a_result_saved_among_the_shards_is_not_one(tmp_path):
+    np.save(tmp_path / "part0.npy", PROBS)
+    clean().save(tmp_path / "out")
+    assert_same(cl_fast.audit(LABELS, tmp_path), clean())
+
+
+def test_folders_named_key_equals_value_are_no_classes(tmp_path):
+    (folder := tmp_path / "lr=0.001").mkdir()
+    pq.write_table(pa.table({"truth": LABELS, **dict(zip(NAMES, PROBS.T, strict=True))}), folder / "a.parquet")
+    assert_same(cl_fast.audit(folder), clean(class_names=NAMES))
+
+
+def test_default_headings_and_unused_objects():
+    frame = lib("pandas").DataFrame(PROBS).assign(other=[object()] * N)
+    result = cl_fast.audit(4 - LABELS, frame, class_names=[4, 3, 2, 1, 0])
+    assert np.array_equal(result.mask, clean().mask)
+
+
+def test_64_bit_ids_are_not_rounded():
+    ids = [2 ** (62 + row % 2) + row for row in range(N)]
+    assert clean(ids=ids).issues["id"].to_pylist() == [ids[row] for row in clean().issues["row"].to_pylist()]
+
+
+@pytest.mark.parametrize("labels", [LABELS, LABELS.astype(float), TEXT, np.eye(5)[LABELS]])
+def test_a_class_can_be_ignored_by_name(labels):
+    assert cl_fast.audit(labels, PROBS, class_names=NAMES, ignore_label="dog").n_unlabelled == (LABELS == 1).sum()
+
+
+def test_failed_rows_in_top_k_and_text(tmp_path):
+    absent, probs, classes = np.arange(N) % 100 == 0, PROBS.copy(), np.tile(np.arange(5), (N, 1))
+    probs[absent], classes[absent] = np.nan, -1
+    check_as_if_absent(cl_fast.audit(LABELS, probs, top_classes=classes, n_classes=5, on_invalid="skip"), absent)
+    lines = [",".join(map(str, row)).replace("nan", "NA") for row in [range(5), *probs]]
+    (tmp_path / "p.csv").write_text("\n".join(lines))
+    check_as_if_absent(cl_fast.audit(LABELS, tmp_path / "p.csv", on_invalid="skip"), absent)
 
 
 def test_top_k_in_a_table(tmp_path):

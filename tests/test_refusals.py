@@ -59,6 +59,11 @@ CASES = {
     "top-k without K": (LABELS, PROBS, {"top_classes": np.zeros((3000, 4), int)}, "n_classes"),
     "too many rows": (np.broadcast_to(0, 2**41), np.broadcast_to(0.5, (2**41, 2)), {}, "limits"),
     "too many classes": ([0, 1], np.broadcast_to(0.5, (2, 2**25)), {}, "limits"),
+    "nothing left": (LABELS, PROBS * 0, {"on_invalid": "skip"}, "3,000 were skipped"),
+    "digits as names": (LABELS, PROBS, {"class_names": list("0213")}, "another order"),
+    "float labels or a prediction": (pa.table({"gt": LABELS * 1.0, "pred": LABELS}), PROBS, {}, "label_col"),
+    "a rare stray": (LABELS, pa.table([*PROBS.T, (LABELS == 0) * 1.0], list("abcde")), {}, "probs_col"),
+    "unnamed logits": (LABELS, pa.table([*PROBS.T], list("abcd")), {"logits": True}, "probs_col"),
     "two label columns": (pa.table({"a": LABELS, "b": LABELS}), PROBS, {}, "'a'.*'b'.*label_col"),
     "stray column": (
         pa.table({"y": LABELS, "a": PROBS[:, 0], "b": 1 - PROBS[:, 0], "loss": PROBS[:, 1] + 1}),
@@ -125,6 +130,15 @@ def test_refused_files(case, tmp_path):
     with pytest.raises(InputError, match=message) as refusal:
         cl_fast.audit(LABELS, tmp_path / "probs.npy")
     assert "probs.npy" in str(refusal.value)
+
+
+def test_a_shard_of_another_kind_is_not_passed_over(tmp_path):
+    np.save(tmp_path / "p1.npy", PROBS)
+    (tmp_path / "p1.json").touch()
+    assert cl_fast.audit(LABELS, tmp_path).n_rows == 3000
+    (tmp_path / "p2.npy.gz").touch()
+    with pytest.raises(InputError, match="named like a shard"):
+        cl_fast.audit(LABELS, tmp_path)
 
 
 def test_errors_name_the_shard(tmp_path):

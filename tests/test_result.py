@@ -45,6 +45,11 @@ def test_noise_estimates(result):
         assert (pair["count"], pair["reverse_count"]) == (joint[given, true], joint[true, given])
 
 
+def test_likely_mistakes_are_noted():
+    assert "is a percentile" in str(cl_fast.audit(LABELS, PROBS, threshold=0.9))
+    assert "Most labels look wrong" in str(cl_fast.audit(LABELS[1:101], PROBS[:100]))
+
+
 def test_names_cannot_act_on_the_terminal():
     assert "\x1b" not in str(cl_fast.audit(LABELS, PROBS, class_names=[f"\x1b[2J{index}" for index in range(4)]))
 

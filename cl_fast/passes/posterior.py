@@ -111,7 +111,12 @@ class Census(Pass):
     @property
     def n_errors(self) -> int:
         clearest, typical = self._suspects_if_all_were(CLEAREST), self._suspects_if_all_were(TYPICAL)
-        seen = min(typical, max(self._joint_errors, int(self._counts[N_PLAUSIBLE])), int(self._profile[..., 1].sum()))
+        suspects = int(self._profile[..., 1].sum())
+        # A fifth of a small data set is mostly chance: within its sampling error, it yields to the joint's estimate.
+        gap, variance = self._joint_errors - typical, 5 * typical * (1 - typical / max(int(self._profile.sum()), 1))
+        steadied = typical + int(gap * min(2 * variance / max(gap * gap, 1), 1))
+        seen = min(steadied, max(self._joint_errors, int(self._counts[N_PLAUSIBLE])), suspects)
         # Noise that depends on the class alone strikes clear rows as often as typical ones; a model's mistakes do not.
         trust = min(max(4 * clearest / max(typical, 1) - 2, 0), 1)
-        return seen + int(trust * int(self._counts[N_HIDDEN]))
+        among_hard_rows = max(min(self._joint_errors, suspects) - seen, 0)
+        return seen + int(trust * int(self._counts[N_HIDDEN]) + (1 - trust) * among_hard_rows)

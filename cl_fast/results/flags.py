@@ -14,6 +14,7 @@ from ..passes.counts import Counts
 from ..passes.flagging import Flagger
 from ..passes.tally import Shortlist
 from ..sources.blocks import Block
+from ..sources.tables import reading
 from .tables import Labels, batches_of, issue_table, wrap
 
 ISSUES_FILE, MASK_FILE = "issues.parquet", "mask.npy"
@@ -78,7 +79,8 @@ class LocalFlags(Flags):
         self._records = self._records[: self.n_issues]
         self._ids = self._id_type = None
         if ids:
-            column = pa.concat_tables(ids, promote_options="permissive")["id"]
+            with reading("the ids"):
+                column = pa.concat_tables(ids, promote_options="permissive")["id"]
             self._id_type = column.type
             roomy = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(column.type, column.type)
             self._ids = column.cast(roomy).combine_chunks()  # `take` would join the chunks on each call

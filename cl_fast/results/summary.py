@@ -31,6 +31,10 @@ def cautions(result: "Result") -> list[str]:
     for count, cause in ((result.n_unlabelled, "no label"), (result.n_skipped, "NaN, infinite or all-zero values")):
         if count:
             notes.append(f"{_counted(count, 'row was', 'rows were')} skipped for {cause}.")
+    if 2 * result.counts.cells.sum() > sizes.sum():
+        notes.append("Most labels look wrong. Check that the rows, and the order of the classes, match the model's.")
+    if isinstance(percentile := result.settings["threshold"], float) and 0 < percentile < 1:
+        notes.append(f"The threshold {percentile} is a percentile, out of 100, and not a probability.")
     if result.settings["top"] == result.n_issues:
         notes.append(f"The flags are limited to the {result.n_issues:,} worst.")
     return notes

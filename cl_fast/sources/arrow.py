@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 
 from ..errors import InputError, listed
 from .columns import Column, Part
+from .labels import NULLS
 from .tables import Batches, FrameTable, Table, reading
 
 _BATCH_VALUES = 1 << 21
+_LABEL_NAME = re.compile(r"y|.*(label|class|target|category).*", re.IGNORECASE)
 
 
 def _storage(kind: pa.DataType) -> pa.DataType:
@@ -72,7 +74,11 @@ class TablePart(Part):
     """Columns of one table. Reads that follow each other share one reader."""
 
     def __init__(self, table: Table, columns: list[str], numeric: bool) -> None:
-        self.name, self.costly, self.from_text = table.name, table.costly, table.from_text
+        self.name, self.costly, self.from_text = (
+            table.name,
+            table.costly,
+            table.from_text or columns[0] in table.partition_keys,
+        )
         self.is_file = table.stamp is not None
         self._table, self._columns, self._numeric = table, columns, numeric
         self._batches: Batches | None = None
@@ -144,13 +150,15 @@ def column_part(values: Any, name: str) -> Part:
 def _numbers(column: Any) -> np.ndarray:
     if pa.types.is_string(column.type):
         column = pc.utf8_trim_whitespace(column)
-        column = pc.if_else(pc.equal(column, ""), None, column).cast(pa.float64())
+        column = pc.if_else(pc.is_in(column, pa.array(NULLS)), None, column).cast(pa.float64())
     return column.to_numpy(zero_copy_only=False)
 
 
 def _ask(table: Table, problem: str, option: str) -> InputError:
     columns = ", ".join(f"{field.name!r} ({field.type})" for field in list(table.schema)[:30])
     more = ", ..." if len(table.schema) > 30 else ""
+    if table.from_text:
+        option += ", and check that the first line is the header"
     return InputError(f"{table.name} {problem}. Its columns are {columns}{more}. Pass {option}.")
 
 
@@ -165,15 +173,25 @@ def _only(table: Table, candidates: list[str], role: str, option: str) -> list[s
     return candidates
 
 
-def label_column(table: Table, taken: Sequence[Any]) -> list[str]:
-    def discrete(kind: pa.DataType) -> bool:
-        return not (pa.types.is_floating(kind) or pa.types.is_temporal(kind) or pa.types.is_nested(_storage(kind)))
+def _holds_whole_numbers(table: Table, name: str) -> bool:
+    values = TablePart(table, [name], True).read(0, min(table.n_rows, 256)) if table.n_rows else np.empty(0)
+    return bool(len(values) and not (values % 1 > 0).any())
 
-    candidates = _free(table, taken, discrete) or _free(table, taken, lambda _: True)
+
+def label_column(table: Table, taken: Sequence[Any]) -> list[str]:
+    def is_likely(name: str) -> bool:
+        """pandas turns labels into floats when one is missing; a folder such as lr=0.1 is seldom the label."""
+        if _LABEL_NAME.fullmatch(name) or name in table.partition_keys:
+            return bool(_LABEL_NAME.fullmatch(name))
+        return not pa.types.is_floating(table.schema.field(name).type) or _holds_whole_numbers(table, name)
+
+    scalars = _free(table, taken, lambda kind: not (pa.types.is_temporal(kind) or pa.types.is_nested(_storage(kind))))
+    candidates = list(filter(is_likely, scalars)) or scalars or _free(table, taken, lambda _: True)
     return _only(table, candidates, "labels", "label_col")
 
 
 def id_column(table: Table, taken: Sequence[Any]) -> list[str]:
+    taken = [*taken, *table.partition_keys]
     return _only(table, _free(table, taken, lambda kind: not pa.types.is_nested(kind)), "ids", "id_col")
 
 
@@ -185,6 +203,8 @@ def top_classes_column(table: Table, taken: Sequence[Any]) -> list[str]:
 def probability_columns(table: Table, wanted: Any, taken: Sequence[Any], names: Sequence[Any] | None) -> list[str]:
     """`wanted` is a name, a pattern such as "p_*", a list of names, or None to go by the schema."""
     present = table.schema.names
+    if names and list(filter(str.isdecimal, present)) == list(map(str, range(len(names)))):
+        names = None  # a frame's default headings are not its classes
     if isinstance(wanted, str) and wanted not in present:
         columns = [name for name in present if fnmatchcase(name, wanted) and name not in taken] or [wanted]
     elif wanted is not None:
@@ -203,12 +223,15 @@ def probability_columns(table: Table, wanted: Any, taken: Sequence[Any], names: 
     return list(numbered) if numbered.keys() == set(columns) else columns  # p2 comes before p10
 
 
-def require_distribution(table: Table, column: Column) -> None:
-    """Guards a guess at K columns against a stray one, such as a loss or a weight."""
-    sample = column.read(0, min(column.borders[1], 256))[0]
-    sums = sample.sum(axis=1, dtype=np.float64)
-    sums = sums[np.isfinite(sums) & (sums != 0)]
-    if len(sums) and abs(np.median(sums) - 1) > 0.02:
-        raise _ask(
-            table, f"has columns {listed(column.headings)} that do not sum to 1", "probs_col to name the right ones"
-        )
+def require_no_stray(table: Table, column: Column, logits: bool) -> None:
+    """Guards a guess at K columns against one that is no class, such as a loss or a prediction."""
+    if logits:
+        raise _ask(table, "does not show which columns are logits", "probs_col or class_names")
+    sample = column.read(0, min(column.borders[1], 2048))[0].astype(np.float64)
+    sample = sample[np.isfinite(sample).all(axis=1) & sample.any(axis=1)]
+    excess = sample.sum(axis=1, keepdims=True) - 1
+    if len(sample) and abs(excess).max() > 0.05:
+        fits_without_one = (abs(excess - sample) < 0.02).all(axis=0).any()
+        if fits_without_one or abs(np.median(excess)) > 0.02:
+            problem = f"has columns {listed(column.headings)} that do not sum to 1"
+            raise _ask(table, problem, "probs_col to name the right ones")

@@ -210,6 +210,7 @@ class Block:
     def ids_at(self, rows: np.ndarray) -> Any:
         """A table with the ids of these ascending rows of the block."""
         import pyarrow as pa
+        import pyarrow.compute as pc
 
         column = self.source.ids
         assert column is not None
@@ -219,6 +220,8 @@ class Block:
             ids = (
                 arrow_values(piece.reshape(-1)[inside], "ids") if isinstance(piece, np.ndarray) else piece.take(inside)
             )
+            if column.parts[0].from_text and pa.types.is_string(ids.type):
+                ids = pc.utf8_trim_whitespace(ids)
             taken.append(pa.table({"id": ids.dictionary_decode() if pa.types.is_dictionary(ids.type) else ids}))
             start += len(piece)
         return pa.concat_tables(taken, promote_options="permissive")

@@ -41,12 +41,21 @@ def natural_order(text: str) -> list[Any]:
 
 
 def _in_folder(folder: str) -> list[str]:
-    found = [
+    root = Path(folder)
+    seen = [
         path
-        for path in Path(folder).rglob("*")
-        if _is_data(path) and path.is_file() and not any(p[0] in "._" for p in path.relative_to(folder).parts)
+        for path in root.rglob("*")
+        if path.is_file() and not any(p[0] in "._" for p in path.relative_to(root).parts)
     ]
+    results = {path.parent for path in seen if path.name == "class_pairs.parquet"}  # saved beside the input
+    seen = [path for path in seen if results.isdisjoint(path.parents)]
+    found = list(filter(_is_data, seen))
     found = [path for path in found if path.suffix.lower() not in TEXT_SUFFIXES] or found  # beside a README.txt
+    stems = {path.name.partition(".")[0] for path in found}
+    patterns = {re.sub(r"[0-9]+", "#", stem) for stem in stems}
+    for path in seen:
+        if (stem := path.name.partition(".")[0]) not in stems and re.sub(r"[0-9]+", "#", stem) in patterns:
+            raise InputError(f"{path} is named like a shard, but is of another kind than {found[0].name}. Pass a glob.")
     if not found:
         raise InputError(f"The folder {folder} holds no file that ends in {listed(SUFFIXES)}.")
     if len({re.sub(r"[0-9]+", "", path.name) for path in found if path.suffix == ".npy"}) > 1:

@@ -4,6 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from ..errors import InputError, listed
 
 IGNORED, UNKNOWN = -1, -2
-_NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A")
+NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A")
 
 
 def class_names_from(given: Any) -> list[Any] | None:
@@ -71,6 +72,10 @@ class LabelCoder:
         self._index = {name: index for index, name in enumerate(names or ())}
         self._numbered = bool(names) and not any(map(_is_text, self._index))
         self._from_text = from_text
+        named = {index for name, index in self._index.items() if name in self._ignore}
+        self._ignored_columns = [*named, *(() if self._numbered else filterfalse(_is_text, self._ignore))]
+        counting = list(map(str, range(len(self._index))))
+        self._ambiguous = list(self._index) != counting and set(self._index) == set(counting)
         # Where a name reads as a number, a number in a text file cannot also be taken for a column.
         self._text_is_named = from_text and any(_is_text(name) and _as_number(name) is not None for name in self._index)
 
@@ -85,8 +90,8 @@ class LabelCoder:
             text = value.strip()
             if text != value:
                 return self.code(text)
-            value = None if text in _NULLS else _as_number(text)
-            if text not in _NULLS and (value is None or (self._text_is_named and value not in self._ignore)):
+            value = None if text in NULLS else _as_number(text)
+            if text not in NULLS and (value is None or (self._text_is_named and value not in self._ignore)):
                 return UNKNOWN
         if value is None or (isinstance(value, float) and math.isnan(value)):
             return IGNORED if self.ignores else UNKNOWN
@@ -96,7 +101,17 @@ class LabelCoder:
             return IGNORED
         if self._numbered:
             return self._index.get(value, UNKNOWN)
+        self._require_unambiguous()
+        if value in self._ignored_columns:
+            return IGNORED
         return int(value) if 0 <= value < 2**31 and value == int(value) else UNKNOWN
+
+    def _require_unambiguous(self) -> None:
+        if self._ambiguous:
+            raise InputError(
+                f"The class names are the column numbers in another order ({listed(self._index, 5)}). "
+                "If the labels are column numbers, leave class_names out; if they are names, make class_names integers."
+            )
 
     def is_label(self, text: str) -> bool:
         """Whether the first line of a file is a label and not a header."""
@@ -111,9 +126,10 @@ class LabelCoder:
         if piece.size > len(piece):
             return self._from_one_hot(piece, name)
         piece = np.ascontiguousarray(piece.reshape(-1), piece.dtype.newbyteorder("="))
+        self._require_unambiguous()
         if not self.ignores:
             return piece, None
-        ignored = np.isin(piece, [value for value in self._ignore if not _is_text(value)])
+        ignored = np.isin(piece, self._ignored_columns)
         return np.where(ignored, IGNORED, piece.astype(np.int64, copy=False)), ignored
 
     def looks_up(self, piece: Any) -> bool:
@@ -147,7 +163,9 @@ class LabelCoder:
         counts = ones.sum(axis=1)
         if (counts > 1).any():
             raise multi_label_error(name)
-        return np.where(counts == 1, ones.argmax(axis=1), IGNORED), counts == 0 if self.ignores else None
+        codes = ones.argmax(axis=1)
+        codes[(counts == 0) | np.isin(codes, self._ignored_columns)] = IGNORED
+        return codes, codes == IGNORED if self.ignores else None
 
 
 def multi_label_error(name: str) -> InputError:

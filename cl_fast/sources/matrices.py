@@ -84,6 +84,10 @@ def top_k(classes: np.ndarray, piece: Any, n_classes: int, name: str, row: int) 
     values = _floats(piece, name, smallest=4)
     if classes.dtype.kind == "f":  # a null list: the row failed
         values = np.where(np.isnan(classes), 0, values.reshape(classes.shape))
+    if np.isnan(values.sum()):  # the classes of a failed row mean nothing
+        values = np.where(
+            np.isnan(values).reshape(len(values), -1).any(axis=1, keepdims=True), 0, values.reshape(len(values), -1)
+        )
     starts = np.arange(len(values) + 1) * (values.size // len(values))
     return _sparse(starts, classes, values, n_classes, name, row)
 

@@ -1,5 +1,6 @@
-"""Works out what the user passed, checks that it fits together, and opens it as a source."""
+"""Works out what the user passed, and opens it as a source."""
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ from . import files
 from .blocks import Source
 from .columns import ArrayPart, Column, Part, SlicedPart
 from .labels import LabelCoder, arrow_values, class_names_from, multi_label_error
+from .shapes import check_shapes, count_classes
 
-MAX_ROWS, MAX_CLASSES = 2**40, 2**24
+ID_HEADER = re.compile(r'"?([a-z]+[_ ]|file)?(id|key|path|file|name|image|url|uri)s?"?', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -145,15 +147,18 @@ def _probabilities(opened: list[Any], options: InputOptions, names: Any, holds_l
             part.shape = (part.shape[0], max(each.shape[-1] for each in parts) or options.n_classes or 0)
     column = Column(parts, columns)
     guessed = options.probs_col is None and len(columns) > 1 and columns != list(map(str, names or ()))
-    if guessed and table.n_rows and not options.logits and (table.stamp or len(columns) < len(table.schema)):
-        arrow.require_distribution(table, column)
+    if guessed and table.n_rows and not _merely_count(columns):
+        arrow.require_no_stray(table, column, options.logits)
     return column
 
 
+def _merely_count(headings: Sequence[str]) -> bool:
+    """As p0, p1, ... do."""
+    return list(headings) == [f"{headings[0].removesuffix('0')}{index}" for index in range(len(headings))]
+
+
 def _names_from_headings(headings: Sequence[str]) -> list[Any] | None:
-    """Headings name the classes, unless they merely count them as p0, p1, ... do."""
-    prefix = headings[0].removesuffix("0")
-    if list(headings) == [f"{prefix}{index}" for index in range(len(headings))]:
+    if _merely_count(headings):
         return None
     return class_names_from([int(name) for name in headings] if all(map(str.isdecimal, headings)) else headings)
 
@@ -195,12 +200,13 @@ def open_source(labels: Any, pred_probs: Any, options: InputOptions, allow_empty
     label_column = _column(opened_labels, "label_col", options.label_col, "label_column", taken)
     ids = _ids(options, n_rows, [opened_probs, opened_labels])
 
-    n_classes = _count_classes(probs, top_classes, names, options)
+    n_classes = count_classes(probs, top_classes, names, options.n_classes, options.logits)
     if n_rows or not allow_empty:
-        _check_shapes(label_column, probs, n_classes)
+        check_shapes(label_column, probs, n_classes)
     for column in (ids, top_classes):
         if column is not None and column.shape[0] != n_rows:
-            raise InputError(f"{column.name} has shape {column.shape} but {probs.name} has shape {probs.shape}.")
+            hint = " If its first line is a header, name the column with id_col." * column.parts[0].from_text
+            raise InputError(f"{column.name} has shape {column.shape} but {probs.name} has shape {probs.shape}.{hint}")
     coder = LabelCoder(names, options.ignore_label, any(part.from_text for part in label_column.parts))
     skip = options.on_invalid == "skip"
     return Source(label_column, probs, n_classes, coder, names, ids, top_classes, options.logits, skip, options.threads)
@@ -214,53 +220,14 @@ def _ids(options: InputOptions, n_rows: int, others: list[list[Any]]) -> Column 
         holders = [opened for opened in tables if _first_table(opened) and options.id_col in opened[0].schema.names]
         return _column((holders or tables)[0], "id_col", options.id_col, "id_column", ())
     ids = options.ids
-    if isinstance(ids, list | tuple) and len(ids) == n_rows and files.names_files(ids):
-        ids = list(map(str, ids))  # the paths of images, not of shards
-    opened = _open(ids, "ids", n_rows, lambda _: options.id_col is None)
-    if len(opened) == 1 and opened[0].from_text and opened[0].n_rows == n_rows + 1:
-        opened = _open(ids, "ids", n_rows)  # any text is an id, so only the count tells that there is a header
+    if isinstance(ids, list | tuple) and len(ids) == n_rows:
+        if files.names_files(ids):
+            ids = list(map(str, ids))  # the paths of images, not of shards
+        elif all(isinstance(each, int) for each in ids) and max(ids, default=0) >= 2**63:  # NumPy would round them
+            ids = np.array(ids, np.uint64 if min(ids) >= 0 and max(ids) < 2**64 else str)
+    # Any text can be an id, and a header that is guessed from the number of lines would shift them all if it is wrong.
+    opened = _open(ids, "ids", n_rows, lambda line: options.id_col is None and not ID_HEADER.fullmatch(line.strip()))
     column = _column(opened, "id_col", options.id_col, "id_column", ())
     if column.shape[1:] not in ((), (1,)):
         raise InputError(f"{column.name} has shape {column.shape}. Pass one id for each row.")
     return column
-
-
-def _count_classes(probs: Column, top_classes: Column | None, names: Any, options: InputOptions) -> int:
-    if len(probs.shape) > 2:
-        raise InputError(f"{probs.name} has shape {probs.shape}. Pass a matrix with a column for each class.")
-    width = probs.shape[1] if len(probs.shape) == 2 else 1
-    n_classes = 2 if width == 1 else width
-    if options.logits and (top_classes is not None or probs.parts[0].stored):
-        raise InputError("logits=True needs every class of a row. Pass top-k or sparse input as probabilities.")
-    if top_classes is not None:
-        if top_classes.shape != probs.shape and probs.shape[0]:
-            raise InputError(f"{top_classes.name} has shape {top_classes.shape} but {probs.name} has {probs.shape}.")
-        if options.n_classes is None and names is None:
-            raise InputError("Top-k input does not say how many classes there are. Pass n_classes or class_names.")
-        n_classes = options.n_classes or len(names)
-    if probs.shape[0] > MAX_ROWS or n_classes > MAX_CLASSES:
-        raise InputError(
-            f"{probs.name} has {probs.shape[0]:,} rows and {n_classes:,} classes. "
-            f"The limits are {MAX_ROWS:,} rows and {MAX_CLASSES:,} classes."
-        )
-    for option, count in (("class_names", None if names is None else len(names)), ("n_classes", options.n_classes)):
-        if count not in (None, n_classes) and probs.shape[0]:
-            raise InputError(f"{option} gives {count} classes, but {probs.name} has shape {probs.shape}.")
-    return n_classes
-
-
-def _check_shapes(labels: Column, probs: Column, n_classes: int) -> None:
-    shapes = f"{labels.name} has shape {labels.shape} and {probs.name} has shape {probs.shape}"
-    if labels.shape[0] != probs.shape[0]:
-        hint = "Pass one label for each row of probabilities."
-        if probs.shape[1:] == labels.shape[:1]:
-            hint = "The probabilities look transposed: pass a row for each example."
-        elif labels.parts[0].from_text:
-            hint += " Look for a header, title or blank line; label_col says that the first line is a header."
-        raise InputError(f"The lengths differ: {shapes}. {hint}")
-    if not probs.shape[0]:
-        raise InputError(f"There are no rows: {shapes}.")
-    if n_classes < 2 or (probs.parts[0].stored and probs.shape[1:] != (n_classes,)):
-        raise InputError(f"There must be at least two classes: {shapes}.")
-    if labels.shape[1:] not in ((), (1,), (n_classes,)) or labels.parts[0].stored:
-        raise InputError(f"{shapes}. Are the arguments swapped? Pass labels first, with one class for each row.")

@@ -3,7 +3,7 @@
 import mmap
 import os
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any
@@ -33,6 +33,7 @@ class Table:
     seams: Sequence[int] = ()
     costly = True
     from_text = False
+    partition_keys: Collection[str] = ()  # columns that are read off the path
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         """Batches of about `size` rows, from one that starts at `row` or before."""
@@ -46,7 +47,16 @@ class FrameTable(Table):
         self.name = name
         self._frame = frame if hasattr(frame, "iloc") else pa.table(frame)
         self.n_rows = len(self._frame)
-        self.schema = self._slice(None, 0, 1000).schema
+        try:
+            self.schema = self._slice(None, 0, 1000).schema
+        except pa.ArrowException:  # some column holds objects, and may not be needed
+            self.schema = pa.schema(map(self._field, map(str, frame.columns)))
+
+    def _field(self, name: str) -> pa.Field:
+        try:
+            return self._slice([name], 0, 1000).field(0)
+        except pa.ArrowException:
+            return pa.field(name, pa.string())
 
     def _slice(self, columns: list[str] | None, start: int, stop: int) -> pa.Table:
         if isinstance(self._frame, pa.Table):
@@ -70,8 +80,8 @@ class _FileTable(Table):
         if constants is None:  # folders such as label=cat hold a column of a partitioned table
             pairs = (unquote(folder).partition("=") for folder in path.split(os.sep)[:-1] if "=" in folder)
             constants = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, _, value in pairs}
-            self.from_text = bool(constants)
         self._constants = {key: value for key, value in constants.items() if key not in stored.names}
+        self.partition_keys = list(self._constants)
         self.schema = pa.schema([*stored, *((key, pa.scalar(value).type) for key, value in self._constants.items())])
 
     def _open(self) -> Any:
@@ -85,6 +95,8 @@ class _FileTable(Table):
         raise NotImplementedError
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
+        if len(columns) > 1 and not self._constants.keys().isdisjoint(columns):
+            raise InputError(f"{self.name}: a partition key cannot be one of the probability columns.")
         if columns[0] not in self._constants:
             return self._stored(columns, row, size)
         batch = pa.record_batch([pa.repeat(self._constants[columns[0]], size)], columns)
@@ -135,7 +147,7 @@ class IpcTable(_FileTable):
             whole = file.read_buffer()
         reader = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(whole)
         batches = map(reader.get_batch, range(reader.num_record_batches)) if self._is_file else reader
-        columns = next((batch.columns for batch in batches if len(batch)), [])
+        columns: list[Any] = next((batch.columns for batch in batches if len(batch)), [])
         return all(
             0 <= data.address - whole.address < whole.size for each in columns for data in each.buffers() if data
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..errors import InputError
@@ -16,6 +17,10 @@ from .tables import Batches, Table
 
 def _not_utf8(path: str) -> InputError:
     return InputError(f"{path} is not UTF-8 text, nor a .npy, Parquet or Arrow file. Save text as UTF-8.")
+
+
+def _skip_if_blank(row: Any) -> str:
+    return "error" if row.text.strip() else "skip"
 
 
 class TextTable(Table):
@@ -46,19 +51,23 @@ class TextTable(Table):
             self._names = names
         self._columns = {name.strip(): name for name in names}
         self.schema = pa.schema((name.strip(), pa.string()) for name in names)
-        self.n_rows = sum(len(batch) for batch in self._reader(names[:1]))
+        self.n_rows = sum(len(batch) for _, batch in self.batches(self.schema.names[:1], 0, 0))
 
     def _reader(self, columns: list[str]) -> Any:
         return pyarrow.csv.open_csv(
             self._path,
             pyarrow.csv.ReadOptions(column_names=self._names),
-            pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._delimiter, newlines_in_values=True, invalid_row_handler=_skip_if_blank
+            ),
             pyarrow.csv.ConvertOptions(include_columns=columns, column_types=dict.fromkeys(columns, pa.string())),
         )
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         position = 0
         for batch in self._reader([self._columns[name] for name in columns]):
+            if len(self._columns) == 1:
+                batch = batch.filter(pc.invert(pc.utf8_is_space(batch.column(0))))
             yield position, batch.rename_columns(columns)
             position += len(batch)
 
