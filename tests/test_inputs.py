@@ -2,6 +2,7 @@
 
 import json
 import sys
+import unicodedata
 
 import numpy as np
 import pyarrow as pa
@@ -96,6 +97,7 @@ LABEL_FORMS = {
 NAMED_FORMS = {
     "strings": lambda: TEXT,
     "list": TEXT.tolist,
+    "decomposed, as macOS names folders": lambda: [unicodedata.normalize("NFD", text) for text in TEXT],
     "bytes": lambda: np.char.encode(TEXT),
     "pandas": lambda: lib("pandas").Series(TEXT),
     "pandas category": lambda: lib("pandas").Series(TEXT, dtype="category"),
@@ -268,7 +270,7 @@ def test_a_table_partitioned_by_label(tmp_path):
 )
 def test_labels_in_text(name, header, line, options, tmp_path):
     lines = (line.format(row=row, number=label, name=NAMES[label]) for row, label in enumerate(LABELS))
-    (tmp_path / name).write_bytes((header + "".join(lines) + "  \n").encode())
+    (tmp_path / name).write_bytes((header + "".join(lines) + ("  \n" if name.endswith("txt") else "\n")).encode())
     assert_same(cl_fast.audit(tmp_path / name, PROBS, class_names=NAMES, **options), clean(class_names=NAMES))
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import filterfalse
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -70,6 +71,7 @@ class LabelCoder:
         self.ignores = bool(ignore)
         self._ignore = {*ignore, *(_as_number(value) for value in ignore if _is_text(value))} - {None}
         self._index = {name: index for index, name in enumerate(names or ())}
+        self._composed = {normalize("NFC", name): index for name, index in self._index.items() if _is_text(name)}
         self._numbered = bool(names) and not any(map(_is_text, self._index))
         self._from_text = from_text
         named = {index for name, index in self._index.items() if name in self._ignore}
@@ -85,8 +87,9 @@ class LabelCoder:
         if _is_text(value):
             if value in self._ignore:
                 return IGNORED
-            if value in self._index or not self._from_text:
-                return self._index.get(value, UNKNOWN)
+            index = self._index.get(value, self._composed.get(normalize("NFC", value), UNKNOWN))
+            if index != UNKNOWN or not self._from_text:
+                return index
             text = value.strip()
             if text != value:
                 return self.code(text)

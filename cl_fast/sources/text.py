@@ -19,10 +19,6 @@ def _not_utf8(path: str) -> InputError:
     return InputError(f"{path} is not UTF-8 text, nor a .npy, Parquet or Arrow file. Save text as UTF-8.")
 
 
-def _skip_if_blank(row: Any) -> str:
-    return "error" if row.text.strip() else "skip"
-
-
 class TextTable(Table):
     """The first line is a header, unless it is a single field that `is_value` accepts."""
 
@@ -56,10 +52,8 @@ class TextTable(Table):
     def _reader(self, columns: list[str]) -> Any:
         return pyarrow.csv.open_csv(
             self._path,
-            pyarrow.csv.ReadOptions(column_names=self._names),
-            pyarrow.csv.ParseOptions(
-                delimiter=self._delimiter, newlines_in_values=True, invalid_row_handler=_skip_if_blank
-            ),
+            pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False),  # so that errors have row numbers
+            pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(include_columns=columns, column_types=dict.fromkeys(columns, pa.string())),
         )
 
