@@ -1,5 +1,6 @@
 """`audit` on Dask, with whichever scheduler is current."""
 
+import math
 import os
 import pickle
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ with needs_extra("dask"):
     import dask.array as da
     from dask.delayed import delayed
 
-PORTIONS_PER_CORE = 2
+PORTION_BYTES, MOST_PER_CORE = 1 << 30, 4  # more portions balance the load, but each pass pays for each
 
 
 class _Chunk:
@@ -161,7 +162,8 @@ def _from_files(labels: Any, pred_probs: Any, inputs: InputOptions) -> _Dask:
     for column in source.columns.values():
         if not all(part.is_file for part in column.parts):
             raise InputError(f"{column.name} is not a file. Pass paths for all of the input, or Dask collections.")
-    count = min(PORTIONS_PER_CORE * _cores(), len(source.span))
+    cores, size = _cores(), sum(math.prod(part.shape) * part.item_size for part in source.probs.parts)
+    count = min(cores * min(size // (cores * PORTION_BYTES) + 1, MOST_PER_CORE), len(source.span))
     borders = [len(source.span) * index // count for index in range(count + 1)]
     # Persisted, a portion keeps its scratch from pass to pass; if its worker is lost, that is derived again.
     portions = [delayed(pickle.loads, pure=False)(pickle.dumps(source.portion(*span))) for span in pairwise(borders)]
