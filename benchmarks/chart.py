@@ -15,7 +15,7 @@ matplotlib.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "cl_fast", "font
 figure = Figure((8, 3), layout="constrained")
 axes = figure.subplots()
 for offset, (name, color) in enumerate(COLORS.items()):
-    times = [row["cl_fast ms"] * float(str(row.get(name, 1)).split()[0]) for row in rows]
+    times = [row["cl_fast ms"] * float(str(row.get(name, 1)).split()[0].replace(",", "")) for row in rows]
     axes.bar([index + (offset - 2) / 6 for index in range(len(rows))], times, 1 / 6.5, color=color, label=name)
 axes.set(yscale="log", ylabel="milliseconds (log scale; lower is better)")
 axes.set_xticks(range(len(rows)), [row["input"] for row in rows])

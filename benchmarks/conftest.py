@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from measure import machine, rounds_for
+from measure import figure, machine, rounds_for
 from tabulate import tabulate
 
 from cl_fast.synthetic import write_planted
@@ -68,7 +68,7 @@ def record(request):
         if "benchmark" in request.fixturenames:
             request.getfixturevalue("benchmark").extra_info[title] = row
         TABLES[title].append(
-            {name: f"{value:.3g}" if isinstance(value, float) else value for name, value in row.items()}
+            {name: figure(value) if isinstance(value, float) else value for name, value in row.items()}
         )
 
     return add

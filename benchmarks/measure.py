@@ -53,10 +53,14 @@ def best(function, compiles=True):
     return min(first, *(seconds(function) for _ in range(int(np.clip(1 / first, 3, 300)))))
 
 
+def figure(value):
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+
+
 def against(value, least=None, most=None):
     """A figure with its target."""
     missed = value < least if most is None else value > most
-    return f"{value:.3g} ({'MISSED ' * missed}{f'≥ {least}' if most is None else f'≤ {most}'})"
+    return f"{figure(value)} ({'MISSED ' * missed}{f'≥ {least}' if most is None else f'≤ {most}'})"
 
 
 def shape(n_rows, n_classes):

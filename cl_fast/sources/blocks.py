@@ -86,7 +86,8 @@ class Source:
         """Where blocks start, and the last one ends. No block spans two parts of the probabilities."""
         borders = {self.span.start, self.span.stop}
         for part, offset in zip(self.probs.parts, self.probs.borders, strict=False):
-            values = BLOCK_BYTES * min(max(self.lanes // 8, 1), 3) // part.item_size
+            # A mapped block is resident while it is in use; one in memory is so anyway.
+            values = BLOCK_BYTES * (8 if part.bytes_in_memory else min(max(self.lanes // 8, 1), 3)) // part.item_size
             if part.costly or self.logits or len(part.shape) == 1:
                 values = min(values, COPIED_VALUES * max(self.lanes // 2, 1))
             size = min(max(values // self._width(part), 1), BLOCK_ROWS)
