@@ -49,7 +49,9 @@ def test_dask(n_rows, n_classes, rows, files, timed, record, monkeypatch):
     expected, local = cl_fast.audit(*paths), best(lambda: cl_fast.audit(*paths))
     row = {"input": shape(rows(n_rows), n_classes), "local s": local}
     row["threads, over local"] = against(best(lambda: cl_fast.dask.audit(*paths)) / local, most=2)
-    cluster = distributed.LocalCluster(os.cpu_count(), threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    cluster = distributed.LocalCluster(
+        os.cpu_count(), threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
     with cluster, distributed.Client(cluster):
         assert np.array_equal(cl_fast.dask.audit(*paths).mask.compute(), expected.mask)
         row["LocalCluster"] = against(timed(lambda: cl_fast.dask.audit(*paths)) / local, most=2)

@@ -18,7 +18,7 @@ SETTINGS = [*({"method": method} for method in METHODS), {"threshold": 90}, {"to
 
 
 def cluster(processes):
-    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
     return distributed.LocalCluster(2, threads_per_worker=1 if processes else 2, processes=processes, **options)
 
 

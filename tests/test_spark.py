@@ -140,8 +140,8 @@ def check_other_master(session, master, folder):
         yield from batches
 
     fail_once.__module__ = "__main__"  # sent by value, as executors cannot import the tests
-    df = session.createDataFrame(TABLE).repartition(2)
-    for settings in ({"threshold": 90}, {"method": "posterior"}):
+    for index, settings in enumerate([{"threshold": 90}, *({"method": method} for method in METHODS)]):
+        df = LAYOUTS[index % 3](session.createDataFrame(TABLE))
         result = cl_fast.spark.audit(df.mapInArrow(fail_once, df.schema), id_col="id", **settings)
         check(result, expected(id_col="id", **settings))
     check_annotated(result, expected(id_col="id", **settings))
