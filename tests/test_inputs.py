@@ -374,6 +374,12 @@ def test_empty_and_tiny_classes(method):
     np.testing.assert_allclose(result.noise_matrix.sum(axis=0), 1)
 
 
+@pytest.mark.parametrize(("stored", "rows"), [(np.asfortranarray(PROBS), 1), (np.repeat(PROBS[::-1], 3, axis=0), -3)])
+def test_scattered_maps_are_copied_piece_by_piece(stored, rows, tmp_path, monkeypatch):
+    monkeypatch.setattr("cl_fast.sources.columns.RESIDENT_BYTES", 5000)
+    assert_same(cl_fast.audit(LABELS, np.load(saved(tmp_path / "p.npy", stored), mmap_mode="r")[::rows]), clean())
+
+
 def test_a_copy_on_write_map_keeps_the_users_changes(tmp_path, monkeypatch):
     monkeypatch.setattr("cl_fast.sources.columns.RESIDENT_BYTES", 0)
     probs = np.load(saved(tmp_path / "p.npy", PROBS[::-1]), mmap_mode="c")

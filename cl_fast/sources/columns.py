@@ -13,6 +13,7 @@ import numpy as np
 from ..errors import InputError
 
 RESIDENT_BYTES = 64 << 20  # of one mapping, before its pages are handed back
+FAULT_BYTES = 4 << 20  # the most that one page fault maps
 
 
 class Part:
@@ -91,14 +92,27 @@ class ArrayPart(Part):
         self.verify()
         self.close()
         self._last = start, stop
-        return self._array[start:stop]
+        piece = self._array[start:stop]
+        if self._mapping is None or piece.flags.c_contiguous:
+            return piece
+        # Scattered values, as in Fortran order, each bring in their neighbours: copy a few at a time.
+        gathered, axis = np.empty_like(piece), int(np.argmax(np.abs(piece.strides)))
+        step = RESIDENT_BYTES // min(abs(piece.strides[axis]) + 1, FAULT_BYTES) + 1
+        source, target = piece.swapaxes(0, axis), gathered.swapaxes(0, axis)
+        for first in range(0, len(source), step):
+            target[first : first + step] = source[first : first + step]
+            self._drop(source[first : first + step])
+        return gathered
+
+    def _drop(self, piece: np.ndarray) -> None:
+        if self._mapping is not None and piece.size:
+            origin = np.frombuffer(self._mapping, np.uint8).ctypes.data
+            low, high = np.lib.array_utils.byte_bounds(piece)
+            drop_pages(self._mapping, low - origin - FAULT_BYTES, high - origin + FAULT_BYTES)
 
     def close(self) -> None:
-        if self._mapping is not None and self._last[1] > self._last[0]:
-            origin = np.frombuffer(self._mapping, np.uint8).ctypes.data
-            low, high = np.lib.array_utils.byte_bounds(self._array[slice(*self._last)])
-            around = 4 << 20  # a page fault maps its neighbours too
-            drop_pages(self._mapping, low - origin - around, high - origin + around)
+        if self._mapping is not None:
+            self._drop(self._array[slice(*self._last)])
 
     def verify(self) -> None:
         if self._stamp:
