@@ -86,6 +86,20 @@ def test_thinned_rows_give_the_same_result(method, accuracy, monkeypatch):
     assert_same(run(labels, probs, method=method), expected)
 
 
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CL_FAST_SEEDS", 80)) // 4))
+def test_thinned_rows_equal_the_oracle(seed, shrink, monkeypatch):
+    rng = np.random.default_rng(seed)
+    labels, probs, _ = planted(1500, 70, noise=rng.choice([0.1, 0.6]), accuracy=rng.choice([0.9, 0.999]), seed=seed)
+    probs = np.round(probs.astype(np.float64) ** 2 * 2**10) / 2**10 - rng.choice([0, 2**-8]) * (
+        rng.random(probs.shape) < 0.02
+    )
+    probs[probs.max(axis=1) <= 0, 0] = 1
+    monkeypatch.setattr(blocks.Source, "thins", True)
+    shrink(600)
+    for method in PAPER_METHODS:
+        check_against_oracle(labels, probs, method, drawn_settings(seed))
+
+
 @pytest.mark.parametrize("method", PAPER_METHODS)
 @pytest.mark.parametrize("levels", [1, 8, 2**20])
 def test_inputs_large_enough_for_histograms_and_threads(method, levels):
