@@ -67,6 +67,7 @@ def assert_same_estimates(result, expected):
     assert result.classes.equals(expected.classes)
     assert result.class_pairs.equals(expected.class_pairs)
     assert result.summary == expected.summary
+    assert result.flags.examples == expected.flags.examples
     assert str(result) == str(expected)
 
 

@@ -46,8 +46,10 @@ class Tally(Pass):
 
     def add(self, block: Block) -> None:
         issues = self._flagger.issues(block)
+        if block.source.numbers is not None:  # they break ties, and come in any order
+            issues = issues[block.numbers_of(issues["row"]).argsort(kind="stable")]
         places, counts = self._shortlist(issues)
-        picks = issues[places].astype(self.issues.dtype)
+        picks = issues[places[issues["row"][places].argsort()]].astype(self.issues.dtype)
         ids = block.ids_at(picks["row"])["id"].to_pylist() if block.source.ids else []
         picks["row"] = block.numbers_of(picks["row"])
         self._join(picks, ids, counts)
