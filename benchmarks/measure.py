@@ -60,7 +60,7 @@ def figure(value):
 def against(value, least=None, most=None):
     """A figure with its target."""
     missed = value < least if most is None else value > most
-    return f"{figure(value)} ({'MISSED ' * missed}{f'≥ {least}' if most is None else f'≤ {most}'})"
+    return f"{figure(value)} ({'MISSED ' * bool(missed)}{f'≥ {least}' if most is None else f'≤ {most}'})"
 
 
 def shape(n_rows, n_classes):

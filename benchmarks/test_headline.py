@@ -50,7 +50,10 @@ def compare(paths, target, timed, record):
     peaks = {name: in_process(code + call, *paths, PYTHONPATH=home)["peak"] for name, code in CALLS.items()}
     ours = peaks.pop("cl_fast")
     ratios = {name: peak / ours for name, peak in (peaks | {"the input": probs.nbytes}).items()}
-    record("Peak memory on memory maps, likewise", {"input": shape(*probs.shape), "cl_fast MB": ours / 1e6} | ratios)
+    record(
+        "Peak memory on memory maps: the others' as multiples of cl_fast's",
+        {"input": shape(*probs.shape), "cl_fast MB": ours / 1e6} | ratios,
+    )
 
 
 @pytest.mark.parametrize(("n_rows", "n_classes"), TARGETS)

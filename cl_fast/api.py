@@ -11,7 +11,16 @@ from .sources.opening import open_source
 
 def result_of(executor: pipeline.Executor, settings: pipeline.Settings, joint: Joint, flags: Flags) -> Result:
     rows = joint.n_rows, joint.n_unlabelled, joint.n_failed
-    return Result(settings.plain, executor.names, joint.thresholds, *rows, joint.calibrated, flags)
+    return Result(
+        settings.plain,
+        executor.names,
+        joint.thresholds,
+        *rows,
+        joint.calibrated,
+        flags,
+        joint.n_suspects,
+        executor.columns,
+    )
 
 
 def audit(labels: Any, pred_probs: Any = None, *, progress: pipeline.Progress | None = None, **options: Any) -> Result:
@@ -29,7 +38,7 @@ def audit(labels: Any, pred_probs: Any = None, *, progress: pipeline.Progress | 
     Raises `InputError` for input or settings that cannot be used.
     """
     settings, inputs = pipeline.split_options(options)
-    local = pipeline.Local(open_source(labels, pred_probs, inputs), progress)
+    local = pipeline.Local(open_source(labels, pred_probs, inputs, check_alignment=settings.check_alignment), progress)
     joint, flagger = pipeline.audit(local, settings)
     flags = LocalFlags(local.blocks("Flags"), flagger, joint.n_suspects, joint.calibrated)
     local.source.verify()

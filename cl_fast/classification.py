@@ -9,8 +9,9 @@ import numpy as np
 from . import count, filter, rank
 from .errors import InputError, needs_extra
 from .folds import Classes, cross_validate, model_or_default, rows_at
-from .passes.counts import LARGEST_WEIGHT, ratio
+from .passes.counts import ratio, supported_weights
 from .passes.latent import as_prior
+from .sources.headings import in_class_order
 
 with needs_extra("sklearn"):
     import pandas as pd
@@ -28,6 +29,8 @@ FINDINGS = ("label_issues_df", "label_issues_mask", "sample_weight", "confident_
 
 def _weight_parameter(model: Any) -> str | None:
     if isinstance(model, Pipeline):
+        if any(hasattr(step, "fit_resample") for _, step in model.steps[:-1]):  # the last step gets other rows
+            return None
         name, last = model.steps[-1]
         inner = _weight_parameter(last)
         return inner and f"{name}__{inner}"
@@ -44,11 +47,11 @@ def _delegate(name: str) -> Any:
 
 
 def _issue_frame(given: Any, classes: Classes) -> pd.DataFrame:
-    n_rows = len(classes.codes)
+    n_rows, known = len(classes.codes), classes.is_labelled
     if isinstance(given, pd.DataFrame):
         if "is_label_issue" not in given or len(given) != n_rows:
             raise InputError(f"label_issues must have {n_rows:,} rows and a column is_label_issue.")
-        if "given_label" in given and (given["given_label"].to_numpy() != classes.labels).any():
+        if "given_label" in given and (given["given_label"].to_numpy()[known] != classes.labels[known]).any():
             raise InputError("The given_label column of label_issues is not these labels.")
         return given.astype({"is_label_issue": bool})
     given = np.asarray(given)
@@ -58,6 +61,17 @@ def _issue_frame(given: Any, classes: Classes) -> pd.DataFrame:
     if given.dtype == np.bool_ or mask.sum() != given.size:
         raise InputError(f"label_issues must be a DataFrame, a mask of {n_rows:,} booleans, or distinct row numbers.")
     return pd.DataFrame({"is_label_issue": mask})
+
+
+def _without_unsupported_classes(joint: np.ndarray) -> np.ndarray:
+    """Gives a small class that the model cannot recognise none of the other classes' rows.
+
+    Its threshold is near zero, so the joint counts many times its size into it, and sound rows would be dropped.
+    """
+    kept = joint.diagonal()
+    is_unsupported = joint.sum(axis=0) > kept * np.maximum(np.sqrt(kept), 4)
+    moved = joint * (is_unsupported & ~np.eye(len(joint), dtype=bool))
+    return joint - moved + np.diag(moved.sum(axis=1))
 
 
 def _noise_from(noise: Any, inverse: Any, given: np.ndarray) -> dict[str, Any]:
@@ -77,7 +91,8 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Cross-validates `clf`, drops the flagged rows, weights each class, and fits a clone of `clf` on the rest.
 
     After `fit`, `clf_` is that model, `class_weights_` has a weight for each column of the probabilities, and
-    `get_label_issues()` has a row for each example. `low_memory` has no effect.
+    `get_label_issues()` has a row for each example. Rows labelled `ignore_label`, or null once that is given, are
+    left out. `low_memory` has no effect.
     """
 
     def __init__(
@@ -92,6 +107,7 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         label_quality_scores_kwargs: dict[str, Any] | None = None,
         verbose: bool = False,
         low_memory: bool = False,
+        ignore_label: Any = (),
     ) -> None:
         self.clf = clf
         self.seed = seed
@@ -102,6 +118,7 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.label_quality_scores_kwargs = label_quality_scores_kwargs
         self.verbose = verbose
         self.low_memory = low_memory
+        self.ignore_label = ignore_label
 
     def __getattr__(self, name: str) -> Any:
         if name in FINDINGS:
@@ -137,24 +154,29 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         validation_func: Callable[..., dict[str, Any]] | None = None,
     ) -> pd.DataFrame:
         """A row for each example. The columns of `pred_probs` are the classes in sorted order."""
-        classes = Classes(labels)
+        classes = Classes(labels, ignore_label=self.ignore_label)
         if pred_probs is None:
             folds = self.cv_n_folds, self.seed, clf_kwargs, validation_func
             pred_probs = cross_validate(self._features(X), classes, self.clf, *folds)
         pred_probs = self._matched(pred_probs, classes)
-        options: dict[str, Any] = {"min_examples_per_class": 10} | (self.find_label_issues_kwargs or {})
+        options: dict[str, Any] = (
+            {"min_examples_per_class": 10} | classes.options | (self.find_label_issues_kwargs or {})
+        )
         if "return_indices_ranked_by" in options:
             raise InputError("find_label_issues_kwargs cannot hold return_indices_ranked_by: sort by label_quality.")
         joint = options.pop("confident_joint", None)
         if joint is None:
-            joint = count.compute_confident_joint(classes.codes, pred_probs, thresholds=thresholds)
+            joint = count.compute_confident_joint(classes.codes, pred_probs, thresholds=thresholds, **classes.options)
+            joint = _without_unsupported_classes(joint)
         found = self._estimates(np.array(joint), classes, noise_matrix, inverse_noise_matrix)
         mask = filter.find_label_issues(classes.codes, pred_probs, confident_joint=found["confident_joint"], **options)
-        quality = rank.get_label_quality_scores(classes.codes, pred_probs, **self.label_quality_scores_kwargs or {})
+        quality = self._quality(classes, pred_probs)
         names = classes.names
         if names.dtype.kind in "iu" and classes.are_numbers_below(2**15 - 1):
             names = names.astype(np.int16)  # as cleanlab has them
         frame = pd.DataFrame({"is_label_issue": mask, "label_quality": quality, "given_label": names[classes.codes]})
+        if classes.options:
+            frame["given_label"] = classes.given
         frame["predicted_label"] = names[pred_probs.argmax(axis=1)]
         if self.verbose:
             print(f"{mask.sum():,} of {len(mask):,} rows look mislabelled.")
@@ -162,11 +184,15 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self._names = classes.names
         return frame
 
+    def _quality(self, classes: Classes, probs: np.ndarray) -> np.ndarray:
+        scoring = classes.options | (self.label_quality_scores_kwargs or {})
+        return rank.get_label_quality_scores(classes.codes, probs, **scoring)
+
     @staticmethod
     def _matched(pred_probs: Any, classes: Classes) -> np.ndarray:
-        headings = {str(heading): heading for heading in getattr(pred_probs, "columns", ())}
-        if headings.keys() == set(map(str, classes.names)):
-            pred_probs = pred_probs[[headings[str(name)] for name in classes.names]]
+        if headings := {str(heading): heading for heading in getattr(pred_probs, "columns", ())}:
+            names = [int(name) if isinstance(name, float) else name for name in classes.names.tolist()]
+            pred_probs = pred_probs[[headings[heading] for heading in in_class_order(list(headings), names)]]
         probs = np.asarray(pred_probs)
         if probs.ndim == 2 and probs.shape[1] > len(classes.names) and classes.are_numbers_below(probs.shape[1]):
             classes.number(probs.shape[1])
@@ -180,11 +206,13 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 raise InputError(f"pulearning={self.pulearning!r} is not one of the labels {classes.names.tolist()}.")
             sure = classes.names.tolist().index(self.pulearning)
             joint[sure] = np.eye(2)[sure] * joint[sure].sum()
-        given = np.bincount(classes.codes, minlength=len(joint)) / len(classes.codes)
+        given = np.bincount(classes.codes[classes.is_labelled], minlength=len(joint)) / classes.is_labelled.sum()
         found = {"confident_joint": joint, "num_classes": len(joint), "ps": given}
         if noise is not None or inverse is not None:
             return found | _noise_from(noise, inverse, given)
-        latent = count.estimate_latent(joint, classes.codes, converge_latent_estimates=self.converge_latent_estimates)
+        latent = count.estimate_latent(
+            joint, classes.codes, converge_latent_estimates=self.converge_latent_estimates, **classes.options
+        )
         return found | dict(zip(LATENT, latent, strict=True))
 
     def fit(
@@ -201,28 +229,30 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Takes `sample_weight`, which replaces the class weights, and the options of `find_label_issues`."""
         if (y is None) == (labels is None):
             raise InputError("CleanLearning requires y to be passed, but the target y is None, or is passed twice.")
-        classes, weights = Classes(labels if y is None else y), finding.pop("sample_weight", None)
+        classes = Classes(labels if y is None else y, ignore_label=self.ignore_label)
+        weights = finding.pop("sample_weight", None)
         check_consistent_length(X, classes.codes, weights)
         inspect.signature(self.find_label_issues).bind(**finding)  # refuses a misspelt option
         if label_issues is None:
-            frame = self.find_label_issues(X, classes.labels, clf_kwargs=clf_kwargs, **finding)
+            frame = self.find_label_issues(X, classes.given, clf_kwargs=clf_kwargs, **finding)
         else:
             frame = _issue_frame(label_issues, classes)
             if "label_quality" not in frame and finding.get("pred_probs") is not None:
-                probs, scoring = self._matched(finding["pred_probs"], classes), self.label_quality_scores_kwargs
-                frame["label_quality"] = rank.get_label_quality_scores(classes.codes, probs, **scoring or {})
+                frame["label_quality"] = self._quality(classes, self._matched(finding["pred_probs"], classes))
         mask, model = frame["is_label_issue"].to_numpy(), clone(model_or_default(self.clf))
-        kept, parameter = np.flatnonzero(~mask), _weight_parameter(model)
+        is_kept = ~mask & classes.is_labelled
+        kept, parameter = np.flatnonzero(is_kept), _weight_parameter(model)
         fit_kwargs = (clf_kwargs or {}) | (clf_final_kwargs or {})
         self._found = vars(self).get("_found", {}) | {"label_issues_df": frame, "label_issues_mask": mask}
         # Given label_issues, the weights are those of an earlier call to find_label_issues on these classes, if any.
         known = self.noise_matrix is not None and np.isin(classes.names, self._names).all()
-        diagonal = self.noise_matrix.diagonal() if known else np.ones(len(classes.names))
-        self.class_weights_ = 1 / np.maximum(diagonal, 1 / LARGEST_WEIGHT)
+        self.class_weights_ = np.ones(len(classes.names))
+        if known:
+            self.class_weights_ = supported_weights(self.noise_matrix.diagonal(), self.confident_joint.diagonal())
         if weights is not None and parameter is None:
-            raise InputError(f"sample_weight was passed, but {type(model).__name__}.fit takes none.")
+            raise InputError(f"sample_weight was passed, but {type(model).__name__}.fit takes none, or resamples rows.")
         if weights is None and known and parameter and parameter not in fit_kwargs:
-            weights = frame["sample_weight"] = self.class_weights_[self._names.searchsorted(classes.labels)] * ~mask
+            weights = frame["sample_weight"] = self.class_weights_[self._names.searchsorted(classes.labels)] * is_kept
             self._found["sample_weight"] = frame["sample_weight"]
         if parameter and weights is not None:
             fit_kwargs.setdefault(parameter, np.asarray(weights)[kept])

@@ -24,7 +24,11 @@ class Refusal(click.ClickException):
 def _with_flags(message: str) -> str:
     """Advice in the command line's terms."""
     message = re.sub(r"class_names=range\(1, \d+\)", "class_names with a file of those numbers", message)
-    message = message.replace("logits=True", "--logits").replace("check_alignment=False", "--no-check-alignment")
+    message = (
+        message.replace("pass threshold=", "pass --threshold ")
+        .replace("logits=True", "--logits")
+        .replace("check_alignment=False", "--no-check-alignment")
+    )
     names = "|".join(option.name for option in audit.params if option.name and "_" in option.name)
     return re.sub(rf"(?<![^ ])({names})(?=[ ,=]|\.( |$))", lambda found: "--" + found[1].replace("_", "-"), message)
 
@@ -62,14 +66,15 @@ def _outputs(command: Any) -> Any:
     for option in (
         click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
         click.option("--report", is_flag=True, help="Also write OUT/report.html."),
-        click.option("--out", type=click.Path(path_type=Path), metavar="OUT", help="Folder to save the result in."),
+        click.option("--out", metavar="OUT", help="Folder or URL to save the result in."),
     ):
         command = option(command)
     return command
 
 
-def _check_outputs(out: Path | None, report: bool) -> None:
+def _check_outputs(out: str | None, report: bool) -> None:
     """Before the audit, which may be long."""
+    from .results.location import Location
     from .results.storage import require_replaceable
 
     if report:
@@ -77,11 +82,12 @@ def _check_outputs(out: Path | None, report: bool) -> None:
             raise InputError("--report needs --out, the folder to write it in.")
         from .report import page  # noqa: F401
     if out is not None:
-        require_replaceable(out.expanduser())
+        require_replaceable(Location.of(out))
 
 
-def _run(labels: Any, probs: Any, out: Path | None, report: bool, images: Any, **options: Any) -> tuple["Result", str]:
+def _run(labels: Any, probs: Any, out: str | None, report: bool, images: Any, **options: Any) -> tuple["Result", str]:
     from .api import audit
+    from .results.location import Location
     from .results.storage import REPORT_FILE
     from .terminal import working
 
@@ -92,14 +98,22 @@ def _run(labels: Any, probs: Any, out: Path | None, report: bool, images: Any, *
             if progress:
                 progress("Saving", 0, result.n_issues)
             result.save(out)
-            text += f"\nSaved in {out}"
+            folder = Location.of(out)
+            text += f"\nSaved in {folder}"
             if report:
                 try:
-                    result.report(out / REPORT_FILE, images)
+                    _write_report(result, folder / REPORT_FILE, images)
                 except InputError as error:
-                    raise InputError(f"{error} The result is saved: `cl-fast report {out}` tries again.") from error
-                text += f"; open {out / REPORT_FILE}"
+                    advice = f"The result is saved: `cl-fast report {folder}` tries again."
+                    raise InputError(f"{error} {advice}") from error
+                text += f"; open {folder / REPORT_FILE}"
     return result, text
+
+
+def _write_report(result: "Result", file: Any, images: str | None) -> None:
+    from .report.page import write
+
+    write(result, file, None if images is None else Path(images).expanduser())
 
 
 def _threshold(text: str) -> Any:
@@ -126,7 +140,7 @@ def _threshold(text: str) -> Any:
 @click.option("--collision", help="Class of a row that is confident in several: argmax (default) or confident.")
 @click.option("--frac-noise", type=float, help="Scale the quotas by this, in (0, 1].")
 @click.option("--min-examples-per-class", type=int, help="Rows that each class keeps (default 1).")
-@click.option("--top", type=int, help="Flag only this many, the worst.")
+@click.option("--top", type=int, help="Flag at most this many, the worst.")
 @click.option("--rank-by", help="Score: normalized_margin or self_confidence.")
 @click.option("--class-names", metavar="FILE", help="The label of each column: one a line, or JSON.")
 @click.option("--ids", multiple=True, metavar="PATH", help="An id for each row, for the result's tables.")
@@ -141,7 +155,7 @@ def _threshold(text: str) -> Any:
 @click.option("--on-invalid", help="Rows of NaN or zeros: raise (default) or skip.")
 @click.option("--check-alignment/--no-check-alignment", default=True, help="Refuse labels that agree only by chance.")
 @click.option("--threads", type=int, help="Default: all cores.")
-def audit(out: Path | None, report: bool, images: str | None, as_json: bool, **given: Any) -> None:
+def audit(out: str | None, report: bool, images: str | None, as_json: bool, **given: Any) -> None:
     """Find the rows that are probably mislabelled."""
     if extra := click.get_current_context().args:
         raise InputError(f"{extra[0]} follows no option. Put a glob in quotes, so that the shell does not expand it.")
@@ -165,7 +179,7 @@ def audit(out: Path | None, report: bool, images: str | None, as_json: bool, **g
 @main.command()
 @click.option("--rows", type=click.IntRange(1000), default=30_000, show_default=True)
 @_outputs
-def demo(rows: int, out: Path | None, report: bool, as_json: bool) -> None:
+def demo(rows: int, out: str | None, report: bool, as_json: bool) -> None:
     """Plant label errors in generated data, and find them."""
     import numpy as np
 
@@ -183,14 +197,15 @@ def demo(rows: int, out: Path | None, report: bool, as_json: bool) -> None:
 
 
 @main.command()
-@click.argument("folder", type=click.Path(path_type=Path))
-@click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Default: FOLDER/report.html.")
+@click.argument("folder")
+@click.option("--out", metavar="FILE", help="Default: FOLDER/report.html.")
 @_images
-def report(folder: Path, out: Path | None, images: str | None) -> None:
+def report(folder: str, out: str | None, images: str | None) -> None:
     """Write an HTML report of a saved result."""
-    from .results.loading import load
+    from .results.loading import read_result
+    from .results.location import Location
     from .results.storage import REPORT_FILE
 
-    path = out or folder / REPORT_FILE
-    load(folder).report(path, images)
-    click.echo(f"Open {path}")
+    file = Location.of(out) if out else Location.of(folder) / REPORT_FILE
+    _write_report(read_result(Location.of(folder), keep_rows=False), file, images)
+    click.echo(f"Open {file}")

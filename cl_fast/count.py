@@ -132,11 +132,13 @@ def estimate_cv_predicted_probabilities(
     seed: int | None = None,
     clf_kwargs: dict[str, Any] | None = None,
     validation_func: Callable[..., dict[str, Any]] | None = None,
+    ignore_label: Any = (),
 ) -> np.ndarray:
     """Out-of-sample probabilities, by stratified k-fold. The default model is logistic regression."""
     from .folds import Classes, cross_validate
 
-    return cross_validate(X, Classes(labels, numbered=True), clf, cv_n_folds, seed, clf_kwargs, validation_func)
+    classes = Classes(labels, numbered=True, ignore_label=ignore_label)
+    return cross_validate(X, classes, clf, cv_n_folds, seed, clf_kwargs, validation_func)
 
 
 def estimate_confident_joint_and_cv_pred_proba(
@@ -144,7 +146,7 @@ def estimate_confident_joint_and_cv_pred_proba(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The confident joint and the probabilities. `**folds` are the options of `estimate_cv_predicted_probabilities`."""
     codes, probs = _coded_and_predicted(X, labels, clf, folds)
-    return compute_confident_joint(codes, probs, thresholds=thresholds, calibrate=calibrate), probs
+    return compute_confident_joint(codes, probs, thresholds=thresholds, calibrate=calibrate, ignore_label=-1), probs
 
 
 def estimate_py_noise_matrices_and_cv_pred_proba(
@@ -160,7 +162,12 @@ def estimate_py_noise_matrices_and_cv_pred_proba(
     """What `estimate_latent` returns, the confident joint, and the probabilities."""
     codes, probs = _coded_and_predicted(X, labels, clf, folds)
     estimates = estimate_py_and_noise_matrices_from_probabilities(
-        codes, probs, thresholds=thresholds, converge_latent_estimates=converge_latent_estimates, py_method=py_method
+        codes,
+        probs,
+        thresholds=thresholds,
+        converge_latent_estimates=converge_latent_estimates,
+        py_method=py_method,
+        ignore_label=-1,
     )
     return *estimates, probs
 
@@ -183,4 +190,5 @@ def estimate_noise_matrices(
 def _coded_and_predicted(X: Any, labels: Any, clf: Any, folds: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
     from .folds import Classes
 
-    return Classes(labels, numbered=True).codes, estimate_cv_predicted_probabilities(X, labels, clf, **folds)
+    classes = Classes(labels, numbered=True, ignore_label=folds.get("ignore_label", ()))
+    return classes.codes, estimate_cv_predicted_probabilities(X, labels, clf, **folds)

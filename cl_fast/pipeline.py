@@ -1,20 +1,23 @@
 """The order of the passes, written once for every engine."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 import numpy as np
 
+from . import alignment
 from .errors import InputError, require_choice
-from .passes.base import Diagnosis, Pass
+from .passes.base import Diagnosis, Pass, Together
 from .passes.flagging import Flagger
 from .passes.joint import COLLISIONS, Joint, JointAccumulator
+from .passes.sample import RunSample
 from .passes.search import Rounds
 from .passes.selection import Selection, Selector
 from .passes.thresholds import PercentileThresholds, ThresholdAccumulator, checked_thresholds, require_percentile
 from .sources.blocks import BadRows, Block, Source
+from .sources.columns import Shard
 from .sources.opening import InputOptions
 
 P = TypeVar("P", bound=Pass)
@@ -33,6 +36,12 @@ class Settings(Selection):
         require_choice("collision", self.collision, COLLISIONS)
         if np.ndim(self.threshold) == 0 and self.threshold != "mean":
             require_percentile(self.threshold)
+            if 0 < self.threshold < 1:
+                raise InputError(
+                    f"threshold={self.threshold} looks like a probability, but one number is a percentile, out of 100. "
+                    f"For a percentile, pass threshold={100 * self.threshold:g}. For a probability, pass one for each "
+                    f"class: numpy.full(K, {self.threshold}), or on the command line a .npy file of that."
+                )
 
     @property
     def selection(self) -> dict[str, Any]:
@@ -55,8 +64,12 @@ def split_options(options: dict[str, Any]) -> tuple[Settings, InputOptions]:
 class Executor:
     """Feeds every block of a data set to a pass."""
 
+    n_rows: int
     n_classes: int
     names: list[Any] | None
+    columns: dict[str, list[str]]  # the table columns that are read, by role
+    one_score: bool  # the input is the probability of class 1 alone
+    shards: Sequence[Shard] = ()
 
     def run(self, state: P) -> P:
         """Takes a state that has seen nothing, and returns one that has seen all rows."""
@@ -79,6 +92,8 @@ class Executor:
 class Local(Executor):
     def __init__(self, source: Source, progress: Progress | None = None) -> None:
         self.source, self.n_classes, self.names, self._progress = source, source.n_classes, source.names, progress
+        self.n_rows, self.columns, self.one_score = len(source.span), source.headings, source.one_score
+        self.shards = source.shards
 
     def blocks(self, title: str) -> Iterator[Block]:
         for block in self.source.blocks():
@@ -110,7 +125,10 @@ def find_thresholds(executor: Executor, threshold: Any = "mean") -> np.ndarray:
 def count_joint(executor: Executor, threshold: Any = "mean", collision: str = "argmax") -> Joint:
     accumulator = JointAccumulator(find_thresholds(executor, threshold), collision)
     with executor.explaining():
-        joint = executor.run(accumulator).finish()
+        return _with_rows(executor.run(accumulator).finish())
+
+
+def _with_rows(joint: Joint) -> Joint:
     if not joint.class_sizes.any():
         raise InputError(
             f"No rows are left: {joint.n_unlabelled:,} have no label, and {joint.n_failed:,} were skipped."
@@ -123,24 +141,33 @@ def select(executor: Executor, joint: Joint, **selection: Any) -> Flagger:
         return executor.repeat(Selector(joint, **selection)).finish()
 
 
-def audit(executor: Executor, settings: Settings) -> tuple[Joint, Flagger]:
-    joint = count_joint(executor, settings.threshold, settings.collision)
+def _require_two_classes(joint: Joint) -> None:
     if np.count_nonzero(joint.class_sizes) < 2:
         raise InputError(
             f"The labels must hold at least two classes, but {joint.class_sizes.sum():,} usable rows of shape "
-            f"({joint.n_rows}, {executor.n_classes}) hold {np.count_nonzero(joint.class_sizes)}."
+            f"({joint.n_rows}, {len(joint.thresholds)}) hold {np.count_nonzero(joint.class_sizes)}."
         )
+
+
+def _count_aligned_joint(executor: Executor, settings: Settings) -> Joint:
+    accumulator = JointAccumulator(find_thresholds(executor, settings.threshold), settings.collision)
+    with executor.explaining():
+        states: Any = executor.run(Together(accumulator, RunSample(accumulator.close_rows, executor.n_rows))).states
+    joint = _with_rows(states[0].finish())
+    _require_two_classes(joint)
+    alignment.check_columns(joint, executor.names)
+    if executor.one_score and np.ndim(settings.threshold) == 0 and settings.threshold == "mean":
+        alignment.check_binary_scores(joint)
+    alignment.check_stretches(joint, states[1], executor.shards)
+    alignment.check_shards(states[1], executor.shards)
+    alignment.check_all_rows(joint, states[1])
+    return joint
+
+
+def audit(executor: Executor, settings: Settings) -> tuple[Joint, Flagger]:
     if settings.check_alignment:
-        _check_alignment(joint)
+        joint = _count_aligned_joint(executor, settings)
+    else:
+        joint = count_joint(executor, settings.threshold, settings.collision)
+        _require_two_classes(joint)
     return joint, select(executor, joint, **settings.selection)
-
-
-def _check_alignment(joint: Joint) -> None:
-    """Refuses agreement that is clearly below chance, or at chance on enough rows to show even a weak model."""
-    excess, error = joint.counted.excess_agreement()
-    if (excess < -5 * error and error < 0.1) or (excess < 3.5 * error and error < 0.02):
-        raise InputError(
-            "The labels agree with the probabilities no better than chance, so the rows or the columns look "
-            "misaligned: shifted, shuffled, shards in another order, or classes in other columns. "
-            "If they are right as they are, pass check_alignment=False."
-        )

@@ -87,6 +87,7 @@ class ClusterFlags(Flags):
 
     def __init__(self, cluster: Any, flagger: Flagger, tally: Tally) -> None:
         self._cluster, self._flagger = cluster, pickle.dumps(flagger)
+        self._splits_ties = flagger.splits_ties
         self.class_issues, self.n_issues = tally.class_issues, int(tally.class_issues.sum())
         self.examples = examples_of(tally.issues, tally.ids)
 

@@ -1,12 +1,16 @@
 import importlib.util
 import os
+import uuid
 
 import pytest
-from support import DATA, load_real
+from support import DATA, lib, load_real
 
 from cl_fast.kernels import jit
 from cl_fast.passes import gathering, search
 from cl_fast.sources import blocks, scratch
+
+# Set before any worker starts, so that no S3 client looks for a cloud machine's credentials.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 REAL_SETS = [f"cifar10-noise{noise}-sparsity{sparsity}" for noise in (20, 40, 70) for sparsity in (0, 60)]
 REAL_SETS += ["cifar10-noise0-sparsity0", "cifar10n-aggregate", "cifar10n-worst"]
@@ -55,3 +59,24 @@ def shrink(monkeypatch):
         monkeypatch.setattr(scratch, "BUDGET", -(1 << 40))
 
     return apply
+
+
+@pytest.fixture(scope="session")
+def store_port():
+    """A mock S3 server on this machine."""
+    server = lib("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield server.get_host_and_port()[1]
+    server.stop()
+
+
+@pytest.fixture
+def url(store_port):
+    """Gives the URL of a path in a new bucket."""
+    bucket = uuid.uuid4().hex
+    settings = f"endpoint_override=127.0.0.1:{store_port}&scheme=http&region=us-east-1"
+    filesystem, _ = lib("pyarrow.fs").FileSystem.from_uri(
+        f"s3://key:secret@{bucket}?{settings}&allow_bucket_creation=true"
+    )
+    filesystem.create_dir(bucket)
+    return lambda path: f"s3://key:secret@{bucket}/{path}?{settings}"

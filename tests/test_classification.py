@@ -14,8 +14,9 @@ from sklearn.neighbors import KNeighborsClassifier  # noqa: E402
 from sklearn.pipeline import make_pipeline  # noqa: E402
 from sklearn.preprocessing import FunctionTransformer  # noqa: E402
 from sklearn.utils.estimator_checks import check_estimator  # noqa: E402
+from support import lib  # noqa: E402
 
-from cl_fast import InputError  # noqa: E402
+from cl_fast import InputError, count  # noqa: E402
 from cl_fast.classification import CleanLearning  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -117,3 +118,49 @@ def test_grid_search():
 def test_multi_label_is_refused():
     with pytest.raises(InputError, match="multi-label"):
         CleanLearning().fit(X, np.eye(3)[Y])
+
+
+def test_a_junk_class_does_no_harm():
+    features, truth = load_digits(return_X_y=True)
+    scores = []
+    for seed in range(5):
+        train, test, labels, test_labels = train_test_split(features / 16, truth, random_state=seed)
+        labels[:12] = 10
+        models = LogisticRegression(), CleanLearning(seed=seed)
+        scores.append([model.fit(train, labels).score(test, test_labels) for model in models])
+        assert models[1].class_weights_.max() <= 12**0.5
+    plain, cleaned = np.mean(scores, axis=0)
+    assert cleaned >= plain - 0.002
+
+
+@pytest.mark.parametrize(("marker", "option"), [(-1, -1), (-100, [-100]), (np.nan, None), (None, None)])
+def test_unlabelled_rows(marker, option):
+    known = np.arange(600) % 5 > 0
+    labels = np.where(known, Y, marker)
+    with pytest.raises(InputError, match="ignore_label"):
+        CleanLearning().fit(X, labels)
+    with pytest.raises(InputError, match="ignore_label"):
+        count.estimate_cv_predicted_probabilities(X, labels)
+    model, expected = CleanLearning(seed=0, ignore_label=option).fit(X, labels), CleanLearning(seed=0)
+    np.testing.assert_allclose(model.predict_proba(X), expected.fit(X[known], Y[known]).predict_proba(X))
+    assert np.array_equal(np.flatnonzero(model.label_issues_mask), np.flatnonzero(known)[expected.label_issues_mask])
+    joint, probs = count.estimate_confident_joint_and_cv_pred_proba(X, labels, seed=0, ignore_label=option)
+    assert np.array_equal(joint, expected.confident_joint)
+    assert (probs.argmax(axis=1) == TRUTH)[~known].mean() > 0.9
+
+
+def test_minus_one_can_be_a_class():
+    assert CleanLearning(seed=0, ignore_label=None).fit(X, Y - 1).classes_.tolist() == [-1, 0, 1]
+    assert CleanLearning(seed=0).fit(X, np.where(Y, 1, -1)).classes_.tolist() == [-1, 1]
+
+
+def test_a_pipeline_that_resamples():
+    steps = lib("imblearn.over_sampling").SMOTE(random_state=0), LogisticRegression()
+    model = CleanLearning(lib("imblearn.pipeline").make_pipeline(*steps), seed=0)
+    assert model.fit(X, Y).score(X, TRUTH) > 0.9
+
+
+def test_headings_with_a_prefix_are_matched():
+    frame = pd.DataFrame((np.eye(3)[TRUTH] * 0.7 + 0.1)[:, ::-1], columns=["p_cow", "p_bee", "p_ant"])
+    issues = CleanLearning().find_label_issues(labels=np.array(["ant", "bee", "cow"])[Y], pred_probs=frame)
+    assert np.array_equal(issues["is_label_issue"], Y != TRUTH)

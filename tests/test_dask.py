@@ -1,17 +1,20 @@
 import os
+import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import METHODS, assert_same, assert_same_estimates, tied
+from support import METHODS, assert_same, assert_same_estimates, lib, tied
 
 import cl_fast
 
 distributed = pytest.importorskip("distributed", reason="needs the extra 'dask'")
 dask, da, dd = (pytest.importorskip(name) for name in ("dask", "dask.array", "dask.dataframe"))
 
+pytestmark = pytest.mark.slow
 LABELS, PROBS = tied(12_000, 6)
 SKEWED = (1, 0, 9000, 0, 2, *[333] * 9)
 SETTINGS = [*({"method": method} for method in METHODS), {"threshold": 90}, {"top": 100}]
@@ -136,3 +139,55 @@ class TestOwnScheduler:
 
             monkeypatch.setattr(cl_fast.pipeline, "select", kill_then_select)
             check(cl_fast.dask.audit(*paths), expected)
+
+
+def test_nullable_ids_are_exact():
+    ids = lib("pandas").array([None if row % 7 == 0 else 2**60 + row for row in range(12_000)], "Int64")
+    frame = dd.from_pandas(lib("pandas").DataFrame(PROBS).assign(y=LABELS, id=ids), npartitions=3)
+    expected = cl_fast.audit(LABELS, PROBS, ids=pa.array(ids)).issues["id"].to_pylist()
+    for result in (
+        cl_fast.dask.audit(frame, id_col="id"),
+        cl_fast.dask.audit(LABELS, da.from_array(PROBS, (5000, 6)), ids=frame["id"]),
+    ):
+        assert pa.array(result.issues.compute()["id"]).to_pylist() == expected
+
+
+def test_ids_of_two_tables_are_compared(tmp_path):
+    pandas, ids = lib("pandas"), np.arange(12_000)
+    labels, probs = pandas.DataFrame({"id": ids, "y": LABELS}), pandas.DataFrame(PROBS).rename(columns=str)
+    for order, message in ((ids, None), (np.r_[:9000, 9001, 9000, 9002:12_000], "differ at row 9000")):
+        labels.to_parquet(tmp_path / "labels.parquet")
+        probs.assign(id=order).to_parquet(tmp_path / "probs.parquet")
+        frames = dd.from_pandas(labels, npartitions=3), dd.from_pandas(probs.assign(id=order), npartitions=5)
+        for inputs in (frames, (labels, frames[1]), (tmp_path / "labels.parquet", tmp_path / "probs.parquet")):
+            with pytest.raises(cl_fast.InputError, match=message) if message else nullcontext():
+                check(cl_fast.dask.audit(*inputs, id_col="id"), cl_fast.audit(LABELS, PROBS, ids=ids))
+
+
+def test_misaligned_input_is_refused_as_on_one_machine(paths):
+    labels = np.r_[LABELS[:7000], np.roll(LABELS[7000:], 1)]
+    np.save(paths[0], labels)
+    with pytest.raises(cl_fast.InputError, match=r"probs3\.npy") as local:
+        cl_fast.audit(*paths)
+    with pytest.raises(cl_fast.InputError, match=re.escape(str(local.value))):
+        cl_fast.dask.audit(*paths)
+    with pytest.raises(cl_fast.InputError, match=str(local.value).partition(" roughly")[0]):
+        cl_fast.dask.audit(labels, da.from_array(PROBS, (SKEWED, 6)))
+    with pytest.raises(cl_fast.InputError, match="Leave out logits"):
+        cl_fast.dask.audit(LABELS, da.from_array(PROBS), logits=True)
+
+
+def test_workers_save_to_a_store(scheduler, paths, url):
+    cl_fast.dask.audit(*paths).save(url("out"))
+    assert_same(cl_fast.load(url("out")), cl_fast.audit(LABELS, PROBS))
+
+
+def test_a_result_outlives_its_cluster(paths):
+    with dask.config.set(scheduler=None), cluster(processes=False) as local, distributed.Client(local) as client:
+        result = cl_fast.dask.audit(*paths)
+        persisted = cl_fast.dask.audit(LABELS, client.persist(da.from_array(PROBS)))
+        assert result.mask.compute().any()
+    with dask.config.set(scheduler="threads"):
+        check(result, cl_fast.audit(LABELS, PROBS))
+        with pytest.raises(cl_fast.InputError, match="has stopped"):
+            persisted.mask.compute()

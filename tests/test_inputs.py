@@ -3,6 +3,7 @@
 import json
 import sys
 import unicodedata
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.feather
 import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
-from support import METHODS, assert_same, python
+from support import METHODS, assert_same, lib, python
 
 import cl_fast
 from cl_fast.synthetic import planted
@@ -20,10 +21,6 @@ N, NAMES = 1200, ["cat", "dog", "고양이", "tench, Tinca", "NA"]
 LABELS, PROBS = planted(N, 5)[:2]
 PROBS = np.round(PROBS.astype(np.float64) * 256) / 256  # bfloat16 holds these too
 TEXT, IDS = np.array(NAMES)[LABELS], [f"img/{row}.png" for row in range(N)]
-
-
-def lib(name):
-    return pytest.importorskip(name, reason=f"needs {name}, from the extra 'dev'")
 
 
 def clean(**options):
@@ -76,6 +73,7 @@ PROBABILITY_FORMS = {
     "polars": lambda _: lib("polars").DataFrame(PROBS),
     "arrow table": lambda _: pa.table({f"p{index}": column for index, column in enumerate(PROBS.T)}),
     "arrow slice": lambda _: lists(pa.list_(pa.float32()), np.vstack([PROBS[::-1], PROBS]))[N:],
+    "arrow list view": lambda _: pa.array(PROBS.tolist(), pa.list_view(pa.float32())),
     "arrow chunks": lambda _: pa.chunked_array([lists()[:77], lists()[77:]]),
     "tensor": lambda _: Tensor(PROBS),
     "zarr": lambda _: lib("zarr").array(PROBS, chunks=(100, 2)),
@@ -92,6 +90,8 @@ LABEL_FORMS = {
     "pandas nullable": lambda: lib("pandas").Series(LABELS, dtype="Int16"),
     "pandas category": lambda: lib("pandas").Series(LABELS, dtype="category"),
     "polars": lambda: lib("polars").Series(LABELS),
+    "decimals": lambda: [Decimal(label) for label in LABELS.tolist()],
+    "arrow decimals": lambda: pa.array(LABELS).cast(pa.decimal128(22, 2)),
     "arrow": lambda: pa.chunked_array([LABELS[:5], LABELS[5:]]),
 }
 NAMED_FORMS = {
@@ -386,3 +386,20 @@ def test_a_copy_on_write_map_keeps_the_users_changes(tmp_path, monkeypatch):
     probs[:] = PROBS
     assert_same(cl_fast.audit(LABELS, probs), clean())
     assert np.array_equal(probs, PROBS)
+
+
+@pytest.mark.parametrize("kind", ["Categorical", "Binary", "String"])
+def test_polars_ids(kind):
+    polars = lib("polars")
+    frame = polars.DataFrame({"id": IDS, "label": LABELS, "probs": PROBS}).cast({"id": getattr(polars, kind)})
+    result = cl_fast.audit(frame, id_col="id")
+    assert result.issues["id"].cast(pa.string()).equals(clean(ids=IDS).issues["id"])
+    assert result.issues["id"][0].cast(pa.string()).as_py() in str(result)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_long_ids_and_labels_are_read_in_several_batches(name, tmp_path):
+    ids, names = [f"{row:>30000}" for row in range(N)], [name * 10_000 for name in NAMES]
+    WRITERS[name](pa.table({"id": ids, "label": [names[label] for label in LABELS], "p": lists()}), tmp_path / name)
+    result = cl_fast.audit(tmp_path / name, id_col="id", class_names=names)
+    assert result.issues["id"].to_pylist() == [ids[row] for row in clean().issues["row"].to_pylist()]

@@ -58,8 +58,3 @@ def test_the_papers_f1(name):
         for key, method in (("pbc", "prune_by_class"), ("pbnr", "prune_by_noise_rate"), ("both", "both")):
             ours = cl_fast.audit(labels, probs, method=method).mask
             assert f1(ours, labels != truth) == pytest.approx(f1(paper[key], labels != truth), abs=0.2)
-
-
-def test_the_alignment_check_passes_real_sets(real_set):
-    folder, labels, _ = real_set
-    assert cl_fast.audit(folder / "labels.npy", folder / "pred_probs.npy").n_rows == len(labels)

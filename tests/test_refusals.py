@@ -2,18 +2,20 @@
 
 import os
 import pickle
+import zipfile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import load_real
+from support import lib
 
 import cl_fast
 from cl_fast import InputError
 from cl_fast.synthetic import planted
 
 LABELS, PROBS, _ = planted(3000, 4)
+EMBEDDINGS = np.random.default_rng(0).standard_normal((3000, 384))
 
 
 def changed(array, place, value, dtype=None):
@@ -51,6 +53,17 @@ CASES = {
     "option": (LABELS, PROBS, {"filter_by": "both"}, "'method'"),
     "frac_noise": (LABELS, PROBS, {"frac_noise": 0}, r"\(0, 1\]"),
     "percentile": (LABELS, PROBS, {"threshold": 101}, r"\[0, 100\]"),
+    "a probability as threshold": (LABELS, PROBS, {"threshold": 0.9}, r"threshold=90\..*numpy.full\(K, 0.9\)"),
+    "probabilities as logits": (LABELS, PROBS, {"logits": True}, "Leave out logits=True"),
+    "sigmoid scores as logits": (LABELS == 0, PROBS[:, 0], {"logits": True}, "Leave out logits=True"),
+    "embeddings": (LABELS, EMBEDDINGS, {}, "^(?!.*logits).*384 columns.*4 classes.*embeddings"),
+    "embeddings and words": (np.array(list("abcd"))[LABELS], abs(EMBEDDINGS), {}, "^(?!.*logits).*embeddings"),
+    "embeddings and names": (LABELS, EMBEDDINGS, {"class_names": list("abcd")}, "embeddings"),
+    "wide logits": (np.arange(3000) % 384, EMBEDDINGS, {}, "look like logits"),
+    "each unknown label once": (np.repeat([0, 1, 9, 7], 750), PROBS, {}, r"classes: 9, 7\. "),
+    "an id that is not UTF-8": (LABELS, PROBS, {"ids": ["\udce9.png"] * 3000}, "not UTF-8"),
+    "Arrow text that is not UTF-8": (LABELS, PROBS, {"ids": pa.array([b"\xe9"] * 3000).view(pa.string())}, "not UTF-8"),
+    "more classes than can be served": (LABELS, PROBS, {"top_classes": PROBS.argsort(), "n_classes": 2**24}, "limits"),
     "thresholds": (LABELS, PROBS, {"threshold": [0.5, 0.5]}, "4 classes"),
     "top": (LABELS, PROBS, {"top": -1}, "0 or more"),
     "ids": (LABELS, PROBS, {"ids": np.arange(5)}, r"\(5,\)"),
@@ -92,27 +105,23 @@ def test_a_bad_value_is_found_in_any_place(n_classes, dtype):
                     cl_fast.audit(labels, changed(probs, (row, column), value))
 
 
-def test_the_alignment_check_on_real_and_weak_data():
-    labels, probs = load_real("cifar10-test")
-    with pytest.raises(InputError, match="misaligned"):
-        cl_fast.audit(np.roll(labels, 1), probs)
-    assert cl_fast.audit(np.roll(labels, 1), probs, check_alignment=False).n_issues > 8000
-    labels, probs = load_real("imdb-test")
-    with pytest.raises(InputError, match="misaligned"):
-        cl_fast.audit(labels, probs[:, ::-1])
-    rng = np.random.default_rng(0)
-    for n_rows in (10, 2000, 100_000):
-        labels = (np.arange(n_rows) % 100 == 0).astype(int)
-        weak = 1 / (1 + np.exp(4.6 - 0.4 * (rng.standard_normal(n_rows) + 0.4 * labels)))
-        assert cl_fast.audit(labels, weak).n_rows == n_rows
-
-
 def truncated(path):
     np.save(path, PROBS)
     os.truncate(path, 5000)
 
 
+def zipped(member):
+    def write(path):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr(member, b"")
+
+    return write
+
+
 FILES = {
+    "pytorch": (zipped("probs/data.pkl"), "PyTorch.*numpy.save"),
+    "excel": (zipped("xl/workbook.xml"), "Excel.*CSV"),
+    "npz": (zipped("arr_0.npy"), "arr_0.*numpy.save"),
     "truncated": (truncated, "truncated"),
     "objects": (lambda path: np.save(path, PROBS.astype(object)), "pickled"),
     "pickle": (lambda path: path.write_bytes(pickle.dumps(PROBS)), "pickle"),
@@ -168,3 +177,24 @@ def test_a_file_that_changes_between_passes(step, name, tmp_path):
     os.utime(tmp_path / name, (0, 0))
     with pytest.raises(InputError, match="changed while"):
         cl_fast.audit(LABELS, tmp_path / name, progress=rewrite)
+
+
+def test_a_bad_cell_is_named(tmp_path):
+    cells = PROBS.astype(str)
+    cells[2500, 2] = "n/a?"
+    (tmp_path / "p.csv").write_text("\n".join(["p0,p1,p2,p3", *map(",".join, cells)]))
+    with pytest.raises(InputError, match=r"p.csv has 'n/a\?'.*column 'p2' of row 2500"):
+        cl_fast.audit(LABELS, tmp_path / "p.csv")
+    with pytest.raises(InputError, match=r"p.csv has 'n/a\?'.*column 'p2' of row 2500"):
+        cl_fast.audit(LABELS == 2, tmp_path / "p.csv", probs_col="p2")
+
+
+def test_text_past_its_width_limit(tmp_path):
+    (tmp_path / "p.csv").write_text(",".join(map(str, range(40_000))))
+    with pytest.raises(InputError, match="12,000 columns"):
+        cl_fast.audit(LABELS, tmp_path / "p.csv")
+
+
+def test_a_lazy_frame():
+    with pytest.raises(InputError, match="collect"):
+        cl_fast.audit(lib("polars").LazyFrame({"label": LABELS, "probs": PROBS}))

@@ -15,6 +15,7 @@ from cl_fast.synthetic import planted
 pytest.importorskip("cl_fast.report.page", reason="needs the extra 'report'", exc_type=ImportError)
 Image = pytest.importorskip("PIL.Image")
 
+pytestmark = pytest.mark.slow
 NAMES = ["<script>document.title='x'</script>", "$x$", "고양이", 'a & "b" {{ 1 }}', "\\frac\x00"]
 
 

@@ -1,17 +1,12 @@
-"""The result's parts agree, and it survives saving."""
+"""The result's parts agree."""
 
 import errno
-import json
-import os
-from pathlib import Path
 
 import numpy as np
 import pytest
-from support import METHODS, assert_same
+from support import METHODS
 
 import cl_fast
-from cl_fast import InputError
-from cl_fast.results import storage, tables
 from cl_fast.synthetic import planted
 
 LABELS, PROBS, _ = planted(3000, 4)
@@ -46,45 +41,14 @@ def test_noise_estimates(result):
 
 
 def test_likely_mistakes_are_noted():
-    assert "is a percentile" in str(cl_fast.audit(LABELS, PROBS, threshold=0.9))
+    in_sample = cl_fast.audit(PROBS.argmax(axis=1), PROBS)
+    assert "agrees with every label. Clean labels cannot be told from a model that saw them" in str(in_sample)
+    assert "out of sample" not in str(cl_fast.audit(LABELS, PROBS))
     assert "Most labels look wrong" in str(cl_fast.audit(LABELS[1:101], PROBS[:100]))
 
 
 def test_names_cannot_act_on_the_terminal():
     assert "\x1b" not in str(cl_fast.audit(LABELS, PROBS, class_names=[f"\x1b[2J{index}" for index in range(4)]))
-
-
-@pytest.mark.parametrize("options", [{}, {"top": 0}, {"class_names": range(4), "threshold": np.full(4, 0.6)}])
-def test_save_and_load(options, result, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "BATCH_ROWS", 100)
-    result.save(tmp_path)
-    earlier, later = cl_fast.load(tmp_path), cl_fast.audit(LABELS, PROBS, **options)
-    later.save(tmp_path)
-    assert sorted(os.listdir(tmp_path)) == sorted(storage.FILES)
-    assert_same(earlier, result)
-    cl_fast.load(tmp_path).save(tmp_path)
-    assert_same(cl_fast.load(tmp_path), later)
-    assert np.array_equal(np.load(tmp_path / "mask.npy"), later.mask)
-
-
-@pytest.mark.parametrize("name", ["notes.txt", "summary.json", "mask.npy", "report.html"])
-def test_other_files_are_not_overwritten(name, result, tmp_path):
-    (tmp_path / name).write_text("{}")
-    with pytest.raises(InputError, match=name):
-        result.save(tmp_path)
-    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "{}")]
-
-
-def test_a_full_disk_leaves_the_earlier_result(result, tmp_path, monkeypatch):
-    def full(_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    result.save(tmp_path)
-    monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="No space"):
-        cl_fast.audit(LABELS, PROBS, top=3).save(tmp_path)
-    assert_same(cl_fast.load(tmp_path), result)
-    assert sorted(os.listdir(tmp_path)) == sorted(storage.FILES)
 
 
 def test_a_full_scratch_disk_changes_nothing(result, shrink, monkeypatch):
@@ -96,47 +60,10 @@ def test_a_full_scratch_disk_changes_nothing(result, shrink, monkeypatch):
     assert np.array_equal(cl_fast.audit(LABELS, PROBS).mask, result.mask)
 
 
-@pytest.mark.parametrize("moves", range(6))
-def test_a_kill_at_any_step_leaves_one_whole_result(moves, result, tmp_path, monkeypatch):
-    later, left, replace = cl_fast.audit(LABELS, PROBS, top=3), iter(range(moves)), Path.replace
-
-    def dying(source, target):
-        if next(left, None) is None:
-            raise SystemExit
-        return replace(source, target)
-
-    result.save(tmp_path)
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "rename", dying)
-        patch.setattr(Path, "replace", dying)
-        patch.setattr("shutil.rmtree", lambda *_, **__: None)
-        with pytest.raises(SystemExit):
-            later.save(tmp_path)
-    assert_same(cl_fast.load(tmp_path), later if moves else result)
-    result.save(tmp_path)
-    assert sorted(os.listdir(tmp_path)) == sorted(storage.FILES)
-
-
-@pytest.mark.parametrize("name", storage.FILES)
-def test_a_damaged_result_is_refused(name, result, tmp_path):
-    result.save(tmp_path)
-    os.truncate(tmp_path / name, 200)
-    with pytest.raises(InputError, match=r"damaged|no cl_fast result"):
-        cl_fast.load(tmp_path)
-
-
-def test_a_later_format_is_refused(result, tmp_path):
-    result.save(tmp_path)
-    summary = json.loads((tmp_path / "summary.json").read_text())
-    (tmp_path / "summary.json").write_text(json.dumps(summary | {"format_version": 2}))
-    with pytest.raises(InputError, match="Upgrade"):
-        cl_fast.load(tmp_path)
-
-
-def test_format_1_opens():
-    saved = cl_fast.load(Path(__file__).parent / "saved" / "format-1")
-    assert saved.class_names == ["cat", "dog", "fox"]
-    assert saved.confident_joint.sum() == len(saved.mask) == 200
-    assert saved.n_issues == saved.mask[saved.issues["row"]].sum() > 0
-    assert saved.issues["id"].to_pylist() == [f"{row}.png" for row in saved.issues["row"].to_pylist()]
-    assert f"{saved.n_issues} of 200 rows" in str(saved)
+def test_a_few_rows_carry_no_large_weight():
+    labels, probs = LABELS.copy(), np.hstack([PROBS, np.random.default_rng(0).random((3000, 1)) / 100])
+    labels[:12] = 4
+    result = cl_fast.audit(labels, probs)
+    assert 1 / result.noise_matrix[4, 4] > 10
+    assert result.class_weights[4] <= 12**0.5
+    assert result.classes["weight"].to_pylist() == result.class_weights.tolist()

@@ -10,6 +10,7 @@ from support import ROOT, python
 
 import cl_fast
 
+pytestmark = pytest.mark.slow
 PACKAGE = Path(cl_fast.__file__).parent
 CHECK = """
 import numpy as np, oracle, cl_fast
@@ -117,3 +118,20 @@ def test_imports_go_one_way():
                 targets = [node.module.split(".")[0]] if node.module else [alias.name for alias in node.names]
                 upward |= {(parts[0], target) for target in targets if level(target) > level(parts[0])}
     assert upward == {("results", "report"), ("results", "__version__")}  # Result.report imports the extra on use
+
+
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_empty_cache_files_are_compiled_again(pattern, tmp_path):
+    code = CHECK + "print(cl_fast.count.get_confident_thresholds(*planted(2000, 10)[:2]))"
+    expected = python("-c", code, NUMBA_CACHE_DIR=str(tmp_path))
+    files = list(tmp_path.rglob(pattern))
+    for file in files:
+        file.write_bytes(b"")
+    assert python("-c", code, NUMBA_CACHE_DIR=str(tmp_path)) == expected
+    assert any(file.stat().st_size for file in files)
+
+
+def test_a_cpu_quota_limits_the_threads(monkeypatch):
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    code = "from cl_fast.kernels import jit; print(jit.default_threads())"
+    assert python("-c", code, LOKY_MAX_CPU_COUNT="1") == "1\n"  # loky takes the least of this and the cgroup's quota

@@ -14,6 +14,7 @@ import cl_fast
 sql = pytest.importorskip("pyspark.sql", reason="needs the extra 'spark'")
 F = pytest.importorskip("pyspark.sql.functions")
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.skipif(not shutil.which("java"), reason="needs Java 17"),
     pytest.mark.filterwarnings("ignore"),
 ]
@@ -131,6 +132,62 @@ def test_partitions_that_differ_between_passes(spark):
         result.issues.collect()
 
 
+def test_repeated_integer_ids_are_refused(spark):
+    df = spark.createDataFrame(TABLE)
+    for repeated in (df.withColumn("id", F.col("id") % 10), df.withColumn("id", F.col("id") % 3000)):
+        with pytest.raises(cl_fast.InputError, match=r"id 0 is in .* its own id"):
+            cl_fast.spark.audit(repeated, id_col="id", method="predicted_neq_given")
+
+
+def test_annotate_after_a_join_with_string_ids(spark):
+    df = spark.createDataFrame(TABLE).withColumn("id", F.format_string("im%05d", "id"))
+    notes = df.select("id", F.repeat(F.sha2("id", 512), 20).alias("notes"))
+    result = cl_fast.spark.audit(df.join(notes.hint("merge"), "id"), "label", "probs", "id")
+    annotated = result.annotate().drop("notes").toArrow()
+    flagged = annotated.filter(annotated["is_label_issue"])
+    assert len(annotated) == 6000
+    assert sorted(flagged["id"].to_pylist()) == sorted(result.issues.toArrow()["id"].to_pylist())
+    assert annotated["suggested_label"].null_count == 6000 - result.n_issues
+
+
+def test_other_columns_may_be_anything(spark):
+    odd = ["interval '1-2' year to month as a", "make_interval(1, 2, 3, 4) as b", "array(interval 3 month) as c"]
+    df = spark.createDataFrame(TABLE).selectExpr("*", *odd, "1 as twice", "2 as twice")
+    result = cl_fast.spark.audit(df, id_col="id")
+    check_annotated(result, expected(id_col="id"))
+    annotated = result.annotate()
+    assert annotated.dtypes[:-3] == df.dtypes
+    as_text = [f"cast({name} as string)" for name in "abc"]
+    assert annotated.selectExpr(*as_text).first() == df.selectExpr(*as_text).first()
+    with pytest.raises(cl_fast.InputError, match="named twice"):
+        cl_fast.spark.audit(df, "twice")
+
+
+def test_misread_input_is_refused(spark):
+    df = spark.createDataFrame(TABLE)
+    with pytest.raises(cl_fast.InputError, match="Leave out logits"):
+        cl_fast.spark.audit(df, id_col="id", logits=True)
+    with pytest.raises(cl_fast.InputError, match="model's predictions"):
+        cl_fast.spark.audit(df.withColumnRenamed("label", "prediction"), id_col="id")
+    shifted = TABLE.set_column(1, "label", pa.array(np.r_[LABELS[:3000], np.roll(LABELS[3000:], 1)]))
+    with pytest.raises(cl_fast.InputError, match=r"rows [23],\d+ to 5,999"):
+        cl_fast.spark.audit(spark.createDataFrame(shifted), id_col="id")
+
+
+def test_headings_with_a_prefix(spark):
+    names = np.array(list("abcdef"))
+    table = pa.table(
+        {"id": TABLE["id"], "y": names[LABELS], **{f"p_{n}": p for n, p in zip(names, PROBS.T, strict=True)}}
+    )
+    check(cl_fast.spark.audit(spark.createDataFrame(table), id_col="id"), expected(table, id_col="id"))
+
+
+@pytest.mark.parametrize("top", [0, None])
+def test_executors_save_to_a_store(top, spark, url):
+    cl_fast.spark.audit(spark.createDataFrame(TABLE), id_col="id", top=top).save(url("out"))
+    assert cl_fast.load(url("out")).issues.to_pydict() == expected(id_col="id", top=top).issues.to_pydict()
+
+
 def check_other_master(session, master, folder):
     def fail_once(batches):
         marker = Path(folder, "failed")
@@ -147,6 +204,7 @@ def check_other_master(session, master, folder):
     check_annotated(result, expected(id_col="id", **settings))
     result.save(Path(folder, "out"))
     print(type(df).__module__)
+    return result
 
 
 @pytest.mark.parametrize("master", ["local-cluster[2,1,1024]", "connect"])
@@ -154,11 +212,13 @@ def test_other_masters(master, tmp_path):
     """A process holds one JVM, so these run in their own."""
     home = str(Path(sql.__file__).parents[1])
     code = f"""
-import contextlib, test_spark
+import contextlib, cl_fast, pytest, test_spark
 with contextlib.ExitStack() as stack:
     session = test_spark.start({master!r})
     stack.callback(session.stop)
-    test_spark.check_other_master(session, {master!r}, {str(tmp_path)!r})
+    result = test_spark.check_other_master(session, {master!r}, {str(tmp_path)!r})
+with pytest.raises(cl_fast.InputError, match="session has stopped"):
+    result.issues
 """
     printed = python(
         "-c", code, cwd=tmp_path, SPARK_HOME=home, SPARK_WORKER_DIR=str(tmp_path), SPARK_SCALA_VERSION="2.13"

@@ -4,7 +4,9 @@ A kernel is a serial `nogil` loop over one *lane*, its share of a block. `Kernel
 `parallel=True` driver, or one after another where entering Numba's thread pool would kill the process.
 """
 
+import functools
 import os
+import pickle
 import threading
 import zlib
 from collections.abc import Callable
@@ -58,10 +60,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_Pool.after_fork)
 
 
+@functools.cache
+def _usable_cores() -> int:
+    """Numba counts the host's cores, also in a container that has a quota of a few."""
+    import loky
+
+    return int(loky.cpu_count())
+
+
 def default_threads() -> int:
     if _Pool.inherited:
         return 1
-    return int(numba.get_num_threads() if _pool_started() else numba.config.NUMBA_NUM_THREADS)
+    threads = int(numba.get_num_threads() if _pool_started() else numba.config.NUMBA_NUM_THREADS)
+    return threads if "NUMBA_NUM_THREADS" in os.environ else min(threads, _usable_cores())
 
 
 def lanes_for_work(values: int, threads: int | None = None) -> int:
@@ -128,7 +139,17 @@ class Kernel:
             return getattr(self, build)(*args)
         except OSError:  # the cache, on a full disk or in a zip; the loop itself has not started
             self._build(cache=False)
-            return getattr(self, build)(*args)
+        except (EOFError, pickle.UnpicklingError, UnicodeError):  # a cache file that a crash left empty or cut short
+            self._clear_cache()
+        return getattr(self, build)(*args)
+
+    def _clear_cache(self) -> None:
+        self._build(cache=True)
+        try:
+            self.serial.recompile()  # with nothing compiled yet, this only empties the index
+            self.driver.recompile()
+        except OSError:
+            self._build(cache=False)
 
     def __call__(self, *args: Any) -> Any:
         return self._call("serial", *args)

@@ -8,8 +8,9 @@ from ..errors import InputError, listed, require_count
 from ..kernels.prepare import FAILED, OUT_OF_RANGE
 from ..sources.blocks import BadRows, Block, Source
 from ..sources.opening import InputOptions, open_source
+from ..sources.shapes import EMBEDDINGS, NARROWEST_EMBEDDING
 
-SHOWN = 5
+SHOWN, MOST_UNKNOWN = 5, 2000
 
 
 class Pass:
@@ -58,6 +59,24 @@ class Pass:
         return self
 
 
+class Together(Pass):
+    """Several states that see the blocks of one pass, each in turn."""
+
+    def __init__(self, *states: Pass) -> None:
+        self.states, self.title = states, states[0].title
+
+    def add(self, block: Block) -> None:
+        for state in self.states:
+            state.add(block)
+
+    def _settings(self) -> tuple[Any, ...]:
+        return ()
+
+    def _absorb(self, other: "Together") -> None:
+        for mine, theirs in zip(self.states, other.states, strict=True):
+            mine.merge(theirs)
+
+
 def open_batch(labels: Any, pred_probs: Any, n_classes: int, first_row: int, options: dict[str, Any]) -> Source:
     require_count("first_row", first_row, 0)
     source = open_source(labels, pred_probs, InputOptions(**{"n_classes": n_classes, **options}), allow_empty=True)
@@ -80,7 +99,8 @@ class Diagnosis(Pass):
     def __init__(self, n_classes: int) -> None:
         self.n_classes = n_classes
         self.counts = dict.fromkeys(("labels", "range", "failed"), 0)
-        self.first: dict[str, list[tuple[int, str, Any]]] = {kind: [] for kind in self.counts}
+        self.first: dict[str, list[tuple[int, str]]] = {kind: [] for kind in self.counts}
+        self.unknown: dict[str, Any] = {}  # labels that are no class, by their repr, in order of appearance
         self.low, self.high, self.low_label, self.high_label = np.inf, -np.inf, np.inf, -np.inf
 
     def add(self, block: Block) -> None:
@@ -102,20 +122,29 @@ class Diagnosis(Pass):
             if len(self.first[kind]) < SHOWN:
                 column = source.labels if kind == "labels" else source.probs
                 for row, number in zip(rows[:SHOWN].tolist(), block.numbers_of(rows[:SHOWN]).tolist(), strict=True):
-                    at = block.start + row
-                    label = _python(source.labels.read(at, at + 1)[0]) if kind == "labels" else None
-                    self.first[kind].append((number, column.where(at), label))
+                    self.first[kind].append((number, column.where(block.start + row)))
+            if kind == "labels" and len(rows) and len(self.unknown) < MOST_UNKNOWN:
+                self._note_unknown(block, rows)
+
+    def _note_unknown(self, block: Block, rows: np.ndarray) -> None:
+        start = 0
+        for piece in block.source.labels.batches(block.start, block.stop):
+            inside = rows[(rows >= start) & (rows < start + len(piece))] - start
+            for label in _distinct(piece, inside)[:MOST_UNKNOWN]:
+                self.unknown.setdefault(repr(label), label)
+            start += len(piece)
 
     def _absorb(self, other: "Diagnosis") -> None:
         for kind in self.counts:
             self.counts[kind] += other.counts[kind]
             self.first[kind] = sorted(self.first[kind] + other.first[kind], key=lambda found: found[0])[:SHOWN]
+        self.unknown |= other.unknown if len(self.unknown) < MOST_UNKNOWN else {}
         self.low, self.low_label = min(self.low, other.low), min(self.low_label, other.low_label)
         self.high, self.high_label = max(self.high, other.high), max(self.high_label, other.high_label)
 
     def _rows(self, kind: str) -> str:
         first, count = self.first[kind][:SHOWN], self.counts[kind]
-        numbers = ", ".join(str(number) for number, _, _ in first) + (", ..." if count > len(first) else "")
+        numbers = ", ".join(str(number) for number, _ in first) + (", ..." if count > len(first) else "")
         return f"{count:,} row{'s' * (count > 1)} ({numbers}; first in {first[0][1]})"
 
     def error(self) -> InputError:
@@ -125,9 +154,10 @@ class Diagnosis(Pass):
                 f"do not: values run from {self.low:g} to {self.high:g}. {self._range_advice()}"
             )
         if self.counts["labels"]:
-            labels = [label for _, _, label in self.first["labels"][:SHOWN]]
+            labels = list(self.unknown.values())
             return InputError(
-                f"The labels of {self._rows('labels')} are not among the {self.n_classes} classes: {listed(labels)}. "
+                f"The labels of {self._rows('labels')} are not among the {self.n_classes} classes: "
+                f"{listed(labels, SHOWN)}. "
                 f"{self._label_advice(labels[0])} For unlabelled rows, pass ignore_label."
             )
         if self.counts["failed"]:
@@ -140,6 +170,10 @@ class Diagnosis(Pass):
     def _range_advice(self) -> str:
         if self.high <= 0.01:
             return "They look like log-probabilities: pass logits=True."
+        # Logits have a column for each class. Embeddings have far more, or fewer.
+        n_labels = max(self.high_label + 1, len(self.unknown))
+        if self.n_classes >= NARROWEST_EMBEDDING and not self.n_classes / 2 < n_labels <= self.n_classes + 1:
+            return f"They have {self.n_classes:,} columns, and the labels about {n_labels:,} classes. {EMBEDDINGS}"
         if self.low >= 0 and self.high <= 101:
             return "If they are percentages, divide by 100; if logits, pass logits=True. Labels come first."
         return "They look like logits: pass logits=True."
@@ -154,7 +188,10 @@ class Diagnosis(Pass):
         return f"Use 0..{self.n_classes - 1}, or pass class_names with the label of each column."
 
 
-def _python(piece: Any) -> Any:
+def _distinct(piece: Any, rows: np.ndarray) -> list[Any]:
+    """The values at these rows, each once. A one-hot row that is no class has no label."""
     if not isinstance(piece, np.ndarray):
-        return piece[0].as_py()
-    return piece.reshape(-1).tolist()[0] if piece.size == 1 else None
+        return list(piece.take(rows).unique().to_pylist())
+    if piece.size > len(piece):
+        return [None] * bool(len(rows))
+    return list(dict.fromkeys(piece.reshape(-1)[rows[: 100 * MOST_UNKNOWN]].tolist()))

@@ -17,6 +17,15 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.inf)
 
 
+def supported_weights(kept_shares: np.ndarray, kept_rows: np.ndarray) -> np.ndarray:
+    """1 / share, but at most the square root of the rows that are to carry the weight.
+
+    A few rows show neither what share of their class they are, nor what the class is like.
+    """
+    most = np.clip(np.sqrt(kept_rows), 1, LARGEST_WEIGHT)
+    return np.minimum(1 / np.maximum(kept_shares, 1 / LARGEST_WEIGHT), most)
+
+
 @dataclass(frozen=True, eq=False)
 class Counts:
     """Indexed [given, true]: the diagonal, and the other non-zero cells in row-major order."""
@@ -107,7 +116,7 @@ class Counts:
     @property
     def class_weights(self) -> np.ndarray:
         """1 / P(given = i | true = i); 1 for a class that no row has or belongs to."""
-        weights = 1 / np.maximum(ratio(self.diagonal, self.true_sizes), 1 / LARGEST_WEIGHT)
+        weights = supported_weights(ratio(self.diagonal, self.true_sizes), self.diagonal)
         return np.where((self.true_sizes > 0) & (self.given_sizes > 0), weights, 1.0)
 
     def _removable(self, sizes: np.ndarray, keep: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..kernels import flags
-from ..kernels.cuts import Grouping
+from ..kernels.cuts import HIGHEST, Grouping
 from ..kernels.entries import BEST, ENTRY
 from ..kernels.flags import ISSUE
 from ..sources.blocks import BadRows, Block
@@ -41,6 +41,15 @@ class Flagger:
     def scored(self, block: Block) -> np.ndarray:
         """Every labelled row of the block, as `issues` would describe it."""
         raise NotImplementedError
+
+    @property
+    def cuts(self) -> list[np.ndarray]:
+        return self.limits
+
+    @property
+    def splits_ties(self) -> bool:
+        """Whether the flag of any row depends on its number."""
+        return any((cuts[:, 1] != HIGHEST).any() for cuts in self.cuts)
 
     def issues(self, block: Block) -> np.ndarray:
         """The block's flagged rows in row order, with `row` counted from the block's start."""
@@ -76,6 +85,10 @@ class CutFlagger(Flagger):
     def __init__(self, joint: Joint, candidates: Gatherer, marks: int, rules: list[list[Rule]], score: int) -> None:
         super().__init__(joint)
         self.candidates, self.marks, self.rules, self.score = candidates, marks | BEST, rules, score
+
+    @property
+    def cuts(self) -> list[np.ndarray]:
+        return [*self.limits, *(rule.cuts for rules in self.rules for rule in rules)]
 
     def _elect(self, block: Block, mask: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         votes = block.scratch.buffer(1, block.n_rows, _BYTE)[0]

@@ -1,7 +1,6 @@
 """Fills the report's template from a result's small tables and shortlist."""
 
 import base64
-import os
 import uuid
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,9 @@ from ..errors import InputError, listed, needs_extra
 from ..passes.counts import Counts
 from ..passes.tally import PAIRS, PER_PAIR
 from ..results import storage
+from ..results.location import Location
 from ..results.result import Result
-from ..results.summary import name_of
+from ..results.summary import columns_read, name_of
 from . import charts, pictures
 
 with needs_extra("report"):
@@ -119,19 +119,15 @@ def _add_pictures(values: dict[str, Any], root: Path) -> None:
     values["images"] = True
 
 
-def write(result: Result, path: Path, images: Path | None) -> None:
-    if path.exists() and not (storage.is_report(path) or (path.is_file() and not path.stat().st_size)):
-        raise InputError(f"{path} exists and is not a cl_fast report. Choose another file name.")
+def write(result: Result, file: Location, images: Path | None) -> None:
+    if file.exists() and not (storage.is_report(file) or file.info().size == 0):
+        raise InputError(f"{file} exists and is not a cl_fast report. Choose another file name.")
     values = _values(result)
     if images is not None:
         _add_pictures(values, images)
     shown = sorted({index for row in values["rows"] for index in (row["label"], row["column"])})
     classes = [(index, name_of(result, index), result.flags.class_issues[index]) for index in shown]
-    page = _template("page.html").render(values | _charts(result), classes=classes, nonce=uuid.uuid4().hex)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{storage.STAGING}{uuid.uuid4().hex}")
-    try:
-        draft.write_text(page, encoding="utf-8", errors="replace")
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    page = _template("page.html").render(
+        values | _charts(result), classes=classes, columns=columns_read(result), nonce=uuid.uuid4().hex
+    )
+    storage.replace_file(file, page.encode(errors="replace"))

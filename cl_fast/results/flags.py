@@ -1,8 +1,8 @@
 """Where a result's flagged rows live. Each engine has its own place for them."""
 
+import io
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,10 @@ from ..passes.flagging import Flagger
 from ..passes.tally import Shortlist
 from ..sources.blocks import Block
 from ..sources.tables import reading
+from .location import Location, SavedFile
+from .storage import ISSUES_FILE, MASK_FILE
 from .tables import Labels, batches_of, issue_table, wrap
 
-ISSUES_FILE, MASK_FILE = "issues.parquet", "mask.npy"
 NO_MASK = "This result has no mask, as the rows of a Spark DataFrame have no order. Use .issues."
 Examples = list[dict[str, Any]]
 
@@ -29,7 +30,7 @@ class Flags:
     class_issues: Any
     examples: Any  # the shortlist, worst first
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Location) -> list[SavedFile]:
         """Writes ISSUES_FILE, a file or a folder of parts, and MASK_FILE if the rows have an order."""
         raise NotImplementedError
 
@@ -48,17 +49,28 @@ def numbered(issues: np.ndarray, block: Block) -> np.ndarray:
     return issues
 
 
-def write_parquet(tables: Iterable[pa.Table], path: Path) -> None:
+def write_parquet(folder: Location, name: str, tables: Iterable[pa.Table]) -> SavedFile:
     import pyarrow.parquet as pq
 
-    tables = iter(tables)
-    first = next(tables)
-    repeating = [name for name in first.column_names if name.endswith("_label")]
-    with pa.OSFile(str(path), "wb") as file, pq.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
-        writer.write_table(first)
-        del first
-        for table in tables:
-            writer.write_table(table)
+    def fill(file: io.RawIOBase) -> None:
+        remaining = iter(tables)
+        first = next(remaining)
+        repeating = [column for column in first.column_names if column.endswith("_label")]
+        with pq.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
+            writer.write_table(first)
+            del first
+            for table in remaining:
+                writer.write_table(table)
+
+    return folder.write_file(name, fill)
+
+
+def write_mask(folder: Location, n_rows: int, pieces: Iterable[bytes | memoryview]) -> SavedFile:
+    def fill(file: io.RawIOBase) -> None:
+        np.lib.format.write_array_header_1_0(file, {"descr": "|b1", "fortran_order": False, "shape": (n_rows,)})
+        file.writelines(pieces)
+
+    return folder.write_file(MASK_FILE, fill)
 
 
 class LocalFlags(Flags):
@@ -131,9 +143,9 @@ class LocalFlags(Flags):
         places = self._shortlist[0]
         return examples_of(self._records[places], [] if self._ids is None else self._ids.take(wrap(places)).to_pylist())
 
-    def write(self, folder: Path) -> None:
-        write_parquet(self.tables(), folder / ISSUES_FILE)
-        np.save(folder / MASK_FILE, self._fresh_mask())  # the user may have edited `mask`
+    def write(self, folder: Location) -> list[SavedFile]:
+        issues = write_parquet(folder, ISSUES_FILE, self.tables())
+        return [issues, write_mask(folder, self._n_rows, [self._fresh_mask().data])]  # the user may have edited `mask`
 
 
 def _copy(source: np.ndarray, target: np.ndarray) -> None:

@@ -1,91 +1,231 @@
-"""Reads a saved result."""
+"""Reads a saved result, and refuses one that is not whole."""
 
+import io
 import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from pathlib import Path
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import xxhash
 
 from ..errors import InputError
 from . import storage, tables
-from .flags import ISSUES_FILE, MASK_FILE, NO_MASK, Flags
+from .flags import NO_MASK, Flags
+from .location import CHUNK_BYTES, Location, SavedFile, chunks_of
 from .result import Result
+from .storage import CLASSES_FILE, ISSUES_FILE, MASK_FILE, PAIRS_FILE
+
+MEMORY_BYTES = 64 << 20
+ATTEMPTS = 100  # each but the last is overtaken by a save
+_SUMMARY_TYPES = {"settings": dict, "examples": list, "named_classes": bool, "has_mask": bool}
+_SUMMARY_TYPES |= dict.fromkeys(("n_rows", "n_classes", "n_issues", "n_unlabelled", "n_skipped"), int)
+_SETTING_TYPES = {"method": str, "top": int | None, "threshold": str | int | float | list}
+_EXAMPLE_TYPES = {"row": int, "label": int, "column": int, "score": float, "own": float, "other": float}
 
 
-def _mapped(path: Path) -> pa.Buffer:
-    """A mapping holds no file open, and outlives the file's replacement by a later save."""
-    with pa.memory_map(str(path)) as file:
-        return file.read_buffer()
+class Damage(Exception):
+    """A saved result is not as it was written."""
 
 
-def _read(data: pa.Buffer) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(data)).read()
+class Copies:
+    """The files of a result, in memory or in a nameless file. The folder is then free to be saved over."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES, prefix="cl_fast-")  # noqa: SIM115
+        self._lock = threading.Lock()
+        self.spans: dict[str, range] = {}
+        weakref.finalize(self, self._file.close)
+
+    def add(self, name: str, chunks: Iterator[bytes]) -> None:
+        start = self._file.seek(0, os.SEEK_END)
+        for chunk in chunks:
+            self._file.write(chunk)
+        self.spans[name] = range(start, self._file.tell())
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        span = self.spans[name]
+        for start in span[::CHUNK_BYTES]:
+            with self._lock:
+                self._file.seek(start)
+                chunk = self._file.read(min(CHUNK_BYTES, span.stop - start))
+            yield chunk
+
+    def read(self, name: str) -> bytearray:
+        data = bytearray()
+        for chunk in self.chunks(name):
+            data += chunk
+        return data
+
+    def table(self, name: str) -> pa.Table:
+        return pq.ParquetFile(pa.BufferReader(self.read(name))).read()
+
+    def __getstate__(self) -> dict[str, bytearray]:
+        return {name: self.read(name) for name in self.spans}
+
+    def __setstate__(self, files: dict[str, bytes]) -> None:
+        Copies.__init__(self)
+        for name, data in files.items():
+            self.add(name, iter([data]))
 
 
 class SavedFlags(Flags):
-    def __init__(self, folder: Path, summary: dict[str, Any], classes: pa.Table) -> None:
+    def __init__(self, files: Copies, summary: dict[str, Any], classes: pa.Table) -> None:
         self.n_issues, self.examples = summary["n_issues"], summary["examples"]
         self.class_issues = classes["issues"].to_numpy()
-        self._parts = [_mapped(part) for part in storage.parts_of(storage.current(folder, ISSUES_FILE))]
-        self._mask = _mapped(storage.current(folder, MASK_FILE)) if summary["has_mask"] else None
-        self._n_rows = summary["n_rows"]
-        if sum(pq.read_metadata(pa.BufferReader(part)).num_rows for part in self._parts) != self.n_issues:
-            raise ValueError(f"{ISSUES_FILE} does not have {self.n_issues:,} rows")
-        if self._mask is not None:
-            header = pa.BufferReader(self._mask)
-            np.lib.format.read_magic(header)
-            shape = np.lib.format.read_array_header_1_0(header)[0]
-            if shape != (self._n_rows,) or self._mask.size != header.tell() + self._n_rows:
-                raise ValueError(f"{MASK_FILE} does not have {self._n_rows:,} rows")
+        self._files, self._n_rows = files, summary["n_rows"]
+        self._parts = [name for name in files.spans if name.startswith(ISSUES_FILE)]
 
     @cached_property
     def mask(self) -> np.ndarray:
-        if self._mask is None:
+        if MASK_FILE not in self._files.spans:
             raise InputError(NO_MASK)
-        return np.frombuffer(self._mask, np.bool_)[-self._n_rows :].copy()
+        return np.frombuffer(self._files.read(MASK_FILE), np.bool_)[-self._n_rows :]
 
     @cached_property
     def issues(self) -> pa.Table:
-        table = pa.concat_tables(map(_read, self._parts), promote_options="permissive")
+        table = pa.concat_tables(map(self._files.table, self._parts), promote_options="permissive")
         return table if len(self._parts) == 1 else table.sort_by([("score", "ascending"), ("row", "ascending")])
 
-    def write(self, folder: Path) -> None:
-        if len(self._parts) == 1:
-            (folder / ISSUES_FILE).write_bytes(self._parts[0])
-        else:
-            (folder / ISSUES_FILE).mkdir()
-            for index, part in enumerate(self._parts):
-                (folder / ISSUES_FILE / f"part-{index}.parquet").write_bytes(part)
-        if self._mask is not None:
-            (folder / MASK_FILE).write_bytes(self._mask)
+    def write(self, folder: Location) -> list[SavedFile]:
+        if self._parts != [ISSUES_FILE]:
+            (folder / ISSUES_FILE).make_folder()
+        names = [name for name in self._files.spans if name in (*self._parts, MASK_FILE)]
+        return [folder.write_file(name, methodcaller("writelines", self._files.chunks(name))) for name in names]
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
-    """The result that `Result.save` or `cl-fast audit --out` wrote."""
-    path = Path(folder).expanduser()
-    summary = storage.read_summary(path)
+    """The result that `Result.save` or `cl-fast audit --out` wrote, in a folder or at a URL."""
+    return read_result(Location.of(folder))
+
+
+def read_result(folder: Location, keep_rows: bool = True) -> Result:
+    """Without `keep_rows`, the issues and the mask are checked and not kept: enough for a report.
+
+    A reader takes no lock, as the folder may be read-only or in a store. It starts again if a save overtakes it.
+    """
+    for _ in range(ATTEMPTS):
+        summary = storage.read_summary(folder)
+        try:
+            result = _read(folder, summary, keep_rows)
+            if "checksum" in (summary or {}) or storage.read_summary(folder) == summary:
+                return result
+        except Damage as error:
+            if repr(storage.read_summary(folder)) == repr(summary):  # NaN would not equal itself
+                raise InputError(f"The result in {folder} is damaged: {error}.") from error
+    raise InputError(f"The result in {folder} was replaced {ATTEMPTS} times while it was being read.")
+
+
+def _read(folder: Location, summary: dict[str, Any] | None, keep_rows: bool) -> Result:
     if summary is None:
-        raise InputError(f"{path} holds no cl_fast result: its {storage.SUMMARY_FILE} is missing or not one of ours.")
-    try:
-        if summary["format_version"] <= storage.FORMAT_VERSION:
-            return _load(path, summary)
-    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
-        raise InputError(f"The result in {path} is damaged: {error}") from error
-    raise InputError(f"{path} was saved by cl_fast {summary.get('cl_fast_version')}. Upgrade to read it.")
+        if (folder / storage.SUMMARY_FILE).exists() and (folder / PAIRS_FILE).exists():
+            raise Damage(f"{storage.SUMMARY_FILE} cannot be read")
+        raise InputError(f"{folder} holds no cl_fast result: its {storage.SUMMARY_FILE} is missing or not one of ours.")
+    _require_types(summary, {"format_version": int})
+    if summary["format_version"] > storage.FORMAT_VERSION:
+        raise InputError(f"{folder} was saved by cl_fast {summary.get('cl_fast_version')}. Upgrade to read it.")
+    if summary["format_version"] == 1 and "checksum" not in summary:
+        return _read_format_1(folder, summary)
+    if summary.get("checksum") != storage.checksum_of(summary):
+        raise Damage(f"{storage.SUMMARY_FILE} does not match its checksum")
+    files = Copies()
+    for file in (SavedFile(**fields) for fields in summary["files"]):
+        with _open(folder, summary, file.name) as stream:
+            chunks = _checked(chunks_of(stream), file)
+            if keep_rows or file.name in (CLASSES_FILE, PAIRS_FILE):
+                files.add(file.name, chunks)
+            for _ in chunks:
+                pass
+    return _result(files, summary)
 
 
-def _load(folder: Path, summary: dict[str, Any]) -> Result:
-    classes, pairs = (
-        _read(_mapped(storage.current(folder, name))) for name in (storage.CLASSES_FILE, storage.PAIRS_FILE)
-    )
+def _open(folder: Location, summary: dict[str, Any], name: str) -> pa.NativeFile:
+    if ".." in name or name.partition("/")[0] not in storage.DATA_FILES:
+        raise Damage(f"it lists {name!r}, which is no part of a result")
+    for place in (folder / storage.staging_of(summary), folder):
+        try:
+            return (place / name).open()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            if not (place / name).is_folder() and (place / name).exists():
+                raise
+    raise Damage(f"{name} is missing")
+
+
+def _checked(chunks: Iterator[bytes], file: SavedFile) -> Iterator[bytes]:
+    checksum = xxhash.xxh3_64()
+    for chunk in chunks:
+        checksum.update(chunk)
+        yield chunk
+    if checksum.hexdigest() != file.checksum:
+        raise Damage(f"{file.name} does not match its checksum")
+
+
+def _result(files: Copies, summary: dict[str, Any]) -> Result:
+    classes, pairs = files.table(CLASSES_FILE), files.table(PAIRS_FILE)
     names = classes["label"].to_pylist() if summary["named_classes"] else None
     return Result(
         class_names=names,
         thresholds=classes["threshold"].to_numpy().copy(),
         counts=tables.counts_from(classes, pairs, tables.Labels(names)),
-        flags=SavedFlags(folder, summary, classes),
+        flags=SavedFlags(files, summary, classes),
+        n_disagreeing=summary.get("n_disagreeing"),
+        columns=summary.get("columns", {}),
         **{name: summary[name] for name in ("settings", "n_rows", "n_unlabelled", "n_skipped")},
     )
+
+
+def _require_types(values: object, types: Mapping[str, Any]) -> None:
+    for key, kind in types.items():
+        if not isinstance(values, dict) or key not in values or not isinstance(values[key], kind):
+            raise Damage(f"{storage.SUMMARY_FILE} has no valid {key!r}")
+
+
+def _read_format_1(folder: Location, summary: dict[str, Any]) -> Result:
+    """Format 1 has no checksums, so its files are checked against each other."""
+    _require_types(summary, _SUMMARY_TYPES)
+    _require_types(summary["settings"], _SETTING_TYPES)
+    for example in summary["examples"]:
+        _require_types(example, _EXAMPLE_TYPES)
+    home = next((at for at in (folder / storage.FORMAT_1_STAGING, folder) if (at / ISSUES_FILE).exists()), folder)
+    names = [ISSUES_FILE]
+    if (home / ISSUES_FILE).is_folder():
+        parts = sorted(info.base_name for info in (home / ISSUES_FILE).contents() if info.extension == "parquet")
+        names = [f"{ISSUES_FILE}/{part}" for part in parts]
+    files = Copies()
+    for name in (*names, *[MASK_FILE] * summary["has_mask"], CLASSES_FILE, PAIRS_FILE):
+        with _open(folder, summary, name) as stream:
+            files.add(name, chunks_of(stream))
+    try:
+        result = _result(files, summary)
+        _require_agreement(result, files, names, summary)
+    except (OSError, ValueError, KeyError, IndexError, TypeError, pa.ArrowException) as error:
+        raise Damage(str(error)) from error
+    return result
+
+
+def _require_agreement(result: Result, files: Copies, parts: list[str], summary: dict[str, Any]) -> None:
+    labels, class_issues = tables.Labels(result.class_names), np.zeros(result.n_classes, np.int64)
+    unseen = np.load(io.BytesIO(files.read(MASK_FILE))) if summary["has_mask"] else None
+    agrees = unseen is None or (unseen.shape == (result.n_rows,) and np.count_nonzero(unseen) == result.n_issues)
+    for part in parts:
+        for batch in pq.ParquetFile(pa.BufferReader(files.read(part))).iter_batches():
+            batch.validate(full=True)
+            class_issues += np.bincount(labels.classes(batch["given_label"]), minlength=result.n_classes)
+            own, other, score = (batch[name].to_numpy() for name in ("given_prob", "suggested_prob", "score"))
+            expected = {"normalized_margin": (own - other + 1) / 2, "self_confidence": own}
+            agrees &= np.array_equal(score, expected.get(result.settings["rank_by"], score))
+            if unseen is not None:
+                unseen[batch["row"].to_numpy()] = False
+    agrees &= unseen is None or not unseen.any()
+    agrees &= np.array_equal(class_issues, result.flags.class_issues) and class_issues.sum() == result.n_issues
+    agrees &= result.counts.given_sizes.sum() + result.n_unlabelled + result.n_skipped == result.n_rows
+    if not (agrees and np.array_equal(result.counts.given_sizes, files.table(CLASSES_FILE)["size"])):
+        raise Damage("its files do not agree with each other")

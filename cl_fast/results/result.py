@@ -12,6 +12,7 @@ import pyarrow as pa
 from ..passes.counts import Counts
 from . import storage, summary, tables
 from .flags import Flags, write_parquet
+from .location import Location, SavedFile
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +27,8 @@ class Result:
     n_skipped: int
     counts: Counts
     flags: Flags
+    n_disagreeing: int | None  # rows whose argmax is not their label; format 1 did not keep it
+    columns: dict[str, list[str]]  # the table columns that were read, by role
 
     @property
     def n_classes(self) -> int:
@@ -101,16 +104,19 @@ class Result:
         return compact(self)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes the result to a folder that is new, empty, or holds an earlier result. `cl_fast.load` reads it."""
-        with storage.replacing(Path(folder).expanduser()) as staging:
-            self.flags.write(staging)
-            storage.require_issues(staging, self.n_issues)
-            write_parquet([self.classes], staging / storage.CLASSES_FILE)
-            write_parquet([self.class_pairs], staging / storage.PAIRS_FILE)
-            storage.write_summary(staging, self.summary | {"examples": self.flags.examples})
+        """Writes the result to a folder or URL that is new, empty, or holds an earlier result. `load` reads it."""
+
+        def write(staging: Location) -> list[SavedFile]:
+            return [
+                *self.flags.write(staging),
+                write_parquet(staging, storage.CLASSES_FILE, [self.classes]),
+                write_parquet(staging, storage.PAIRS_FILE, [self.class_pairs]),
+            ]
+
+        storage.save(Location.of(folder), write, self.summary | {"examples": self.flags.examples})
 
     def report(self, path: str | os.PathLike[str], images: str | os.PathLike[str] | None = None) -> None:
         """Writes one self-contained HTML file. With `images`, ids are paths of pictures under that folder."""
         from ..report.page import write
 
-        write(self, Path(path).expanduser(), None if images is None else Path(images).expanduser())
+        write(self, Location.of(path), None if images is None else Path(images).expanduser())

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from .result import Result
 
 TINY = 10  # rows; a threshold that is the mean of fewer is mostly chance
+PERFECT = 0.001  # of the rows disagree; out of sample, even MNIST has more
+ROLES = {"labels": "labels", "probs": "probabilities", "top_classes": "top classes", "ids": "ids"}
 
 
 def name_of(result: "Result", index: Any) -> Any:
@@ -33,8 +35,12 @@ def cautions(result: "Result") -> list[str]:
             notes.append(f"{_counted(count, 'row was', 'rows were')} skipped for {cause}.")
     if 2 * result.counts.cells.sum() > sizes.sum():
         notes.append("Most labels look wrong. Check that the rows, and the order of the classes, match the model's.")
-    if isinstance(percentile := result.settings["threshold"], float) and 0 < percentile < 1:
-        notes.append(f"The threshold {percentile} is a percentile, out of 100, and not a probability.")
+    if result.n_disagreeing is not None and result.n_disagreeing <= sizes.sum() * PERFECT:
+        extent = f"all but {result.n_disagreeing:,} of the labels" if result.n_disagreeing else "every label"
+        notes.append(
+            f"The model agrees with {extent}. Clean labels cannot be told from a model that saw them in training: "
+            "check that the probabilities are out of sample."
+        )
     if result.settings["top"] == result.n_issues:
         notes.append(f"The flags are limited to the {result.n_issues:,} worst.")
     return notes
@@ -47,6 +53,8 @@ def as_dict(result: "Result") -> dict[str, Any]:
         "cl_fast_version": __version__,
         "settings": result.settings,
         **{name: getattr(result, name) for name in ("n_rows", "n_classes", "n_issues", "n_unlabelled", "n_skipped")},
+        "n_disagreeing": result.n_disagreeing,
+        "columns": result.columns,
         "estimated_errors": errors,
         "estimated_error_rate": errors / audited,
         "named_classes": result.class_names is not None,
@@ -57,6 +65,11 @@ def as_dict(result: "Result") -> dict[str, Any]:
 def _printable(value: Any) -> str:
     """A name with control characters would otherwise act on the terminal."""
     return str(value) if str(value).isprintable() else repr(value)
+
+
+def columns_read(result: "Result") -> str:
+    used = ((ROLES[role], result.columns[role]) for role in ROLES if role in result.columns)
+    return "; ".join(f"{role} from {listed(names, 4)}" for role, names in used)
 
 
 def as_text(result: "Result") -> str:
@@ -81,4 +94,6 @@ def as_text(result: "Result") -> str:
     if result.n_issues:
         rows = (_printable(example.get("id", example["row"])) for example in result.flags.examples[:5])
         lines.append(f"Check first: {'ids' if 'id' in result.flags.examples[0] else 'rows'} {', '.join(rows)}")
+    if result.columns:
+        lines.append(f"Columns: {columns_read(result)}")
     return "\n".join(lines + [f"Note: {note}" for note in values["cautions"]])

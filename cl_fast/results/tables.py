@@ -36,7 +36,7 @@ class Labels:
     def classes(self, labels: pa.ChunkedArray) -> np.ndarray:
         import pyarrow.compute as pc
 
-        return (labels if self._names is None else pc.index_in(labels, self._names)).to_numpy().astype(np.int64)
+        return np.asarray(labels if self._names is None else pc.index_in(labels, self._names)).astype(np.int64)
 
 
 def issue_table(issues: np.ndarray, order: np.ndarray, labels: Labels, ids: Any = None, lanes: int = 1) -> pa.Table:

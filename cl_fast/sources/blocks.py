@@ -14,14 +14,15 @@ from ..kernels.jit import lanes_for_work
 from ..kernels.rows import Dense, Rows
 from ..kernels.scan import CLOSE
 from . import matrices, scratch
-from .columns import Column, Part
-from .labels import IGNORED, LabelCoder, arrow_values
+from .columns import Column, Part, Shard
+from .labels import IGNORED, LabelCoder
 
 BLOCK_BYTES = 64 << 20
 BLOCK_ROWS = 1 << 22  # kernels' 32-bit tags and fixed-point sums rely on it
 COPIED_VALUES = 1 << 21  # a block that has to be converted should fit in the cache
 THIN_FLOOR = CLOSE / 2  # below every clear rival
 THIN_CLASSES, THIN_BYTES = 64, 8 << 30  # wide input this large may not stay in the system's cache
+LANE_BYTES = 128 << 20  # for the counters and buffers of all lanes; very many classes get fewer lanes
 _BY_POSITION = matrices.frozen(np.empty(0, np.int64))
 
 
@@ -47,6 +48,7 @@ class Source:
     logits: bool = False
     skip_invalid: bool = False
     threads: int | None = None
+    same_ids: list[tuple[Column, Column]] = field(default_factory=list)  # columns of two tables that must be equal
     first_row: int = 0  # of this source, in the whole data set
     numbers: np.ndarray | None = None  # for each row, in place of its position
     span: range = field(init=False)
@@ -62,7 +64,23 @@ class Source:
 
     @cached_property
     def lanes(self) -> int:
-        return lanes_for_work(len(self.span) * (self._width(self.probs.parts[0]) + 16), self.threads)
+        width = self._width(self.probs.parts[0])
+        lanes = lanes_for_work(len(self.span) * (width + 16), self.threads)
+        return max(min(lanes, LANE_BYTES // (32 * self.n_classes + 64 * width)), 1)
+
+    @property
+    def headings(self) -> dict[str, list[str]]:
+        """The table columns that are read, by role."""
+        return {role: list(column.headings) for role, column in self.columns.items() if column.headings}
+
+    @property
+    def one_score(self) -> bool:
+        """Whether the input is the probability of class 1 alone."""
+        return self.top_classes is None and self.probs.shape[1:] in ((), (1,)) and not self.logits
+
+    @property
+    def shards(self) -> list[Shard]:
+        return self.probs.shards or self.labels.shards
 
     @property
     def holds_float32(self) -> bool:
@@ -88,7 +106,7 @@ class Source:
         for part, offset in zip(self.probs.parts, self.probs.borders, strict=False):
             # A mapped block is resident while it is in use; one in memory is so anyway.
             values = BLOCK_BYTES * (8 if part.bytes_in_memory else min(max(self.lanes // 8, 1), 3)) // part.item_size
-            if part.costly or self.logits or len(part.shape) == 1:
+            if part.costly or self.logits or len(part.shape) == 1 or self.top_classes is not None:
                 values = min(values, COPIED_VALUES * max(self.lanes // 2, 1))
             size = min(max(values // self._width(part), 1), BLOCK_ROWS)
             seams = part.seams()
@@ -99,17 +117,24 @@ class Source:
         return sorted(borders)
 
     def blocks(self) -> Iterator["Block"]:
+        compared = self.same_ids
         try:
             for start, stop in pairwise(self.borders):
+                for one, other in self.same_ids:
+                    from .ids import require_same_ids
+
+                    require_same_ids(one, other, range(start, stop), self.first_row)
                 yield Block(self, start, stop)
+            self.same_ids = []  # once is enough
         finally:
-            for column in self.columns.values():
+            for column in (*self.columns.values(), *(column for pair in compared for column in pair)):
                 column.close()
 
     def portion(self, start: int, stop: int) -> "Source":
         """These rows alone, with only the parts that hold them: something small to pickle."""
         columns: dict[str, Any] = {name: column.portion(start, stop) for name, column in self.columns.items()}
-        source = replace(self, **columns)
+        same_ids = [(one.portion(start, stop), other.portion(start, stop)) for one, other in self.same_ids]
+        source = replace(self, same_ids=same_ids, **columns)
         source.span, source.scratch = range(start, stop), scratch.Scratch(scratch.BUDGET // 2)
         return source
 
@@ -137,13 +162,18 @@ class Block:
         if self.scratch.has(key):
             [codes] = self.scratch.recall(key, list)
             return codes, codes == IGNORED if coder.ignores else None
-        pieces = column.read(self.start, self.stop)
-        codes, ignored = coder.encode(pieces[0], column.name)
-        if len(pieces) > 1:
-            more_codes, more_ignored = zip(*(coder.encode(piece, column.name) for piece in pieces[1:]), strict=True)
-            codes = np.concatenate([codes, *more_codes], dtype=np.int64, casting="unsafe")
-            ignored = np.concatenate([ignored, *more_ignored]) if coder.ignores else None
-        if all(map(coder.looks_up, pieces)):  # that takes longer than the pass
+        coded: list[tuple[np.ndarray, np.ndarray | None]] = []
+        looked_up = True
+        for piece in column.batches(self.start, self.stop, 8 * BLOCK_ROWS):
+            codes, ignored = coder.encode(piece, column.name)
+            # A mapping holds a file open, and one block of probabilities can span thousands of label shards.
+            coded.append((codes.copy() if coded else codes, ignored))
+            looked_up &= coder.looks_up(piece)
+        if len(coded) > 1:
+            all_codes, all_ignored = zip(*coded, strict=True)
+            codes = np.concatenate(all_codes, dtype=np.int64, casting="unsafe")
+            ignored = np.concatenate(all_ignored) if coder.ignores else None
+        if looked_up:  # that takes longer than the pass
             list(self.scratch.keep(key, [codes]))
         return codes, ignored
 
@@ -210,19 +240,7 @@ class Block:
 
     def ids_at(self, rows: np.ndarray) -> Any:
         """A table with the ids of these ascending rows of the block."""
-        import pyarrow as pa
-        import pyarrow.compute as pc
+        from .ids import ids_at
 
-        column = self.source.ids
-        assert column is not None
-        taken, start = [], 0
-        for piece in column.read(self.start, self.stop):
-            inside = rows[(rows >= start) & (rows < start + len(piece))] - start
-            ids = (
-                arrow_values(piece.reshape(-1)[inside], "ids") if isinstance(piece, np.ndarray) else piece.take(inside)
-            )
-            if column.parts[0].from_text and pa.types.is_string(ids.type):
-                ids = pc.utf8_trim_whitespace(ids)
-            taken.append(pa.table({"id": ids.dictionary_decode() if pa.types.is_dictionary(ids.type) else ids}))
-            start += len(piece)
-        return pa.concat_tables(taken, promote_options="permissive")
+        assert self.source.ids is not None
+        return ids_at(self.source.ids, range(self.start, self.stop), rows)

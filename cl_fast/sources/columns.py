@@ -1,19 +1,26 @@
 """A column is a run of parts, such as shards, each of which can read a range of its rows."""
 
 import copy
+import math
 import mmap
 import os
 from bisect import bisect_right
-from collections.abc import Sequence
-from itertools import accumulate
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
 
 RESIDENT_BYTES = 64 << 20  # of one mapping, before its pages are handed back
+BATCH_BYTES = 16 << 20  # of labels or ids that are read at once
 FAULT_BYTES = 4 << 20  # the most that one page fault maps
+
+
+class Shard(NamedTuple):
+    name: str
+    rows: range
 
 
 class Part:
@@ -29,6 +36,11 @@ class Part:
     def read(self, start: int, stop: int) -> Any:
         """A NumPy array, an Arrow array or a SciPy matrix."""
         raise NotImplementedError
+
+    @property
+    def row_bytes(self) -> int:
+        """About how much memory a row takes once it is read."""
+        return self.item_size * math.prod(self.shape[1:])
 
     def seams(self) -> Sequence[int]:
         """Rows that a read cannot cross without a copy."""
@@ -159,20 +171,29 @@ class Column:
         name = self.parts[index].name
         return name if self.shape[0] == self.parts[index].shape[0] else f"{name}, its row {row - self.borders[index]}"
 
-    def read(self, start: int, stop: int) -> list[Any]:
-        """The rows, one piece from each part that has some."""
-        pieces: list[Any] = []
+    def batches(self, start: int, stop: int, most_bytes: float = BATCH_BYTES) -> Iterator[Any]:
+        """The rows, in pieces that each lie within one part."""
         while start < stop:
             index = self.index_at(start)
             part, offset, end = self.parts[index], self.borders[index], min(stop, self.borders[index + 1])
             if part is not self._open:
                 self.close()
                 self._open = part
-            piece = part.read(start - offset, end - offset)
-            # A mapping holds a file open, and one block of probabilities can span thousands of label shards.
-            pieces.append(piece.copy() if pieces and isinstance(piece, np.ndarray) else piece)
+            end = int(min(end, start + 1 + most_bytes / max(part.row_bytes, 1)))
+            yield part.read(start - offset, end - offset)
             start = end
-        return pieces
+
+    def read(self, start: int, stop: int) -> list[Any]:
+        """The rows, one piece from each part that has some."""
+        # A mapping holds a file open, and one block of probabilities can span thousands of shards of top classes.
+        pieces = enumerate(self.batches(start, stop, math.inf))
+        return [piece.copy() if index and isinstance(piece, np.ndarray) else piece for index, piece in pieces]
+
+    @property
+    def shards(self) -> list[Shard]:
+        """Its files, if it has several."""
+        spans = zip(self.parts, pairwise(self.borders), strict=True)
+        return [Shard(part.name, range(*span)) for part, span in spans if part.is_file and len(self.parts) > 1]
 
     def portion(self, start: int, stop: int) -> "Column":
         """The same column, knowing only the parts that hold these rows."""

@@ -7,12 +7,13 @@ import os
 import re
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
 from ..errors import InputError, listed
 from .columns import Part, Stamp
+from .versioned import require_unversioned, without_caches
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 SUFFIXES = (".npy", ".npz", ".parquet", ".pq", ".arrow", ".arrows", ".feather", ".ipc", *TEXT_SUFFIXES)
@@ -75,7 +76,9 @@ def expand(paths: Any) -> list[str]:
         if not matches:
             raise InputError(f"No file matches {path}.")
         found = {file for match in matches for file in (_in_folder(match) if os.path.isdir(match) else [match])}
-        files += sorted(found, key=lambda file: (natural_order(file), file))
+        if found != {path}:
+            require_unversioned(Path(file).absolute() for file in found)
+        files += sorted(without_caches(list(found)), key=lambda file: (natural_order(file), file))
     return files
 
 
@@ -93,6 +96,8 @@ def format_of(path: str) -> str:
         if head.startswith(magic):
             return name
     if head.startswith(b"\x80"):
+        if path.lower().endswith((".pt", ".pth")):
+            raise _pytorch_error(path)
         raise InputError(f"{path} is a pickle, which is not safe to open. Save the array with numpy.save.")
     if _is_data(path) and not path.lower().endswith(TEXT_SUFFIXES):
         raise InputError(f"{path} is empty or damaged: it does not start as a {Path(path).suffix} file does.")
@@ -141,12 +146,29 @@ class NpyPart(Part):
         self._stamp.verify()
 
 
+def _pytorch_error(path: str) -> InputError:
+    return InputError(
+        f"{path} is a PyTorch file, which is a pickle and not safe to open. "
+        "Save the tensor with numpy.save(path, tensor.float().numpy(force=True))."
+    )
+
+
 def read_sparse(path: str) -> Any:
+    """The matrix in a zip file, which may also be something else."""
+    try:
+        with ZipFile(path) as archive:
+            members = archive.namelist()
+    except BadZipFile as error:
+        raise InputError(f"{path} is a zip file that is truncated or damaged: {error}") from error
+    if any(member.endswith("data.pkl") for member in members):
+        raise _pytorch_error(path)
+    if "xl/workbook.xml" in members:
+        raise InputError(f"{path} is an Excel workbook. Save the sheet as CSV.")
+    if "format.npy" not in members:
+        raise InputError(f"{path} is an archive of {listed(members, 5)}. Pass one array, saved with numpy.save.")
     try:
         import scipy.sparse
 
         return scipy.sparse.load_npz(path)
     except (ImportError, ValueError, KeyError, BadZipFile) as error:
-        raise InputError(
-            f"Cannot read {path} as a SciPy sparse matrix ({error}). Save a dense array with numpy.save, not savez."
-        ) from error
+        raise InputError(f"Cannot read {path} as a SciPy sparse matrix: {error}") from error

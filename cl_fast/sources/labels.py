@@ -4,6 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from itertools import filterfalse
 from typing import Any
 from unicodedata import normalize
@@ -53,7 +54,7 @@ def _is_text(value: Any) -> bool:
     return isinstance(value, str)
 
 
-def _as_number(text: str) -> Any:
+def as_number(text: str) -> Any:
     try:
         return {"true": 1, "false": 0}.get(text.lower()) if text.isalpha() else int(text)
     except ValueError:
@@ -69,7 +70,7 @@ class LabelCoder:
     def __init__(self, names: Sequence[Any] | None, ignore_label: Any, from_text: bool = False) -> None:
         ignore = list(ignore_label) if isinstance(ignore_label, list | tuple | set | np.ndarray) else [ignore_label]
         self.ignores = bool(ignore)
-        self._ignore = {*ignore, *(_as_number(value) for value in ignore if _is_text(value))} - {None}
+        self._ignore = {*ignore, *(as_number(value) for value in ignore if _is_text(value))} - {None}
         self._index = {name: index for index, name in enumerate(names or ())}
         self._composed = {normalize("NFC", name): index for name, index in self._index.items() if _is_text(name)}
         self._numbered = bool(names) and not any(map(_is_text, self._index))
@@ -79,11 +80,13 @@ class LabelCoder:
         counting = list(map(str, range(len(self._index))))
         self._ambiguous = list(self._index) != counting and set(self._index) == set(counting)
         # Where a name reads as a number, a number in a text file cannot also be taken for a column.
-        self._text_is_named = from_text and any(_is_text(name) and _as_number(name) is not None for name in self._index)
+        self._text_is_named = from_text and any(_is_text(name) and as_number(name) is not None for name in self._index)
 
     def code(self, value: Any) -> int:
         if isinstance(value, bytes):
             value = value.decode(errors="replace")
+        elif isinstance(value, Decimal):
+            value = int(value) if value == int(value) else float(value)
         if _is_text(value):
             if value in self._ignore:
                 return IGNORED
@@ -93,7 +96,7 @@ class LabelCoder:
             text = value.strip()
             if text != value:
                 return self.code(text)
-            value = None if text in NULLS else _as_number(text)
+            value = None if text in NULLS else as_number(text)
             if text not in NULLS and (value is None or (self._text_is_named and value not in self._ignore)):
                 return UNKNOWN
         if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -118,7 +121,7 @@ class LabelCoder:
 
     def is_label(self, text: str) -> bool:
         """Whether the first line of a file is a label and not a header."""
-        return self.code(text) != UNKNOWN or _as_number(text.strip()) is not None
+        return self.code(text) != UNKNOWN or as_number(text.strip()) is not None
 
     def encode(self, piece: Any, name: str) -> tuple[np.ndarray, np.ndarray | None]:
         """Column numbers, out of range for labels that have none; and which rows are to be ignored, if any may be."""
@@ -145,14 +148,17 @@ class LabelCoder:
         """Looks up each distinct label once."""
         import pyarrow as pa
 
+        from .tables import reading
+
         if isinstance(piece, np.ndarray):
             piece = arrow_values(piece.reshape(-1), name)
         if pa.types.is_nested(piece.type):
             raise multi_label_error(name)
         if pa.types.is_float16(piece.type):
             piece = piece.cast(pa.float32())
-        coded = piece if pa.types.is_dictionary(piece.type) else piece.dictionary_encode()
-        lookup = np.array([self.code(value) for value in [*coded.dictionary.to_pylist(), None]], np.int32)
+        with reading(name):
+            coded = piece if pa.types.is_dictionary(piece.type) else piece.dictionary_encode()
+            lookup = np.array([self.code(value) for value in [*coded.dictionary.to_pylist(), None]], np.int32)
         indices = coded.indices.cast(pa.int32()).fill_null(-1) if coded.null_count else coded.indices
         return lookup[indices.to_numpy()]
 
@@ -187,5 +193,7 @@ def arrow_values(values: Any, name: str) -> Any:
         values = values.astype(values.dtype.newbyteorder("="))
     try:
         return plain(pa.array(values, from_pandas=True))
+    except UnicodeError as error:
+        raise InputError(f"{name} has a value that is not UTF-8 text: {error}. Pass such values as bytes.") from error
     except (pa.ArrowException, TypeError, OverflowError) as error:
         raise InputError(f"{name} must be all numbers or all strings: {error}") from error

@@ -27,7 +27,7 @@ def frozen(array: np.ndarray) -> np.ndarray:
 NO_VALUES = Matrix(0, frozen(np.empty(0, np.float32)))
 
 
-def _floats(piece: Any, name: str, smallest: int = 2) -> np.ndarray:
+def as_floats(piece: Any, name: str, smallest: int = 2) -> np.ndarray:
     if not isinstance(piece, np.ndarray):
         piece = piece.to_numpy(zero_copy_only=False)
     dtype = piece.dtype
@@ -55,7 +55,7 @@ def _softmax(logits: np.ndarray, lanes: int) -> np.ndarray:
 
 
 def dense(piece: Any, name: str, logits: bool, lanes: int) -> Matrix:
-    floats = _floats(piece, name).reshape(len(piece), -1)
+    floats = as_floats(piece, name).reshape(len(piece), -1)
     if floats.shape[1] == 1:  # the score of class 1
         score = floats[:, 0].astype(np.float64)
         floats = np.stack([np.minimum(-score, 0), np.minimum(score, 0)] if logits else [1 - score, score], axis=1)
@@ -81,7 +81,7 @@ def _sparse(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, n_class
 def top_k(classes: np.ndarray, piece: Any, n_classes: int, name: str, row: int) -> Matrix:
     if classes.dtype.kind not in "iuf":
         raise InputError(f"top_classes must be column numbers, not {classes.dtype}.")
-    values = _floats(piece, name, smallest=4)
+    values = as_floats(piece, name, smallest=4)
     if classes.dtype.kind == "f":  # a null list: the row failed
         values = np.where(np.isnan(classes), 0, values.reshape(classes.shape))
     if np.isnan(values.sum()):  # the classes of a failed row mean nothing
@@ -96,7 +96,7 @@ def compressed(piece: Any, name: str, row: int) -> Matrix:
     if not piece.has_canonical_format:
         piece = piece.copy()
         piece.sum_duplicates()
-    return _sparse(piece.indptr, piece.indices, _floats(piece.data, name, smallest=4), piece.shape[1], name, row)
+    return _sparse(piece.indptr, piece.indices, as_floats(piece.data, name, smallest=4), piece.shape[1], name, row)
 
 
 def rows_of(codes: np.ndarray, matrix: Matrix, n_classes: int) -> Rows:

@@ -3,18 +3,19 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, require_choice, require_count
-from . import files
+from . import files, headings, lookalikes
 from .blocks import Source
 from .columns import ArrayPart, Column, Part, SlicedPart
-from .labels import LabelCoder, arrow_values, class_names_from, multi_label_error
+from .labels import NULLS, LabelCoder, arrow_values, as_number, class_names_from, multi_label_error
 from .shapes import check_shapes, count_classes
 
+ID_NAME = re.compile(r"(.*[_ .]|file)?(u?u?id|key|path|file|name|image|url|uri)s?|.*[a-z](?-i:Id|ID)", re.IGNORECASE)
 ID_HEADER = re.compile(r'"?([a-z]+[_ ]|file)?(id|key|path|file|name|image|url|uri)s?"?', re.IGNORECASE)
 
 
@@ -103,6 +104,8 @@ def _open(value: Any, name: str, n_rows: int | None = None, is_value: Any = lamb
         if len({isinstance(item, Part) for item in opened}) > 1:
             raise InputError(f"{name} mixes arrays and tables, among {opened[0].name} and others. Narrow the glob.")
         return opened
+    if _is_a(value, "polars", "LazyFrame"):
+        raise InputError(f"{name} is a LazyFrame. Pass its collect(), or write it with sink_parquet and pass the path.")
     if _is_a(value, "pyarrow._dataset", "Dataset"):
         from .tables import tables_of_dataset
 
@@ -128,7 +131,8 @@ def _column(opened: list[Any], option: str, wanted: Any, chooser: str, taken: Se
     from . import arrow
 
     names = [str(wanted)] if wanted is not None else getattr(arrow, chooser)(table, taken)
-    return Column([arrow.TablePart(each, names, False) for each in opened if each.n_rows or each is table], names)
+    parts = [arrow.TablePart(each, names, False) for each in opened if each.n_rows or each is table]
+    return Column(parts, names if table.has_header else ())
 
 
 def _probabilities(opened: list[Any], options: InputOptions, names: Any, holds_labels: bool) -> Column:
@@ -146,38 +150,60 @@ def _probabilities(opened: list[Any], options: InputOptions, names: Any, holds_l
         if part.shape[1:] == (0,):  # all of its lists are null
             part.shape = (part.shape[0], max(each.shape[-1] for each in parts) or options.n_classes or 0)
     column = Column(parts, columns)
-    guessed = options.probs_col is None and len(columns) > 1 and columns != list(map(str, names or ()))
-    if guessed and table.n_rows and not _merely_count(columns):
+    guessed = options.probs_col is None and len(columns) > 1 and not (names and headings.headings_of(names, columns))
+    if guessed and table.n_rows and not headings.merely_count(columns):
         arrow.require_no_stray(table, column, options.logits)
     return column
 
 
-def _merely_count(headings: Sequence[str]) -> bool:
-    """As p0, p1, ... do."""
-    return list(headings) == [f"{headings[0].removesuffix('0')}{index}" for index in range(len(headings))]
-
-
-def _names_from_headings(headings: Sequence[str]) -> list[Any] | None:
-    if _merely_count(headings):
+def _names_from_headings(columns: Sequence[str]) -> list[Any] | None:
+    if headings.merely_count(columns):
         return None
-    return class_names_from([int(name) for name in headings] if all(map(str.isdecimal, headings)) else headings)
+    return class_names_from([int(name) for name in columns] if all(map(str.isdecimal, columns)) else columns)
+
+
+def _names_within(columns: Sequence[str], labels: Sequence[Any]) -> list[str] | None:
+    """The classes, if the labels are words that the headings have after a prefix."""
+    words = [label.strip() for label in labels if isinstance(label, str)]
+    words = [word for word in dict.fromkeys(words) if word not in NULLS and as_number(word) is None]
+    return None if set(words) & set(columns) else headings.names_within(columns, words)
+
+
+def _first_values(column: Column, count: int = 256) -> list[Any]:
+    pieces = column.read(0, min(column.borders[1], count))
+    if not pieces or isinstance(pieces[0], np.ndarray):
+        return pieces[0].tolist() if pieces else []
+    from .tables import reading
+
+    with reading(column.name):
+        return pieces[0].to_pylist()
 
 
 def open_labels(labels: Any, options: InputOptions) -> Column:
     return _column(_open(labels, "labels", -1), "label_col", options.label_col, "label_column", ())
 
 
-def columns_used(table: Any, options: InputOptions) -> list[str]:
-    """The columns of an Arrow table that an audit of it reads."""
-    return list(
-        dict.fromkeys(
-            name for column in open_source(table, None, options, True).columns.values() for name in column.headings
-        )
-    )
+def resolved(source: Source, options: InputOptions) -> InputOptions:
+    """Options that leave nothing to guess, so that every partition of a table is read as this source is."""
+    used = source.headings
+    [label_col], columns = used.get("labels", [options.label_col]), used.get("probs", [])
+    probs_col = columns[0] if len(columns) == 1 else columns or None
+    return replace(options, label_col=label_col, probs_col=probs_col, class_names=source.names)
 
 
-def open_source(labels: Any, pred_probs: Any, options: InputOptions, allow_empty: bool = False) -> Source:
-    """With one of `labels` and `pred_probs` None, the other is a table that holds both."""
+def open_source(
+    labels: Any,
+    pred_probs: Any,
+    options: InputOptions,
+    allow_empty: bool = False,
+    check_sample: bool = True,
+    check_alignment: bool = False,
+) -> Source:
+    """With one of `labels` and `pred_probs` None, the other is a table that holds both.
+
+    `check_sample` is for the whole input, and not for one of its partitions. With `check_alignment`, a column that two
+    tables share is compared if it looks like an id.
+    """
     names = options.names
     shared = labels is None or pred_probs is None or labels is pred_probs
     shared = shared or (isinstance(labels, str) and isinstance(pred_probs, str) and labels == pred_probs)
@@ -186,18 +212,27 @@ def open_source(labels: Any, pred_probs: Any, options: InputOptions, allow_empty
         raise InputError("Pass both labels and pred_probs, or one table that holds both.")
     probs = _probabilities(opened_probs, options, names, shared)
     n_rows = probs.shape[0]
-    top_classes = None
+    top_classes, opened_top, named_by_headings = None, opened_probs, False
     if options.top_classes is not None or options.top_classes_col is not None:
-        opened = opened_probs if options.top_classes is None else _open(options.top_classes, "top_classes")
-        top_classes = _column(opened, "top_classes_col", options.top_classes_col, "top_classes_column", probs.headings)
+        opened_top = opened_probs if options.top_classes is None else _open(options.top_classes, "top_classes")
+        top_classes = _column(
+            opened_top, "top_classes_col", options.top_classes_col, "top_classes_column", probs.headings
+        )
     elif names is None and len(probs.headings) > 1:
         names = _names_from_headings(probs.headings)
+        named_by_headings = names is not None
 
-    is_label = LabelCoder(names, options.ignore_label, from_text=True).is_label if files.names_files(labels) else None
-    is_value = is_label if options.label_col is None and is_label else lambda _: False
-    opened_labels = opened_probs if shared else _open(labels, "labels", n_rows, is_value)
+    def is_label(line: str) -> bool:
+        if options.label_col is not None:
+            return False
+        known = LabelCoder(names, options.ignore_label, from_text=True).is_label(line)
+        return known or (named_by_headings and _names_within(probs.headings, [line]) is not None)
+
+    opened_labels = opened_probs if shared else _open(labels, "labels", n_rows, is_label)
     taken = [options.id_col, options.top_classes_col, *(probs.headings if shared else ())]
     label_column = _column(opened_labels, "label_col", options.label_col, "label_column", taken)
+    if named_by_headings:
+        names = _names_within(probs.headings, _first_values(label_column)) or names
     ids = _ids(options, n_rows, [opened_probs, opened_labels])
 
     n_classes = count_classes(probs, top_classes, names, options.n_classes, options.logits)
@@ -207,9 +242,54 @@ def open_source(labels: Any, pred_probs: Any, options: InputOptions, allow_empty
         if column is not None and column.shape[0] != n_rows:
             hint = " If its first line is a header, name the column with id_col." * column.parts[0].from_text
             raise InputError(f"{column.name} has shape {column.shape} but {probs.name} has shape {probs.shape}.{hint}")
+    if check_sample and n_rows and options.logits:
+        lookalikes.require_logits(probs)
+    elif check_sample and n_rows and probs.headings and probs.shape[1:] == () and top_classes is None:
+        lookalikes.require_positive_scores(_first_table(opened_probs), probs, label_column.headings if shared else ())
+    same_ids = _shared_ids([opened_probs, opened_labels, opened_top], ids, options, check_alignment)
+    same_ids += _shared_index(labels, pred_probs) if check_alignment else []
     coder = LabelCoder(names, options.ignore_label, any(part.from_text for part in label_column.parts))
-    skip = options.on_invalid == "skip"
-    return Source(label_column, probs, n_classes, coder, names, ids, top_classes, options.logits, skip, options.threads)
+    skip, logits = options.on_invalid == "skip", options.logits
+    return Source(
+        label_column, probs, n_classes, coder, names, ids, top_classes, logits, skip, options.threads, same_ids
+    )
+
+
+def _shared_ids(
+    inputs: list[list[Any]], ids: Column | None, options: InputOptions, guess: bool
+) -> list[tuple[Column, Column]]:
+    """The id columns of different tables, in pairs that must be equal."""
+    tables = [opened for index, opened in enumerate(inputs) if _first_table(opened) and opened not in inputs[:index]]
+
+    def columns_named(name: str) -> list[Column]:
+        holders = [opened for opened in tables if name in _first_table(opened).schema.names]
+        return [_column(opened, "id_col", name, "", ()) for opened in holders]
+
+    def is_distinct(column: Column) -> bool:
+        values = _first_values(column)
+        return len(set(map(repr, values))) > 0.9 * len(values)
+
+    columns = []
+    if ids is not None and ids.headings:
+        columns = [ids] * (options.ids is not None) + columns_named(ids.headings[0])
+    if len(columns) < 2 and len(tables) > 1 and guess:
+        likely = [name for name in _first_table(tables[0]).schema.names if ID_NAME.fullmatch(name)]
+        found = (columns_named(name) for name in likely if not lookalikes.LABEL_NAME.fullmatch(name))
+        columns = next((each for each in found if len(each) > 1 and all(map(is_distinct, each))), [])
+    return [(columns[0], other) for other in columns[1:]]
+
+
+def _shared_index(labels: Any, pred_probs: Any) -> list[tuple[Column, Column]]:
+    """pandas objects whose indexes have one name are indexed by id."""
+    if not all(hasattr(each, "iloc") and each.index.name is not None for each in (labels, pred_probs)):
+        return []
+    if labels.index.name != pred_probs.index.name or labels.index.equals(pred_probs.index):
+        return []
+    one, other = (
+        Column([_part(each.index.to_series(), f"the index of {name}")], [str(each.index.name)])
+        for name, each in (("labels", labels), ("pred_probs", pred_probs))
+    )
+    return [(one, other)]
 
 
 def _ids(options: InputOptions, n_rows: int, others: list[list[Any]]) -> Column | None:

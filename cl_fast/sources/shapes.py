@@ -5,7 +5,12 @@ from typing import Any
 from ..errors import InputError
 from .columns import Column
 
-MAX_ROWS, MAX_CLASSES = 2**40, 2**24
+MAX_ROWS, MAX_CLASSES = 2**40, 2**22
+NARROWEST_EMBEDDING = 32
+EMBEDDINGS = (
+    "If they are embeddings or other features, get probabilities from them with "
+    "cl_fast.count.estimate_cv_predicted_probabilities."
+)
 
 
 def count_classes(probs: Column, top_classes: Column | None, names: Any, n_given: int | None, logits: bool) -> int:
@@ -28,7 +33,8 @@ def count_classes(probs: Column, top_classes: Column | None, names: Any, n_given
         )
     for option, count in (("class_names", None if names is None else len(names)), ("n_classes", n_given)):
         if count not in (None, n_classes) and probs.shape[0]:
-            raise InputError(f"{option} gives {count} classes, but {probs.name} has shape {probs.shape}.")
+            hint = f" {EMBEDDINGS}" * (n_classes >= max(2 * (count or 0), NARROWEST_EMBEDDING))
+            raise InputError(f"{option} gives {count} classes, but {probs.name} has shape {probs.shape}.{hint}")
     return n_classes
 
 

@@ -4,8 +4,9 @@ import mmap
 import os
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import accumulate
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from ..errors import InputError
 from .columns import RESIDENT_BYTES, Stamp, drop_pages
+from .versioned import require_unversioned, without_caches
 
 Batches = Iterator[tuple[int, Any]]  # each record batch with the number of its first row
 
@@ -25,6 +27,13 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {error}") from error
 
 
+def bad_cell_error(name: str, text: str, column: str, row: int) -> InputError:
+    return InputError(
+        f"{name} has {text!r}, which is not a number, in column {column!r} of row {row} (rows count from 0, below the "
+        "header). If that column holds no probabilities, pass probs_col."
+    )
+
+
 class Table:
     name: str
     schema: pa.Schema
@@ -33,11 +42,17 @@ class Table:
     seams: Sequence[int] = ()
     costly = True
     from_text = False
+    has_header = True
     partition_keys: Collection[str] = ()  # columns that are read off the path
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         """Batches of about `size` rows, from one that starts at `row` or before."""
         raise NotImplementedError
+
+    def row_bytes(self, column: str) -> int:
+        """The size of a value that has no fixed size, going by the first few."""
+        sizes = (batch.nbytes // len(batch) for _, batch in self.batches([column], 0, 256) if len(batch))
+        return next(sizes, 0) + 1
 
 
 class FrameTable(Table):
@@ -104,15 +119,36 @@ class _FileTable(Table):
 
 
 class ParquetTable(_FileTable):
+    def __init__(
+        self,
+        path: str,
+        filesystem: Any = None,
+        constants: dict[str, Any] | None = None,
+        row_groups: Sequence[int] | None = None,
+    ) -> None:
+        self._chosen_groups = row_groups
+        super().__init__(path, filesystem, constants)
+
     def _inspect(self) -> pa.Schema:
         import pyarrow.parquet as pq
 
         with self._open() as source:
             file = pq.ParquetFile(source)
-            groups = (file.metadata.row_group(index).num_rows for index in range(file.num_row_groups))
-            self._starts = [0, *accumulate(groups)]
+            self._groups = range(file.num_row_groups) if self._chosen_groups is None else self._chosen_groups
+            self._starts = [0, *accumulate(file.metadata.row_group(index).num_rows for index in self._groups)]
             self.n_rows = self._starts[-1]
             return file.schema_arrow
+
+    def row_bytes(self, column: str) -> int:
+        """The file also says where later values are longer than the first."""
+        import pyarrow.parquet as pq
+
+        with self._open() as source:
+            metadata = pq.read_metadata(source)
+        places = [place for place in range(metadata.num_columns) if metadata.schema.column(place).path == column]
+        chunks = (metadata.row_group(group).column(place) for group in self._groups for place in places)
+        stored = [chunk.total_uncompressed_size // max(chunk.num_values, 1) for chunk in chunks]
+        return max([super().row_bytes(column), *stored])
 
     def _stored(self, columns: list[str], row: int, size: int) -> Batches:
         import pyarrow.parquet as pq
@@ -122,7 +158,7 @@ class ParquetTable(_FileTable):
         with self._open() as source:
             # With its defaults, the reader holds whole column chunks.
             file = pq.ParquetFile(source, pre_buffer=False, buffer_size=max((1 << 20) // len(columns), 1 << 14))
-            for batch in file.iter_batches(size, range(first, file.num_row_groups), columns):
+            for batch in file.iter_batches(size, self._groups[first:], columns):
                 yield position, batch.select(columns)
                 position += len(batch)
 
@@ -156,7 +192,7 @@ class IpcTable(_FileTable):
         # Choosing fields saves decompressing the others, but copies those that are chosen.
         chosen = [self._fields.get_field_index(name) for name in columns if self.costly]
         options = pa.ipc.IpcReadOptions(included_fields=chosen)
-        with self._open() as file:
+        with self._open() if self._filesystem else open(self._path, "rb") as file:
             mapping = None if self._filesystem else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             source = file if mapping is None else pa.BufferReader(pa.py_buffer(mapping))
             first = bisect_right(self.seams, row) - 1 if self._is_file else 0
@@ -189,12 +225,42 @@ def tables_of_dataset(dataset: Any) -> list[Table]:
         raise InputError("The dataset has a filter, which would move row numbers. Write it out first.") from error
     if not fragments:
         raise InputError("The dataset has no files.")
+    filesystem = fragments[0].filesystem
+    if filesystem is None:
+        raise InputError("The dataset reads from open files or buffers. Pass paths, or dataset.to_table().")
+    if isinstance(filesystem, pyarrow.fs.LocalFileSystem):
+        filesystem = None
+    live = set(without_caches([fragment.path for fragment in fragments]))
+    _require_unversioned(live, filesystem)
     tables: list[Table] = []
-    for fragment in fragments:
-        kind = {"parquet": ParquetTable, "arrow": IpcTable}.get(fragment.format.default_extname)
-        if kind is None:
-            raise InputError(f"{fragment.path}: a dataset must be Parquet or Arrow IPC. Pass text files by path.")
-        filesystem = None if isinstance(fragment.filesystem, pyarrow.fs.LocalFileSystem) else fragment.filesystem
+    for fragment in (fragment for fragment in fragments if fragment.path in live):
+        keys = ds.get_partition_keys(fragment.partition_expression)
         with reading(fragment.path):
-            tables.append(kind(fragment.path, filesystem, ds.get_partition_keys(fragment.partition_expression)))
+            if isinstance(fragment, ds.ParquetFileFragment):
+                tables.append(
+                    ParquetTable(fragment.path, filesystem, keys, [group.id for group in fragment.row_groups])
+                )
+            elif fragment.format.default_extname == "arrow":
+                tables.append(IpcTable(fragment.path, filesystem, keys))
+            else:
+                raise InputError(f"{fragment.path}: a dataset must be Parquet or Arrow IPC. Pass text files by path.")
     return tables
+
+
+def _require_unversioned(paths: Collection[str], filesystem: Any) -> None:
+    import pyarrow.fs
+
+    def exists(path: PurePath) -> bool:
+        return bool(filesystem.get_file_info(str(path)).type != pyarrow.fs.FileType.NotFound)
+
+    def names_in(folder: PurePath) -> list[str]:
+        listing = pyarrow.fs.FileSelector(str(folder), allow_not_found=True)
+        return [info.base_name for info in filesystem.get_file_info(listing)]
+
+    if filesystem is None:
+        require_unversioned(Path(path).absolute() for path in paths)
+    elif (
+        "deltalake" not in type(getattr(filesystem, "handler", None)).__module__
+    ):  # deltalake's own lists the live files
+        with suppress(OSError, pa.ArrowException):  # the folders above may be closed to the reader
+            require_unversioned(map(PurePosixPath, paths), exists, names_in)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,11 @@ import pyarrow.csv
 
 from ..errors import InputError
 from .columns import Stamp
-from .tables import Batches, Table
+from .labels import NULLS
+from .tables import Batches, Table, bad_cell_error
+
+MOST_COLUMNS = 12_000  # Arrow's reader takes about 25 kB for each
+_BAD_CELL = re.compile(r"column #(?P<column>\d+): Row #(?P<row>\d+): .* to double: invalid value '(?P<text>.*)'", re.S)
 
 
 def _not_utf8(path: str) -> InputError:
@@ -42,9 +47,13 @@ class TextTable(Table):
         if self._delimiter == "\x1f" and path.lower().endswith(".csv") and not whole_line:
             self._delimiter = ","
         self._names = None
+        if line.count(self._delimiter) >= MOST_COLUMNS:
+            raise InputError(f"{path} has over {MOST_COLUMNS:,} columns, the limit for text. Save it with numpy.save.")
+        # Arrow sets memory aside for each column of each block that it reads ahead, however few rows the block has.
+        self._block_size = max(len(line) * 4, line.count(self._delimiter) * 256, 1 << 20)
         names = self._reader([]).schema.names
         if len(names) == 1 and is_value(names[0]):
-            self._names = names
+            self._names, self.has_header = names, False
         self._columns = {name.strip(): name for name in names}
         self.schema = pa.schema((name.strip(), pa.string()) for name in names)
         self.n_rows = sum(len(batch) for _, batch in self.batches(self.schema.names[:1], 0, 0))
@@ -52,18 +61,30 @@ class TextTable(Table):
     def _reader(self, columns: list[str]) -> Any:
         return pyarrow.csv.open_csv(
             self._path,
-            pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False),  # so that errors have row numbers
+            # Without threads, errors have row numbers.
+            pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=self._block_size),
             pyarrow.csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(include_columns=columns, column_types=dict.fromkeys(columns, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                include_columns=columns,
+                column_types=dict.fromkeys(columns, pa.float64() if len(columns) > 1 else pa.string()),
+                null_values=[*NULLS, *(f" {null}" for null in NULLS)],
+            ),
         )
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
+        """One column comes as text. Several are probabilities, and come as numbers."""
         position = 0
-        for batch in self._reader([self._columns[name] for name in columns]):
-            if len(self._columns) == 1:
-                batch = batch.filter(pc.invert(pc.utf8_is_space(batch.column(0))))
-            yield position, batch.rename_columns(columns)
-            position += len(batch)
+        try:
+            for batch in self._reader([self._columns[name] for name in columns]):
+                if len(self._columns) == 1:
+                    batch = batch.filter(pc.invert(pc.utf8_is_space(batch.column(0))))
+                yield position, batch if len(columns) > 1 else batch.rename_columns(columns)
+                position += len(batch)
+        except pa.ArrowInvalid as error:
+            if found := _BAD_CELL.search(str(error)):
+                column, row = self.schema.names[int(found["column"])], int(found["row"]) - 2
+                raise bad_cell_error(self.name, found["text"], column, row) from error
+            raise
 
 
 def read_class_names(path: str) -> list[Any]:

@@ -4,15 +4,19 @@ import pickle
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
 from .. import pipeline, tasks
 from ..errors import InputError, needs_extra
 from ..kernels.cuts import HIGHEST, LOWEST
 from ..passes.flagging import Flagger
-from ..results.flags import LocalFlags
+from ..results.flags import LocalFlags, write_parquet
+from ..results.location import Location
+from ..results.storage import ISSUES_FILE, unshared_error
 from ..results.tables import Labels
 from ..sources.blocks import Source
 from ..sources.opening import InputOptions, open_source
@@ -21,7 +25,12 @@ with needs_extra("spark"):
     from pyspark import TaskContext
 
 PACK_BYTES = 4 << 20
-PACKS = "partition long, start long, n_rows long, n_classes long, fingerprint long, data binary"
+PACKS = (
+    "partition long, start long, n_rows long, n_classes long, fingerprint long, "
+    "lowest_id long, highest_id long, ids_ascend long, ids array<long>, data binary"
+)
+FILES = "name string, size long, checksum string"
+TIES, TIE_KEY = "flagged_key string", "tie_key"
 OUTCOMES = "key long, outcome binary"
 ADDED = ("is_label_issue", "label_score", "suggested_label")
 Batches = Iterator[pa.RecordBatch]
@@ -36,8 +45,14 @@ class Reader:
     offsets: tuple[int, ...] = ()
     fingerprints: tuple[int, ...] = ()
 
+    @property
+    def joins_ties(self) -> bool:
+        """Whether ties go by position, but a row can be told by its id if Spark moves it."""
+        return not self.by_id and self.inputs.id_col is not None
+
     def open(self, table: pa.Table, first_row: int) -> Source:
-        source = open_source(table, None, replace(self.inputs, threads=self.inputs.threads or TaskContext.get().cpus()))
+        inputs = replace(self.inputs, threads=self.inputs.threads or TaskContext.get().cpus())
+        source = open_source(table, None, inputs, check_sample=False)
         source.first_row = first_row
         if self.by_id:
             if table[self.inputs.id_col].null_count:
@@ -60,12 +75,15 @@ class Reader:
         return self.offsets[min(partition, len(self.offsets) - 1)] + start
 
     def sources(self, batches: Batches) -> Iterator[Source]:
+        return (self.open(table, first_row) for table, first_row in self.tables(batches))
+
+    def tables(self, batches: Batches) -> Iterator[tuple[pa.Table, int]]:
         seen: Counter[int] = Counter()
         for batch in batches:
             for index, facts in enumerate(batch.drop_columns("data").to_pylist()):
                 seen[facts["partition"]] += facts["fingerprint"]
                 table = pa.ipc.open_stream(batch["data"][index].as_buffer()).read_all()
-                yield self.open(table, self.first_row(facts["partition"], facts["start"]))
+                yield table, self.first_row(facts["partition"], facts["start"])
         if not all(self.is_unchanged(*each) for each in seen.items()):  # Spark lost packs, and made them again
             raise tasks.changed_error()
 
@@ -87,14 +105,19 @@ def _sized(batches: Batches) -> Iterator[pa.Table]:
 
 def pack(reader: Reader, used: list[str], _unique: str, batches: Batches) -> Batches:
     """`_unique` keeps Spark from taking the cached packs of another audit for these."""
-    names, start = [field.split()[0] for field in PACKS.split(",")], 0
+    names, start, last_id = [field.split()[0] for field in PACKS.split(",")], 0, None
     for table in _sized(batch.rename_columns(used) for batch in batches):
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
-        numbers = TaskContext.get().partitionId(), start, len(table), *reader.fingerprint(table, start)
-        data = pa.array([memoryview(sink.getvalue())], pa.binary())
-        yield pa.record_batch([*(pa.array([number], pa.int64()) for number in numbers), data], names)
+        ids = table[reader.inputs.id_col].drop_null().to_numpy().astype(np.int64) if reader.by_id else np.empty(0, int)
+        id_facts: tuple[int | None, ...] = None, None, 0
+        if len(ids):
+            ascend = bool((ids[1:] > ids[:-1]).all()) and (last_id is None or ids[0] > last_id)
+            id_facts, last_id = (ids.min(), ids.max(), int(ascend)), ids[-1]
+        numbers = TaskContext.get().partitionId(), start, len(table), *reader.fingerprint(table, start), *id_facts
+        id_list, data = pa.array([ids], pa.list_(pa.int64())), pa.array([memoryview(sink.getvalue())], pa.binary())
+        yield pa.record_batch([*(pa.array([number], pa.int64()) for number in numbers), id_list, data], names)
         start += len(table)
 
 
@@ -124,19 +147,48 @@ def _mask(flagger: Flagger, source: Source) -> np.ndarray:
     return pipeline.Local(source).mask(flagger)
 
 
-def _depends_on_order(reader: Reader, flagger: Flagger, table: pa.Table) -> bool:
-    """Whether some row ties with a cut, so that its flag depends on its number."""
+def write(folder: Location, batches: Batches) -> Batches:
+    tables = (pa.table(batch) for batch in batches if len(batch))
+    if (first := next(tables, None)) is None:
+        return
+    if not folder.is_folder():
+        raise unshared_error(folder)
+    # A task that Spark runs twice does not write over the other attempt's file.
+    name = f"{ISSUES_FILE}/part-{TaskContext.get().partitionId():05}-{TaskContext.get().taskAttemptId()}.parquet"
+    yield pa.RecordBatch.from_pylist([write_parquet(folder, name, chain([first], tables))._asdict()])
+
+
+def _flags_by_order(reader: Reader, flagger: Flagger, table: pa.Table) -> tuple[np.ndarray, np.ndarray]:
+    """The flags if each row won its ties, and the rows for which that decides."""
     first, last = reader.open(table, 0), reader.open(table, 0)
     first.numbers, last.numbers = np.full(len(table), LOWEST), np.full(len(table), HIGHEST - 1)
-    return bool((_mask(flagger, first) != _mask(flagger, last)).any())
+    winning = _mask(flagger, first)
+    return winning, winning != _mask(flagger, last)
 
 
-def _added(flagger: Flagger, source: Source) -> list[pa.Array]:
+def _tie_keys(table: pa.Table, is_wanted: np.ndarray) -> pa.Array:
+    """A hash of the id, the label and the values, as ids may repeat. Null for the other rows."""
+    keys = np.full(len(table), None)
+    rows = table.filter(is_wanted).to_pylist()
+    keys[is_wanted] = [xxhash.xxh3_128_hexdigest(repr(row).encode()) for row in rows]
+    return pa.array(keys, pa.string())
+
+
+def ties(reader: Reader, flagger: bytes, batches: Batches) -> Batches:
+    """The keys of the rows that tie with a cut and are flagged."""
+    unpickled = pickle.loads(flagger)
+    for table, first_row in reader.tables(batches):
+        is_tied = _flags_by_order(reader, unpickled, table)[1]
+        if is_tied.any():
+            is_tied &= _mask(unpickled, reader.open(table, first_row))
+            yield pa.record_batch({"flagged_key": _tie_keys(table, is_tied).drop_null()})
+
+
+def _added(flagger: Flagger, source: Source, mask: np.ndarray) -> list[pa.Array]:
     scores, suggested = np.full(len(source.span), np.nan), np.zeros(len(source.span), np.int64)
     for block in source.blocks():
         scored = flagger.scored(block)
         scores[block.start + scored["row"]], suggested[block.start + scored["row"]] = scored["score"], scored["column"]
-    mask = _mask(flagger, source)
     labels = Labels(source.names)(suggested).take(pa.array(np.arange(len(mask)), mask=~mask))
     return [pa.array(mask), pa.array(scores, from_pandas=True), labels]
 
@@ -145,14 +197,19 @@ def annotate(reader: Reader, flagger: bytes, used: list[str], names: list[str], 
     unpickled, partition = pickle.loads(flagger), TaskContext.get().partitionId()
     start, fingerprint, has_ties = 0, 0, False
     for batch in filter(len, batches):
-        own = len(names) - len(ADDED)
+        own = batch.num_columns - len(used)
         table = pa.table(batch.columns[own:], used)
         source = reader.open(table, reader.first_row(partition, start))
-        added = _added(unpickled, source)
-        yield pa.record_batch([*batch.columns[:own], *added], names)
-        if not reader.by_id:
+        keys = pa.nulls(len(table), pa.string())
+        if reader.joins_ties:
+            mask, is_tied = _flags_by_order(reader, unpickled, table)
+            keys = _tie_keys(table, is_tied)
+        else:
+            mask = _mask(unpickled, source)
+        yield pa.record_batch([*batch.columns[:own], *_added(unpickled, source, mask), keys], names)
+        if reader.inputs.id_col is None:
             fingerprint += reader.fingerprint(table, start)[1]
-            has_ties = has_ties or _depends_on_order(reader, unpickled, table)
+            has_ties = has_ties or bool(_flags_by_order(reader, unpickled, table)[1].any())
         start += len(batch)
     if has_ties and not reader.is_unchanged(partition, fingerprint):
-        raise InputError(f"{tasks.changed_error()} An integer id_col also serves.")
+        raise InputError(f"{tasks.changed_error()} An id_col also serves.")

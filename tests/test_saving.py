@@ -1,0 +1,259 @@
+"""`load` gives a whole result or a refusal, whatever happened to the save."""
+
+import errno
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+from support import assert_same, lib
+
+import cl_fast
+from cl_fast import InputError
+from cl_fast.cli import main
+from cl_fast.results import loading, tables
+from cl_fast.results.location import Location
+from cl_fast.synthetic import planted
+
+LABELS, PROBS, _ = planted(3000, 4)
+FILES = ["class_pairs.parquet", "classes.parquet", "issues.parquet", "mask.npy", "summary.json"]
+SAVED = Path(__file__).parent / "saved"
+
+
+@pytest.fixture
+def result():
+    return cl_fast.audit(LABELS, PROBS, class_names=list("abcd"), ids=[f"x{row}" for row in range(3000)])
+
+
+@pytest.fixture(params=["disk", "store"])
+def target(request, tmp_path):
+    return str(tmp_path / "out") if request.param == "disk" else request.getfixturevalue("url")("out")
+
+
+def names_in(target):
+    return sorted({info.base_name for info in Location.of(target).contents()} - {".cl_fast-lock"})
+
+
+@pytest.mark.parametrize("options", [{}, {"top": 0}, {"class_names": range(4), "threshold": np.full(4, 0.6)}])
+def test_save_and_load(options, result, target, monkeypatch):
+    monkeypatch.setattr(tables, "BATCH_ROWS", 100)
+    monkeypatch.setattr(loading, "MEMORY_BYTES", 5000)
+    result.save(target)
+    earlier, later = cl_fast.load(target), cl_fast.audit(LABELS, PROBS, **options)
+    later.save(target)
+    assert names_in(target) == FILES
+    assert_same(pickle.loads(pickle.dumps(earlier)), result)
+    cl_fast.load(target).save(target)
+    assert_same(cl_fast.load(target), later)
+    issues = Location.of(target) / "issues.parquet"
+    assert pq.read_table(issues.path, filesystem=issues.filesystem).equals(later.issues)
+
+
+def test_the_command_line_saves_and_reports_in_a_store(url, tmp_path, monkeypatch):
+    lib("jinja2")
+    monkeypatch.chdir(tmp_path)
+    for arguments in (["demo", "--rows", "2000", "--report", "--out", url("out")], ["report", url("out")]):
+        done = CliRunner().invoke(main, arguments)
+        assert (done.exit_code, "out/report.html" in done.stdout, "secret" in done.output) == (0, True, False)
+    assert names_in(url("out")) == sorted([*FILES, "report.html"])
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("target", ["nosuch://key:secret@bucket/out", Path("s3://bucket/out")])
+def test_a_url_never_becomes_a_local_folder(target, result, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="bucket/out") as refusal:
+        result.save(target)
+    assert "secret" not in str(refusal.value)
+    assert os.listdir() == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_loaded_result_does_not_hold_its_files(result, tmp_path):
+    """Windows cannot replace a file that is open or mapped."""
+    result.save(tmp_path.as_uri())
+    loaded = cl_fast.load(tmp_path)
+    assert np.array_equal(loaded.mask, np.load(tmp_path / "mask.npy"))
+    held = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+    assert str(tmp_path) not in Path("/proc/self/maps").read_text() + "".join(held)
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "summary.json", "mask.npy", "report.html"])
+def test_other_files_are_not_overwritten(name, result, target):
+    folder = Location.of(target)
+    folder.make_folder()
+    folder.write_file(name, lambda file: file.write(b"{}"))
+    with pytest.raises(InputError, match=name):
+        result.save(target)
+    assert ([info.base_name for info in folder.contents()], (folder / name).read()) == ([name], b"{}")
+
+
+def test_a_full_disk_leaves_the_earlier_result(result, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    result.save(tmp_path)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        cl_fast.audit(LABELS, PROBS, top=3).save(tmp_path)
+    assert_same(cl_fast.load(tmp_path), result)
+    assert names_in(tmp_path) == FILES
+
+
+def test_a_kill_at_any_step_leaves_one_whole_result(result, target, monkeypatch):
+    later, found = cl_fast.audit(LABELS, PROBS, top=3), []
+
+    def dying(function, steps):
+        def step(*arguments):
+            if next(steps, None) is None:
+                raise SystemExit  # and again in whatever would clean up
+            return function(*arguments)
+
+        return step
+
+    for count in range(30):
+        result.save(target)
+        with monkeypatch.context() as patch:
+            steps = iter(range(count))
+            for owner, name in ((Location, "create"), (Location, "remove"), (Path, "replace")):
+                patch.setattr(owner, name, dying(getattr(owner, name), steps))
+            try:
+                later.save(target)
+                break
+            except SystemExit:
+                pass
+        loaded = cl_fast.load(target)
+        found.append(loaded.n_issues == 3)
+        assert_same(loaded, later if found[-1] else result)
+    assert found == sorted(found)
+    assert set(found) == {False, True}
+    monkeypatch.setattr("cl_fast.results.storage.ABANDONED_SECONDS", -60)
+    result.save(target)
+    assert set(FILES) <= set(names_in(target))
+    assert_same(cl_fast.load(target), result)
+
+
+def test_loads_are_whole_while_saves_race(target):
+    results = {top: cl_fast.audit(LABELS, PROBS, top=top) for top in (10, 20, 30)}
+    results[10].save(target)
+    rounds = 3 if "://" in target else 60
+    with ThreadPoolExecutor(3) as pool:
+        saves = [pool.submit(lambda each=each: [each.save(target) for _ in range(rounds)]) for each in results.values()]
+        while not all(save.done() for save in saves):
+            loaded = cl_fast.load(target)
+            assert_same(loaded, results[loaded.n_issues])
+    assert all(save.result() for save in saves)
+    assert_same(cl_fast.load(target), results[cl_fast.load(target).n_issues])
+    results[10].save(target)
+    assert names_in(target) == FILES
+
+
+def test_processes_that_race_and_are_killed(tmp_path):
+    results = {top: cl_fast.audit(LABELS, PROBS, top=top) for top in (10, 20)}
+    code = """
+import sys, cl_fast
+result = cl_fast.load(sys.argv[1])
+while True:
+    result.save(sys.argv[2])
+    print(flush=True)
+"""
+    savers = []
+    for top, result in results.items():
+        result.save(tmp_path / str(top))
+        command = [sys.executable, "-c", code, tmp_path / str(top), tmp_path / "out"]
+        savers.append(subprocess.Popen(command, stdout=subprocess.PIPE))
+    try:
+        assert any(saver.stdout.readline() for saver in savers)
+        for _ in range(200):
+            loaded = cl_fast.load(tmp_path / "out")
+            assert_same(loaded, results[loaded.n_issues])
+        assert [saver.poll() for saver in savers] == [None, None]
+    finally:
+        for saver in savers:
+            saver.kill()
+            saver.communicate()
+    assert_same(cl_fast.load(tmp_path / "out"), results[cl_fast.load(tmp_path / "out").n_issues])
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_damaged_bytes_are_refused(name, result, tmp_path):
+    result.save(tmp_path)
+    whole, rng = (tmp_path / name).read_bytes(), np.random.default_rng(0)
+    damaged = [whole[:200], b"", whole[:200] + bytes(64) + whole[264:]]
+    for at in rng.integers(len(whole), size=40):
+        damaged.append(whole[:at] + bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :])
+    for data in damaged:
+        (tmp_path / name).write_bytes(data)
+        try:
+            loaded = cl_fast.load(tmp_path)
+        except InputError:
+            continue
+        assert name == "summary.json"  # a digit past a float's precision, say
+        assert_same(loaded, result)
+    (tmp_path / name).unlink()
+    with pytest.raises(InputError, match=r"damaged|no cl_fast result"):
+        cl_fast.load(tmp_path)
+
+
+@pytest.mark.parametrize("version", ["format-1", "format-2"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"n_rows": "200"},
+        {"n_rows": 201},
+        {"settings": []},
+        {"examples": [1]},
+        {"format_version": "1"},
+        {"n_issues": None},
+    ],
+    ids=str,
+)
+def test_a_changed_summary_is_refused(version, change, tmp_path):
+    shutil.copytree(SAVED / version, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "summary.json").write_text(json.dumps(json.loads((tmp_path / "summary.json").read_text()) | change))
+    with pytest.raises(InputError, match="damaged"):
+        cl_fast.load(tmp_path)
+
+
+def test_a_damaged_mask_of_format_1_is_refused(tmp_path):
+    shutil.copytree(SAVED / "format-1", tmp_path, dirs_exist_ok=True)
+    np.save(tmp_path / "mask.npy", np.roll(np.load(tmp_path / "mask.npy"), 1))
+    with pytest.raises(InputError, match="damaged"):
+        cl_fast.load(tmp_path)
+
+
+def test_a_later_format_is_refused(result, tmp_path):
+    result.save(tmp_path)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    (tmp_path / "summary.json").write_text(json.dumps(summary | {"format_version": 3}))
+    with pytest.raises(InputError, match="Upgrade"):
+        cl_fast.load(tmp_path)
+
+
+@pytest.mark.parametrize("version", ["format-1", "format-2"])
+def test_every_format_opens_and_can_be_saved_over(version, tmp_path):
+    saved = cl_fast.load(SAVED / version)
+    assert saved.class_names == ["cat", "dog", "fox"]
+    assert saved.confident_joint.sum() == len(saved.mask) == 200
+    assert saved.n_issues == saved.mask[saved.issues["row"]].sum() > 0
+    assert saved.issues["id"].to_pylist() == [f"{row}.png" for row in saved.issues["row"].to_pylist()]
+    assert f"{saved.n_issues} of 200 rows" in str(saved)
+    shutil.copytree(SAVED / version, tmp_path, dirs_exist_ok=True)
+    saved.save(tmp_path)
+    assert_same(cl_fast.load(tmp_path), saved)
+
+
+def test_format_1_opens_after_a_kill(result, tmp_path):
+    shutil.copytree(SAVED / "format-1", tmp_path / ".cl_fast-committed")
+    (tmp_path / ".cl_fast-committed" / "issues.parquet").rename(tmp_path / "issues.parquet")
+    assert_same(cl_fast.load(tmp_path), cl_fast.load(SAVED / "format-1"))
+    result.save(tmp_path)
+    assert names_in(tmp_path) == FILES
