@@ -156,6 +156,7 @@ class _Dask(tasks.Cluster):
         self.partitions = self._unpersisted = partitions
         self.sizes, self.n_rows, self.prints = sizes, sum(sizes), [None] * len(sizes)
         self._source, self._client = source, _client()
+        self.holds_futures = False  # whether the input itself lives on the cluster
         self.shards = source.shards if source else []
 
     def live_partitions(self) -> list[Any]:
@@ -165,7 +166,7 @@ class _Dask(tasks.Cluster):
             raise InputError("The Dask cluster has stopped. Save the result while it runs, or close its client.")
         if client is self._client:
             return self.partitions
-        if self._client is not None and self._source is None and _holds_futures(self.partitions):
+        if self.holds_futures:
             raise InputError(
                 "The input was persisted on a Dask cluster that has stopped. Save the result while it runs."
             )
@@ -197,7 +198,7 @@ def _is_closed(cluster: Any) -> bool:
 def _holds_futures(collections: list[Any]) -> bool:
     from distributed import futures_of
 
-    return bool(futures_of(collections))
+    return bool(futures_of(list(filter(dask.is_dask_collection, collections))))
 
 
 def _cores() -> int:
@@ -307,6 +308,7 @@ def _from_collections(labels: Any, probs: Any, inputs: InputOptions, check_align
         raise described
     inputs, columns, one_score = described
     cluster = _Dask(chunks(inputs), sizes)
+    cluster.holds_futures = _client() is not None and _holds_futures([probs, *given.values()])
     cluster.n_classes, cluster.names = inputs.n_classes or 0, inputs.names
     cluster.columns, cluster.one_score = columns, one_score
     return cluster

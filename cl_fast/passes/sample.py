@@ -9,7 +9,7 @@ from ..sources.blocks import Block
 from .base import Pass
 from .gathering import CloseRows
 
-FEWEST_RUNS, MOST_RUNS, ROWS_PER_RUN = 128, 1024, 1024
+FEWEST_RUNS, MOST_RUNS, ROWS_PER_RUN = 160, 1024, 512
 
 
 class RunSample(Pass):
