@@ -115,7 +115,9 @@ class TablePart(Part):
         if self._numeric or self._is_list or pa.types.is_primitive(self._table.schema.field(self._columns[0]).type):
             return super().row_bytes
         with reading(self.name):
-            return self._table.row_bytes(self._columns[0])
+            first = next((plain(batch.column(0)) for _, batch in self._table.batches(self._columns, 0, 256)), [])
+            first = getattr(first, "dictionary", first)
+            return max(first.nbytes // len(first) if len(first) else 0, self._table.row_bytes(self._columns[0]))
 
     @cached_property
     def _batch_rows(self) -> int:

@@ -50,9 +50,8 @@ class Table:
         raise NotImplementedError
 
     def row_bytes(self, column: str) -> int:
-        """The size of a value that has no fixed size, going by the first few."""
-        sizes = (batch.nbytes // len(batch) for _, batch in self.batches([column], 0, 256) if len(batch))
-        return next(sizes, 0) + 1
+        """The mean size of a value in the part of the file where they are longest, if the format records that."""
+        return 0
 
 
 class FrameTable(Table):
@@ -140,7 +139,6 @@ class ParquetTable(_FileTable):
             return file.schema_arrow
 
     def row_bytes(self, column: str) -> int:
-        """The file also says where later values are longer than the first."""
         import pyarrow.parquet as pq
 
         with self._open() as source:
@@ -148,7 +146,7 @@ class ParquetTable(_FileTable):
         places = [place for place in range(metadata.num_columns) if metadata.schema.column(place).path == column]
         chunks = (metadata.row_group(group).column(place) for group in self._groups for place in places)
         stored = [chunk.total_uncompressed_size // max(chunk.num_values, 1) for chunk in chunks]
-        return max([super().row_bytes(column), *stored])
+        return max(stored, default=0)
 
     def _stored(self, columns: list[str], row: int, size: int) -> Batches:
         import pyarrow.parquet as pq
