@@ -10,7 +10,7 @@ import pytest
 from measure import figure, machine, rounds_for
 from tabulate import tabulate
 
-from cl_fast.synthetic import write_planted
+from cl_fast._synthetic import write_planted
 
 TABLES = defaultdict(list)
 

@@ -15,7 +15,7 @@ import numba
 import numpy as np
 import psutil
 
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 _PEAK = """
 import json, pathlib, resource, sys
@@ -118,4 +118,4 @@ def in_process(code, *arguments, **environment):
 
 
 def in_cli(*arguments, **environment):
-    return in_process("from cl_fast.cli import main; main(standalone_mode=False)", *arguments, **environment)
+    return in_process("from cl_fast._cli.commands import main; main(standalone_mode=False)", *arguments, **environment)

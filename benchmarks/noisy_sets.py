@@ -15,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 DATA = Path(os.environ.get("CL_FAST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 REAL = [f"cifar10-noise{noise}-sparsity{sparsity}" for noise in (20, 40, 70) for sparsity in (0, 60)]

@@ -5,7 +5,7 @@ import pytest
 from measure import against, data, seconds, shape
 
 import cl_fast
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 SHARES = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
 SEEDS = range(10)

@@ -8,9 +8,9 @@ import pytest
 from measure import against, best, data, read_time, shape
 
 import cl_fast
+from cl_fast._methods import METHODS
+from cl_fast._synthetic import planted
 from cl_fast.filter import find_label_issues
-from cl_fast.passes.selection import METHODS
-from cl_fast.synthetic import planted
 
 SHAPES = [(10_000_000, 2), (5_000_000, 10), (1_000_000, 100), (200_000, 1000)]
 
@@ -31,7 +31,9 @@ def test_widths_and_dtypes(n_classes, rows, timed, record):
 def test_methods(n_rows, n_classes, rows, timed, record):
     labels, probs = data(rows(n_rows), n_classes)
     usual, row = timed(lambda: find_label_issues(labels, probs)), {"input": shape(*probs.shape)}
-    times = {name: best(lambda name=name: find_label_issues(labels, probs, filter_by=name)) for name in METHODS[1:]}
+    times = {
+        name: best(lambda name=name: find_label_issues(labels, probs, filter_by=name)) for name in list(METHODS)[1:]
+    }
     posterior = against(times.pop("posterior") / usual, most=3)
     record(
         "Methods, over the default",

@@ -10,7 +10,7 @@ import pytest
 from measure import against, best, cold_read_time, evict, in_cli, in_process, seconds, shape
 
 import cl_fast
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 SETS = {
     "ImageNet": (1_281_167, 1000, np.float32),

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import cl_fast
-from cl_fast.passes.selection import METHODS
+from cl_fast._methods import METHODS
 
 COLUMNS = dict(
     zip(

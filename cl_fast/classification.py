@@ -5,29 +5,32 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import count, filter, rank
-from .errors import InputError, needs_extra
-from .folds import Classes, cross_validate, model_or_default, rows_at
-from .passes.counts import ratio, supported_weights
-from .passes.latent import as_prior
-from .sources.headings import in_class_order
+from ._compat.folds import Classes, cross_validate, model_or_default, rows_at
+from ._compat.latent import as_prior
+from ._describe.headings import in_class_order
+from ._errors import InputError, needs_extra
+from ._options import Data, IgnoreLabel, Keywords
+from ._reduce.counts import ratio, supported_weights
 
 with needs_extra("sklearn"):
     import pandas as pd
     from sklearn import config_context
     from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
     from sklearn.pipeline import Pipeline
-    from sklearn.utils import check_consistent_length, get_tags
+    from sklearn.utils import Tags, check_consistent_length, get_tags
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+__all__ = ["CleanLearning"]
 # Read-only, under cleanlab's names; None until they are known.
 LATENT = ("py", "noise_matrix", "inverse_noise_matrix")
 FINDINGS = ("label_issues_df", "label_issues_mask", "sample_weight", "confident_joint", "num_classes", "ps", *LATENT)
 
 
-def _weight_parameter(model: Any) -> str | None:
+def _weight_parameter(model: BaseEstimator) -> str | None:
     if isinstance(model, Pipeline):
         if any(hasattr(step, "fit_resample") for _, step in model.steps[:-1]):  # the last step gets other rows
             return None
@@ -37,8 +40,8 @@ def _weight_parameter(model: Any) -> str | None:
     return "sample_weight" if has_fit_parameter(model, "sample_weight") else None
 
 
-def _delegate(name: str) -> Any:
-    def method(self: "CleanLearning", X: Any, **kwargs: Any) -> Any:
+def _delegate(name: str) -> Callable[..., np.ndarray]:
+    def method(self: "CleanLearning", X: object, **kwargs: object) -> np.ndarray:
         check_is_fitted(self)
         return getattr(self.clf_, name)(self._features(X), **kwargs)
 
@@ -46,7 +49,7 @@ def _delegate(name: str) -> Any:
     return available_if(lambda self: hasattr(getattr(self, "clf_", model_or_default(self.clf)), name))(method)
 
 
-def _issue_frame(given: Any, classes: Classes) -> pd.DataFrame:
+def _issue_frame(given: object, classes: Classes) -> pd.DataFrame:
     n_rows, known = len(classes.codes), classes.is_labelled
     if isinstance(given, pd.DataFrame):
         if "is_label_issue" not in given or len(given) != n_rows:
@@ -74,7 +77,7 @@ def _without_unsupported_classes(joint: np.ndarray) -> np.ndarray:
     return joint - moved + np.diag(moved.sum(axis=1))
 
 
-def _noise_from(noise: Any, inverse: Any, given: np.ndarray) -> dict[str, Any]:
+def _noise_from(noise: Any, inverse: Any, given: np.ndarray) -> Keywords:
     """Completes the user's noise matrix or inverse by Bayes' rule."""
     for matrix in (noise, inverse):
         if matrix is not None and (np.shape(matrix) != (len(given),) * 2 or not np.trace(matrix) > 1):
@@ -97,17 +100,17 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def __init__(
         self,
-        clf: Any = None,
+        clf: BaseEstimator | None = None,
         *,
         seed: int | None = None,
         cv_n_folds: int = 5,
         converge_latent_estimates: bool = False,
         pulearning: int | None = None,
-        find_label_issues_kwargs: dict[str, Any] | None = None,
-        label_quality_scores_kwargs: dict[str, Any] | None = None,
+        find_label_issues_kwargs: Keywords | None = None,
+        label_quality_scores_kwargs: Keywords | None = None,
         verbose: bool = False,
         low_memory: bool = False,
-        ignore_label: Any = (),
+        ignore_label: IgnoreLabel = (),
     ) -> None:
         self.clf = clf
         self.seed = seed
@@ -127,13 +130,13 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return getattr(self.clf_, name)
         return object.__getattribute__(self, name)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags, model = super().__sklearn_tags__(), model_or_default(self.clf)
         if hasattr(model, "__sklearn_tags__"):
             tags.input_tags = get_tags(model).input_tags
         return tags
 
-    def _features(self, X: Any) -> Any:
+    def _features(self, X: Any) -> object:
         return X.reshape(len(X), -1) if self.clf is None and getattr(X, "ndim", 0) > 2 else X
 
     predict = _delegate("predict")
@@ -142,16 +145,16 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def find_label_issues(
         self,
-        X: Any = None,
-        labels: Any = None,
+        X: object = None,
+        labels: Data | None = None,
         *,
-        pred_probs: Any = None,
-        thresholds: Any = None,
-        noise_matrix: Any = None,
-        inverse_noise_matrix: Any = None,
+        pred_probs: Data | None = None,
+        thresholds: ArrayLike | None = None,
+        noise_matrix: ArrayLike | None = None,
+        inverse_noise_matrix: ArrayLike | None = None,
         save_space: bool = False,
-        clf_kwargs: dict[str, Any] | None = None,
-        validation_func: Callable[..., dict[str, Any]] | None = None,
+        clf_kwargs: Keywords | None = None,
+        validation_func: Callable[..., Keywords] | None = None,
     ) -> pd.DataFrame:
         """A row for each example. The columns of `pred_probs` are the classes in sorted order."""
         classes = Classes(labels, ignore_label=self.ignore_label)
@@ -159,9 +162,7 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             folds = self.cv_n_folds, self.seed, clf_kwargs, validation_func
             pred_probs = cross_validate(self._features(X), classes, self.clf, *folds)
         pred_probs = self._matched(pred_probs, classes)
-        options: dict[str, Any] = (
-            {"min_examples_per_class": 10} | classes.options | (self.find_label_issues_kwargs or {})
-        )
+        options: Keywords = {"min_examples_per_class": 10, **classes.options, **(self.find_label_issues_kwargs or {})}
         if "return_indices_ranked_by" in options:
             raise InputError("find_label_issues_kwargs cannot hold return_indices_ranked_by: sort by label_quality.")
         joint = options.pop("confident_joint", None)
@@ -185,7 +186,7 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return frame
 
     def _quality(self, classes: Classes, probs: np.ndarray) -> np.ndarray:
-        scoring = classes.options | (self.label_quality_scores_kwargs or {})
+        scoring: Keywords = {**classes.options, **(self.label_quality_scores_kwargs or {})}
         return rank.get_label_quality_scores(classes.codes, probs, **scoring)
 
     @staticmethod
@@ -200,7 +201,7 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise InputError(f"pred_probs has shape {probs.shape}, not ({len(classes.codes)}, {len(classes.names)}).")
         return probs
 
-    def _estimates(self, joint: np.ndarray, classes: Classes, noise: Any, inverse: Any) -> dict[str, Any]:
+    def _estimates(self, joint: np.ndarray, classes: Classes, noise: Any, inverse: Any) -> Keywords:
         if self.pulearning is not None and len(joint) == 2:
             if self.pulearning not in classes.names.tolist():
                 raise InputError(f"pulearning={self.pulearning!r} is not one of the labels {classes.names.tolist()}.")
@@ -217,13 +218,13 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any = None,
+        X: object,
+        y: Data | None = None,
         *,
-        labels: Any = None,
-        label_issues: Any = None,
-        clf_kwargs: dict[str, Any] | None = None,
-        clf_final_kwargs: dict[str, Any] | None = None,
+        labels: Data | None = None,
+        label_issues: object = None,
+        clf_kwargs: Keywords | None = None,
+        clf_final_kwargs: Keywords | None = None,
         **finding: Any,
     ) -> Self:
         """Takes `sample_weight`, which replaces the class weights, and the options of `find_label_issues`."""

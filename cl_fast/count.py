@@ -1,148 +1,181 @@
 """The confident joint and its estimates, under cleanlab's names. `**options` are the input options of `audit`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from . import compat, pipeline
-from .errors import InputError, require_choice
-from .kernels.cuts import SELF_CONFIDENCE
-from .kernels.entries import OFF_DIAGONAL
-from .passes.counts import Counts
-from .passes.flagging import CutFlagger
-from .passes.joint import Joint
-from .passes.latent import Latent
-from .passes.thresholds import checked_thresholds
+from . import _compat
+from ._compat import shared
+from ._compat.latent import Latent, PyMethod
+from ._engines.local import LocalEngine
+from ._errors import InputError, require_choice
+from ._kernels.entries import OFF_DIAGONAL
+from ._methods.selection import Selection, flagger_of
+from ._options import Data, IgnoreLabel, InputKeywords, Keywords
+from ._reduce.counts import Counts
+from ._reduce.joint import Joint
+from ._reduce.thresholds import checked_thresholds
 
-ESTIMATIONS = ("off_diagonal", "off_diagonal_calibrated", "off_diagonal_custom")
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+__all__ = [
+    "calibrate_confident_joint",
+    "compute_confident_joint",
+    "estimate_confident_joint_and_cv_pred_proba",
+    "estimate_cv_predicted_probabilities",
+    "estimate_joint",
+    "estimate_latent",
+    "estimate_noise_matrices",
+    "estimate_py_and_noise_matrices_from_probabilities",
+    "estimate_py_noise_matrices_and_cv_pred_proba",
+    "get_confident_thresholds",
+    "num_label_issues",
+]
+Estimation = Literal["off_diagonal", "off_diagonal_calibrated", "off_diagonal_custom"]
 
 
-def _count(local: pipeline.Local, thresholds: Any) -> Joint:
-    joint = pipeline.count_joint(
-        local, "mean" if thresholds is None else checked_thresholds(thresholds, local.n_classes)
-    )
-    local.source.verify()
-    return joint
+class _FoldKeywords(TypedDict, total=False):
+    cv_n_folds: int
+    seed: int | None
+    clf_kwargs: Keywords | None
+    validation_func: Callable[..., Keywords] | None
+    ignore_label: IgnoreLabel
 
 
-def get_confident_thresholds(labels: Any, pred_probs: Any, multi_label: bool = False, **options: Any) -> np.ndarray:
+def _count(engine: LocalEngine, thresholds: ArrayLike | None) -> Joint:
+    n_classes = engine.overview.n_classes
+    return shared.count_joint(engine, "mean" if thresholds is None else checked_thresholds(thresholds, n_classes))
+
+
+def get_confident_thresholds(
+    labels: Data, pred_probs: Data, multi_label: bool = False, **options: Unpack[InputKeywords]
+) -> np.ndarray:
     """The mean probability of each class over the rows labelled with it. No other value is read, or checked."""
-    local = compat.open_local(labels, pred_probs, options, multi_label)
-    return pipeline.find_thresholds(local).astype(compat.float_type(local))
+    engine = shared.open_engine(labels, pred_probs, options, multi_label, single_pass=True)
+    return shared.class_means(engine).thresholds.astype(shared.float_type(engine))
 
 
 def compute_confident_joint(
-    labels: Any,
-    pred_probs: Any,
+    labels: Data,
+    pred_probs: Data,
     *,
-    thresholds: Any = None,
+    thresholds: ArrayLike | None = None,
     calibrate: bool = True,
     multi_label: bool = False,
     return_indices_of_off_diagonals: bool = False,
-    **options: Any,
+    **options: Unpack[InputKeywords],
 ) -> Any:
     """Counts [given, true] and, if asked for, the numbers of the rows that were counted off the diagonal."""
-    local = compat.open_local(labels, pred_probs, options, multi_label)
-    joint = _count(local, thresholds)
+    engine = shared.open_engine(labels, pred_probs, options, multi_label)
+    joint = _count(engine, thresholds)
     matrix = (joint.calibrated if calibrate else joint.uncalibrated).dense()
     if not return_indices_of_off_diagonals:
         return matrix
-    return matrix, np.flatnonzero(local.mask(CutFlagger(joint, joint.close_rows, OFF_DIAGONAL, [], SELF_CONFIDENCE)))
+    off_diagonal = flagger_of(Selection(rank_by="self_confidence"), joint.close_rows, OFF_DIAGONAL)
+    return matrix, np.flatnonzero(engine.mask(off_diagonal))
 
 
 def calibrate_confident_joint(
-    confident_joint: Any, labels: Any, *, multi_label: bool = False, **options: Any
+    confident_joint: ArrayLike, labels: Data, *, multi_label: bool = False, **options: Unpack[InputKeywords]
 ) -> np.ndarray:
     """Each row scaled to sum to the number of rows with that label."""
-    return compat.calibrated(confident_joint, labels, None, compat.input_options(options, multi_label)).dense()
+    return shared.calibrated(confident_joint, labels, None, shared.input_options(options, multi_label)).dense()
 
 
 def estimate_joint(
-    labels: Any, pred_probs: Any, *, confident_joint: Any = None, multi_label: bool = False, **options: Any
+    labels: Data | None,
+    pred_probs: Data | None,
+    *,
+    confident_joint: ArrayLike | None = None,
+    multi_label: bool = False,
+    **options: Unpack[InputKeywords],
 ) -> np.ndarray:
     """P(given, true)."""
-    inputs = compat.input_options(options, multi_label)
-    if confident_joint is None:
-        counts = _count(compat.open_local(labels, pred_probs, options), None).calibrated
-    elif labels is None:
-        counts = Counts.from_dense(confident_joint, whole=False)
-    else:
-        counts = compat.calibrated(confident_joint, labels, pred_probs, inputs)
-    return counts.dense(counts.diagonal.sum() + counts.cells.sum())
+    inputs = shared.input_options(options, multi_label)
+    if confident_joint is not None:
+        return shared.joint_from(confident_joint, labels, pred_probs, inputs)
+    joint = _count(shared.open_engine(labels, pred_probs, options), None)
+    return joint.calibrated.dense(joint.class_sizes.sum())
 
 
 def num_label_issues(
-    labels: Any,
-    pred_probs: Any,
+    labels: Data,
+    pred_probs: Data,
     *,
-    confident_joint: Any = None,
-    estimation_method: str = "off_diagonal",
+    confident_joint: ArrayLike | None = None,
+    estimation_method: Estimation = "off_diagonal",
     multi_label: bool = False,
-    **options: Any,
+    **options: Unpack[InputKeywords],
 ) -> np.int64:
     """The estimated number of errors. Only `off_diagonal_custom` uses `confident_joint`."""
-    require_choice("estimation_method", estimation_method, ESTIMATIONS)
+    require_choice("estimation_method", estimation_method, get_args(Estimation))
     if estimation_method == "off_diagonal_custom":
         if confident_joint is None:
             raise InputError('estimation_method="off_diagonal_custom" needs confident_joint.')
-        return compat.calibrated(
-            confident_joint, labels, pred_probs, compat.input_options(options, multi_label)
+        return shared.calibrated(
+            confident_joint, labels, pred_probs, shared.input_options(options, multi_label)
         ).cells.sum()
-    joint = _count(compat.open_local(labels, pred_probs, options, multi_label), None)
+    joint = _count(shared.open_engine(labels, pred_probs, options, multi_label), None)
     return np.int64(joint.n_errors) if estimation_method == "off_diagonal" else joint.calibrated.cells.sum()
 
 
 def estimate_latent(
-    confident_joint: Any,
-    labels: Any,
+    confident_joint: ArrayLike,
+    labels: Data,
     *,
-    py_method: str = "cnt",
+    py_method: PyMethod = "cnt",
     converge_latent_estimates: bool = False,
-    **options: Any,
+    **options: Unpack[InputKeywords],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The true-class prior, the noise matrix P(given | true), and the inverse noise matrix P(true | given)."""
     counts = Counts.from_dense(confident_joint, whole=False)
-    sizes = compat.class_sizes(labels, len(counts.diagonal), compat.input_options(options))
+    sizes = shared.class_sizes(labels, len(counts.diagonal), shared.input_options(options))
     return Latent(counts, sizes, py_method, converge_latent_estimates).matrices
 
 
 def estimate_py_and_noise_matrices_from_probabilities(
-    labels: Any,
-    pred_probs: Any,
+    labels: Data,
+    pred_probs: Data,
     *,
-    thresholds: Any = None,
+    thresholds: ArrayLike | None = None,
     converge_latent_estimates: bool = True,
-    py_method: str = "cnt",
+    py_method: PyMethod = "cnt",
     calibrate: bool = True,
-    **options: Any,
+    **options: Unpack[InputKeywords],
 ) -> tuple[np.ndarray, ...]:
     """What `estimate_latent` returns, and the confident joint."""
-    joint = _count(compat.open_local(labels, pred_probs, options), thresholds)
+    joint = _count(shared.open_engine(labels, pred_probs, options), thresholds)
     counts = joint.calibrated if calibrate else joint.uncalibrated
     return *Latent(counts, joint.class_sizes, py_method, converge_latent_estimates).matrices, counts.dense()
 
 
 def estimate_cv_predicted_probabilities(
-    X: Any,
-    labels: Any,
-    clf: Any = None,
+    X: object,
+    labels: Data,
+    clf: "BaseEstimator | None" = None,
     *,
     cv_n_folds: int = 5,
     seed: int | None = None,
-    clf_kwargs: dict[str, Any] | None = None,
-    validation_func: Callable[..., dict[str, Any]] | None = None,
-    ignore_label: Any = (),
+    clf_kwargs: Keywords | None = None,
+    validation_func: Callable[..., Keywords] | None = None,
+    ignore_label: IgnoreLabel = (),
 ) -> np.ndarray:
     """Out-of-sample probabilities, by stratified k-fold. The default model is logistic regression."""
-    from .folds import Classes, cross_validate
-
-    classes = Classes(labels, numbered=True, ignore_label=ignore_label)
-    return cross_validate(X, classes, clf, cv_n_folds, seed, clf_kwargs, validation_func)
+    classes = _compat.folds.Classes(labels, numbered=True, ignore_label=ignore_label)
+    return _compat.folds.cross_validate(X, classes, clf, cv_n_folds, seed, clf_kwargs, validation_func)
 
 
 def estimate_confident_joint_and_cv_pred_proba(
-    X: Any, labels: Any, clf: Any = None, *, thresholds: Any = None, calibrate: bool = True, **folds: Any
+    X: object,
+    labels: Data,
+    clf: "BaseEstimator | None" = None,
+    *,
+    thresholds: ArrayLike | None = None,
+    calibrate: bool = True,
+    **folds: Unpack[_FoldKeywords],
 ) -> tuple[np.ndarray, np.ndarray]:
     """The confident joint and the probabilities. `**folds` are the options of `estimate_cv_predicted_probabilities`."""
     codes, probs = _coded_and_predicted(X, labels, clf, folds)
@@ -150,14 +183,14 @@ def estimate_confident_joint_and_cv_pred_proba(
 
 
 def estimate_py_noise_matrices_and_cv_pred_proba(
-    X: Any,
-    labels: Any,
-    clf: Any = None,
+    X: object,
+    labels: Data,
+    clf: "BaseEstimator | None" = None,
     *,
-    thresholds: Any = None,
+    thresholds: ArrayLike | None = None,
     converge_latent_estimates: bool = False,
-    py_method: str = "cnt",
-    **folds: Any,
+    py_method: PyMethod = "cnt",
+    **folds: Unpack[_FoldKeywords],
 ) -> tuple[np.ndarray, ...]:
     """What `estimate_latent` returns, the confident joint, and the probabilities."""
     codes, probs = _coded_and_predicted(X, labels, clf, folds)
@@ -173,13 +206,13 @@ def estimate_py_noise_matrices_and_cv_pred_proba(
 
 
 def estimate_noise_matrices(
-    X: Any,
-    labels: Any,
-    clf: Any = None,
+    X: object,
+    labels: Data,
+    clf: "BaseEstimator | None" = None,
     *,
-    thresholds: Any = None,
+    thresholds: ArrayLike | None = None,
     converge_latent_estimates: bool = True,
-    **folds: Any,
+    **folds: Unpack[_FoldKeywords],
 ) -> tuple[np.ndarray, ...]:
     """The noise matrix and the inverse noise matrix."""
     return estimate_py_noise_matrices_and_cv_pred_proba(
@@ -187,8 +220,8 @@ def estimate_noise_matrices(
     )[1:3]
 
 
-def _coded_and_predicted(X: Any, labels: Any, clf: Any, folds: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    from .folds import Classes
-
-    classes = Classes(labels, numbered=True, ignore_label=folds.get("ignore_label", ()))
+def _coded_and_predicted(
+    X: object, labels: Data, clf: "BaseEstimator | None", folds: _FoldKeywords
+) -> tuple[np.ndarray, np.ndarray]:
+    classes = _compat.folds.Classes(labels, numbered=True, ignore_label=folds.get("ignore_label", ()))
     return classes.codes, estimate_cv_predicted_probabilities(X, labels, clf, **folds)

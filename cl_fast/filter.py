@@ -1,26 +1,40 @@
 """Finds label issues, under cleanlab's names. `**options` are the input options of `audit`."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from . import compat, pipeline, rank
-from .errors import InputError
-from .kernels.scoring import DISAGREEMENT
-from .passes.counts import Counts
-from .passes.joint import CONFUSION
-from .passes.scores import Scorer
-from .passes.selection import PRUNING, Selection
-from .passes.thresholds import UNREACHABLE
+from . import _methods
+from ._compat import ranking, shared
+from ._compat.ranking import ScoreName
+from ._engines.local import LocalEngine
+from ._errors import InputError
+from ._kernels.kinds import Collision, Score
+from ._map.scorer import RowScorer
+from ._methods.selection import Selection
+from ._options import Data, InputKeywords, Keywords, MethodName
+from ._reduce.counts import Counts
+from ._reduce.diagnosis import explaining_bad_rows
+from ._reduce.joint import Joint
+from ._reduce.thresholds import UNREACHABLE
+
+__all__ = ["find_label_issues", "find_label_issues_using_argmax_confusion_matrix", "find_predicted_neq_given"]
+_PRUNING = tuple(name for name, method in _methods.METHODS.items() if method.has_quotas)
 
 
-def _removals(given: Any, method: str, n_classes: int) -> np.ndarray | None:
+def _mask(engine: LocalEngine, joint: Joint, selection: Selection) -> np.ndarray:
+    with explaining_bad_rows(engine):
+        return engine.mask(_methods.select(engine, joint, selection))
+
+
+def _removals(given: ArrayLike | None, method: str, n_classes: int) -> np.ndarray | None:
     if given is None:
         return None
     removals = np.asarray(given)
-    if method not in PRUNING:
-        raise InputError(f"num_to_remove_per_class needs filter_by to be one of {PRUNING}.")
+    if method not in _PRUNING:
+        raise InputError(f"num_to_remove_per_class needs filter_by to be one of {_PRUNING}.")
     if (
         removals.shape != (n_classes,)
         or removals.dtype.kind not in "iuf"
@@ -31,50 +45,57 @@ def _removals(given: Any, method: str, n_classes: int) -> np.ndarray | None:
 
 
 def find_label_issues(
-    labels: Any,
-    pred_probs: Any,
+    labels: Data,
+    pred_probs: Data,
     *,
-    return_indices_ranked_by: str | None = None,
-    rank_by_kwargs: dict[str, Any] | None = None,
-    filter_by: str = "prune_by_noise_rate",
+    return_indices_ranked_by: ScoreName | None = None,
+    rank_by_kwargs: Keywords | None = None,
+    filter_by: MethodName = "prune_by_noise_rate",
     frac_noise: float = 1.0,
-    num_to_remove_per_class: Any = None,
+    num_to_remove_per_class: ArrayLike | None = None,
     min_examples_per_class: int = 1,
-    confident_joint: Any = None,
+    confident_joint: ArrayLike | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
     multi_label: bool = False,
-    **options: Any,
+    **options: Unpack[InputKeywords],
 ) -> np.ndarray:
     """A mask of the probably mislabelled rows or, with `return_indices_ranked_by`, their numbers, worst first."""
-    selection = Selection(filter_by, frac_noise, min_examples_per_class)
+    selection = _methods.checked(Selection(filter_by, frac_noise, min_examples_per_class))
     if return_indices_ranked_by is not None:
-        rank.require_method(return_indices_ranked_by, **rank_by_kwargs or {})
-    local = compat.open_local(labels, pred_probs, {"threads": n_jobs} | options, multi_label)
-    counts = None if confident_joint is None else Counts.from_dense(confident_joint, local.n_classes)
-    removals = _removals(num_to_remove_per_class, filter_by, local.n_classes)
-    joint = pipeline.count_joint(local)
-    mask = local.mask(pipeline.select(local, joint, counts=counts, removals=removals, **vars(selection)))
+        ranking.require_method(return_indices_ranked_by, **rank_by_kwargs or {})
+    engine = shared.open_engine(labels, pred_probs, {"threads": n_jobs, **options}, multi_label)
+    counts = None if confident_joint is None else Counts.from_dense(confident_joint, engine.overview.n_classes)
+    removals = _removals(num_to_remove_per_class, filter_by, engine.overview.n_classes)
+    if counts is not None or removals is not None:
+        selection = replace(selection, counts=counts, removals=removals)
+    mask = _mask(engine, shared.count_joint(engine), selection)
     if verbose:
         print(f"{np.count_nonzero(mask):,} label issues found.")
     if return_indices_ranked_by is None:
         return mask
-    return rank.ordered(local, mask, return_indices_ranked_by, **rank_by_kwargs or {})
+    return ranking.ordered(engine, mask, return_indices_ranked_by, **rank_by_kwargs or {})
 
 
-def find_predicted_neq_given(labels: Any, pred_probs: Any, *, multi_label: bool = False, **options: Any) -> np.ndarray:
+def find_predicted_neq_given(
+    labels: Data, pred_probs: Data, *, multi_label: bool = False, **options: Unpack[InputKeywords]
+) -> np.ndarray:
     """A mask of the rows whose argmax is not their label."""
-    return compat.scores_of(compat.open_local(labels, pred_probs, options, multi_label), Scorer(DISAGREEMENT), np.bool_)
+    engine = shared.open_engine(labels, pred_probs, options, multi_label, single_pass=True)
+    return shared.row_values(engine, RowScorer(Score.DISAGREEMENT), np.bool_)
 
 
 def find_label_issues_using_argmax_confusion_matrix(
-    labels: Any, pred_probs: Any, *, calibrate: bool = True, filter_by: str = "prune_by_noise_rate", **options: Any
+    labels: Data,
+    pred_probs: Data,
+    *,
+    calibrate: bool = True,
+    filter_by: MethodName = "prune_by_noise_rate",
+    **options: Unpack[InputKeywords],
 ) -> np.ndarray:
     """Prunes with the confusion matrix in place of the confident joint. Its rows are calibrated as they are."""
-    local = compat.open_local(labels, pred_probs, options)
-    if filter_by not in PRUNING:
-        return local.mask(pipeline.select(local, pipeline.count_joint(local), method=filter_by))
-    confusion = pipeline.count_joint(local, np.full(local.n_classes, UNREACHABLE), CONFUSION)
-    counted = confusion.counted  # its diagonal lacks the rows that the scan passed over
-    counts = replace(counted, diagonal=counted.diagonal + confusion.class_sizes - counted.given_sizes)
-    return local.mask(pipeline.select(local, confusion, counts=counts, method=filter_by))
+    engine, selection = shared.open_engine(labels, pred_probs, options), _methods.checked(Selection(filter_by))
+    if filter_by not in _PRUNING:
+        return _mask(engine, shared.count_joint(engine), selection)
+    confusion = shared.count_joint(engine, np.full(engine.overview.n_classes, UNREACHABLE), Collision.ALWAYS_ARGMAX)
+    return _mask(engine, confusion, replace(selection, counts=confusion.counted))

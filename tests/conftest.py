@@ -1,20 +1,35 @@
 import importlib.util
 import os
 import uuid
+from contextlib import ExitStack
 
+import hypothesis
 import pytest
-from support import DATA, lib, load_real
-
-from cl_fast.kernels import jit
-from cl_fast.passes import gathering, search
-from cl_fast.sources import blocks, scratch
+from support import DATA, lib, load_real, shrunk
 
 # Set before any worker starts, so that no S3 client looks for a cloud machine's credentials.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,  # the first example compiles
+    max_examples=int(os.environ.get("CL_FAST_SEEDS", 60)),
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("seeded")
+
 REAL_SETS = [f"cifar10-noise{noise}-sparsity{sparsity}" for noise in (20, 40, 70) for sparsity in (0, 60)]
 REAL_SETS += ["cifar10-noise0-sparsity0", "cifar10n-aggregate", "cifar10n-worst"]
 REAL_SETS += ["cifar10-test", "mnist-test", "imdb-test"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "url" in item.fixturenames or "store" in getattr(getattr(item, "callspec", None), "params", {}).values():
+            item.add_marker("slow")  # it needs the mock server
 
 
 @pytest.hookimpl(wrapper=True)
@@ -47,18 +62,10 @@ def real_set(request):
 
 
 @pytest.fixture
-def shrink(monkeypatch):
-    """Makes small inputs take the paths of large ones: many blocks, lanes, buffer loads and rounds, and a spill."""
-
-    def apply(block_rows):
-        monkeypatch.setattr(blocks, "BLOCK_ROWS", block_rows)
-        monkeypatch.setattr(jit, "LANE_WORK", 64)
-        monkeypatch.setattr(gathering, "BUFFER_ENTRIES", 64)
-        monkeypatch.setattr(search, "FIRST_SORT", 4)
-        monkeypatch.setattr(search, "LATER_SORT", 4)
-        monkeypatch.setattr(scratch, "BUDGET", -(1 << 40))
-
-    return apply
+def shrink():
+    """`support.shrunk`, from the call to the end of the test."""
+    with ExitStack() as stack:
+        yield lambda block_rows: stack.enter_context(shrunk(block_rows))
 
 
 @pytest.fixture(scope="session")

@@ -3,12 +3,17 @@
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from cl_fast.synthetic import planted
+from cl_fast._digest import extracts, store
+from cl_fast._kernels.compiler import jit
+from cl_fast._read import description
+from cl_fast._reduce import cut_search
+from cl_fast._synthetic import planted
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("CL_FAST_DATA", ROOT.parent / "shared" / "data"))
@@ -23,6 +28,19 @@ PAPER_METHODS = [
     "low_normalized_margin",
 ]
 METHODS = [*PAPER_METHODS, "posterior"]
+
+
+@contextmanager
+def shrunk(block_rows):
+    """Makes small inputs take the paths of large ones: many blocks, threads, buffer loads and rounds, and a spill."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(description, "BLOCK_ROWS", block_rows)
+        patch.setattr(jit, "THREAD_WORK", 64)
+        patch.setattr(extracts, "BUFFER_ENTRIES", 64)
+        patch.setattr(cut_search, "FIRST_SORT", 4)
+        patch.setattr(cut_search, "LATER_SORT", 4)
+        patch.setattr(store, "BUDGET", -(1 << 40))
+        yield
 
 
 def lib(name):
@@ -82,7 +100,7 @@ def assert_same_estimates(result, expected):
     assert result.classes.equals(expected.classes)
     assert result.class_pairs.equals(expected.class_pairs)
     assert result.summary | {"columns": None} == expected.summary | {"columns": None}
-    assert result.flags.examples == expected.flags.examples
+    assert result.flags.highlights.examples == expected.flags.highlights.examples
     assert _without_columns(result) == _without_columns(expected)
 
 

@@ -9,7 +9,7 @@ from support import load_real
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 EVAL_SETS = ["agnews", "cifar10-swin", "cifar10h", "conll", "labelme", "sentiment", "sms"]
 EVAL_SETS += [f"banking77-{noise}" for noise in ("instance15", "similar20", "uniform10")]
@@ -29,6 +29,7 @@ def test_real_sets_pass_in_any_order(name):
         assert cl_fast.audit(labels[order], probs[order]).n_rows == len(labels)
 
 
+@pytest.mark.slow
 def test_pixels_and_tags_pass_as_rows():
     masks, probs = load_real("camvid")
     labels, probs = masks.ravel(), np.moveaxis(probs, 1, -1).reshape(masks.size, -1)
@@ -61,6 +62,7 @@ def legitimate(seed):
 
 
 @pytest.mark.parametrize("first_seed", range(0, 5 * int(os.environ.get("CL_FAST_SEEDS", 80)), 100))
+@pytest.mark.slow
 def test_generated_sets_pass_in_any_order(first_seed):
     refused = []
     for seed in range(first_seed, first_seed + 100):

@@ -10,7 +10,7 @@ from support import METHODS, tied
 
 import cl_fast
 from cl_fast import InputError, JointAccumulator, PercentileThresholds, Selector, ThresholdAccumulator
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 LABELS, PROBS = tied(20_000, 6)
 SPANS = [(0, 1), (1, 1), (1, 7000), (7000, 7500), (7500, 20_000)]

@@ -24,6 +24,7 @@ X, TRUTH = make_blobs(600, centers=3, cluster_std=0.7, random_state=0)
 Y = np.where(np.arange(600) % 7 == 0, (TRUTH + 1) % 3, TRUTH)
 
 
+@pytest.mark.slow
 def test_check_estimator():
     results = check_estimator(CleanLearning(seed=0))
     assert sum(result["status"] == "passed" for result in results) > 45
@@ -42,6 +43,7 @@ def test_against_cleanlab():
 
 
 @pytest.mark.parametrize("noise", [0.2, 0.4])
+@pytest.mark.slow
 def test_digits(noise):
     features, truth = load_digits(return_X_y=True)
     scores = []

@@ -10,7 +10,7 @@ from support import load_real
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 cleanlab = pytest.importorskip("cleanlab", reason="needs the extra 'test'")
 pd = pytest.importorskip("pandas")

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 from support import DATA, assert_same, f1, load_real
 
 import cl_fast
-from cl_fast.cli import main
-from cl_fast.synthetic import planted, write_planted
+from cl_fast._cli.commands import main
+from cl_fast._synthetic import planted, write_planted
 
 
 def cli(*arguments, code=0):
@@ -54,13 +54,15 @@ def test_options_reach_the_audit(tmp_path, monkeypatch):
     cli(
         *["audit", "--probs", "a.parquet", "--label-col", "y", "--probs-col", "p_*", "--logits", "--out", "out"],
         *["--class-names", "names.txt", "--ids", "ids.txt", "--ignore-label", -1, "--on-invalid", "skip"],
-        *["--method", "both", "--threshold", "thresholds.npy", "--frac-noise", 0.8, "--top", 50],
+        *["--method", "both", "--threshold", "thresholds.npy", "--frac-noise", 0.8, "--top", 50, "--scores"],
     )
     options = {"method": "both", "threshold": [0.5, 0.6, 0.7], "frac_noise": 0.8, "top": 50, "logits": True}
+    options["scores"] = True
     expected = cl_fast.audit(
         labels, np.log(probs), class_names=names, ids=ids, ignore_label=-1, on_invalid="skip", **options
     )
     assert_same(cl_fast.load("out"), expected)
+    assert np.array_equal(np.load("out/scores.npy"), expected.scores, equal_nan=True)
 
 
 @pytest.mark.parametrize(
@@ -85,12 +87,15 @@ def test_a_refusal_is_one_message(arguments, message, tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.slow
 def test_progress_on_a_terminal_and_ctrl_c(tmp_path):
     import pty
     import termios
 
     labels, probs, _ = write_planted(tmp_path, 20_000, 10)
-    slowed = "from cl_fast.sources import blocks; blocks.BLOCK_ROWS = 1; from cl_fast.cli import main; main()"
+    slowed = (
+        "from cl_fast._read import description as d; d.BLOCK_ROWS = 1; from cl_fast._cli.commands import main; main()"
+    )
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 120))
     arguments = ["audit", "--labels", labels, "--probs", probs, "--out", tmp_path / "out"]

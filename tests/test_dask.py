@@ -10,6 +10,7 @@ import pytest
 from support import METHODS, assert_same, assert_same_estimates, lib, tied
 
 import cl_fast
+from cl_fast import _methods
 
 distributed = pytest.importorskip("distributed", reason="needs the extra 'dask'")
 dask, da, dd = (pytest.importorskip(name) for name in ("dask", "dask.array", "dask.dataframe"))
@@ -127,7 +128,7 @@ class TestOwnScheduler:
                 os._exit(1)
             return chunk
 
-        select, expected = cl_fast.pipeline.select, cl_fast.audit(LABELS, PROBS)
+        select, expected = _methods.select, cl_fast.audit(LABELS, PROBS)
         with cluster(processes=True) as local, distributed.Client(local) as client:
             probs = da.from_array(PROBS, (3000, 6)).map_blocks(die_once, meta=PROBS[:0])
             check(cl_fast.dask.audit(LABELS, probs), expected)
@@ -137,7 +138,7 @@ class TestOwnScheduler:
                 client.submit(die_once, 0, str(tmp_path / "died again")).result()
                 return select(*arguments, **options)
 
-            monkeypatch.setattr(cl_fast.pipeline, "select", kill_then_select)
+            monkeypatch.setattr(_methods, "select", kill_then_select)
             check(cl_fast.dask.audit(*paths), expected)
 
 
@@ -191,3 +192,13 @@ def test_a_result_outlives_its_cluster(paths):
         check(result, cl_fast.audit(LABELS, PROBS))
         with pytest.raises(cl_fast.InputError, match="has stopped"):
             persisted.mask.compute()
+
+
+@pytest.mark.parametrize("method", ["both", "posterior"])
+def test_scores(method, scheduler, paths, tmp_path):
+    expected = cl_fast.audit(LABELS, PROBS, method=method, scores=True).scores
+    for inputs in (paths, (LABELS, da.from_array(PROBS, (SKEWED, 6)))):
+        result = cl_fast.dask.audit(*inputs, method=method, scores=True)
+        result.save(tmp_path / "out")
+        assert np.array_equal(result.scores.compute(), expected)
+        assert np.array_equal(np.load(tmp_path / "out" / "scores.npy"), expected)

@@ -13,7 +13,7 @@ import pytest
 from support import ROOT, python
 
 import cl_fast
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

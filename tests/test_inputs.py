@@ -15,7 +15,7 @@ import pytest
 from support import METHODS, assert_same, lib, python
 
 import cl_fast
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 N, NAMES = 1200, ["cat", "dog", "고양이", "tench, Tinca", "NA"]
 LABELS, PROBS = planted(N, 5)[:2]
@@ -193,6 +193,7 @@ def test_shards(how, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")
+@pytest.mark.slow
 def test_ten_thousand_shards_with_few_open_files(tmp_path):
     labels, probs, _ = planted(20_000, 5)
     for index in range(10_000):
@@ -376,12 +377,12 @@ def test_empty_and_tiny_classes(method):
 
 @pytest.mark.parametrize(("stored", "rows"), [(np.asfortranarray(PROBS), 1), (np.repeat(PROBS[::-1], 3, axis=0), -3)])
 def test_scattered_maps_are_copied_piece_by_piece(stored, rows, tmp_path, monkeypatch):
-    monkeypatch.setattr("cl_fast.sources.columns.RESIDENT_BYTES", 5000)
+    monkeypatch.setattr("cl_fast._read.arrays.RESIDENT_BYTES", 5000)
     assert_same(cl_fast.audit(LABELS, np.load(saved(tmp_path / "p.npy", stored), mmap_mode="r")[::rows]), clean())
 
 
 def test_a_copy_on_write_map_keeps_the_users_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr("cl_fast.sources.columns.RESIDENT_BYTES", 0)
+    monkeypatch.setattr("cl_fast._read.arrays.RESIDENT_BYTES", 0)
     probs = np.load(saved(tmp_path / "p.npy", PROBS[::-1]), mmap_mode="c")
     probs[:] = PROBS
     assert_same(cl_fast.audit(LABELS, probs), clean())
@@ -398,6 +399,7 @@ def test_polars_ids(kind):
 
 
 @pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.slow
 def test_long_ids_and_labels_are_read_in_several_batches(name, tmp_path):
     ids, names = [f"{row:>30000}" for row in range(N)], [name * 10_000 for name in NAMES]
     WRITERS[name](pa.table({"id": ids, "label": [names[label] for label in LABELS], "p": lists()}), tmp_path / name)

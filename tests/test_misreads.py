@@ -13,8 +13,8 @@ from support import INPUTS, assert_same, lib, outside
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast.cli import main
-from cl_fast.synthetic import planted
+from cl_fast._cli.commands import main
+from cl_fast._synthetic import planted
 
 N, NAMES = 1200, ["cat", "cow", "sea lion", "wildcat"]
 LABELS, PROBS, _ = planted(N, 4, np.float64)

@@ -7,7 +7,7 @@ import pytest
 from support import DATA, PAPER_METHODS, f1, load_real, tied
 
 import cl_fast
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 cleanlab = pytest.importorskip("cleanlab", reason="needs the extra 'test'")
 
@@ -40,6 +40,7 @@ def test_real_sets(real_set, monkeypatch):
 
 
 @pytest.mark.parametrize("shape", [(20_000, 2), (20_000, 17), (20_000, 100), (20_000, 1000)])
+@pytest.mark.slow
 def test_generated_sets(shape, monkeypatch):
     check_parity(*planted(*shape)[:2], monkeypatch)
 

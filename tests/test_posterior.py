@@ -4,6 +4,7 @@ import pytest
 from support import awkward, f1, load_real
 
 import cl_fast
+from cl_fast._synthetic import planted
 
 metrics = pytest.importorskip("sklearn.metrics", reason="needs the extra 'sklearn'")
 noisy_sets = pytest.importorskip("noisy_sets")
@@ -53,3 +54,10 @@ def test_clean_labels_and_a_weak_model(n_classes, spread):
         lambda: noisy_sets.blobs(4000, n_classes, spread), "discriminant", "uniform", 0
     )
     assert run(labels, probs, method="posterior").n_issues <= (probs.argmax(axis=1) != labels).sum()
+
+
+@pytest.mark.parametrize("fraction", [0.25, 0.5])
+def test_frac_noise_keeps_that_share_of_the_worst(fraction):
+    labels, probs, _ = planted(3000, 4)
+    whole, part = (run(labels, probs, method="posterior", frac_noise=each) for each in (1.0, fraction))
+    assert part.issues.equals(whole.issues[: int(whole.n_issues * fraction)])

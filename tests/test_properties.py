@@ -6,25 +6,47 @@ from fractions import Fraction
 import numpy as np
 import oracle
 import pytest
-from support import METHODS, PAPER_METHODS, assert_same, awkward, tied
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from support import METHODS, PAPER_METHODS, assert_same, awkward, shrunk, tied
 
 import cl_fast
-from cl_fast.kernels import ranking
-from cl_fast.passes.counts import Counts
-from cl_fast.sources import blocks
-from cl_fast.synthetic import planted
+from cl_fast._digest import thinning
+from cl_fast._kernels import ranking
+from cl_fast._read import description
+from cl_fast._reduce.counts import Counts
+from cl_fast._synthetic import planted
+
+CHOICES = {
+    "threshold": [None, None, 0, 37.5, 90, 100],
+    "collision": ["argmax", "confident"],
+    "frac_noise": [1.0, 1.0, 0.5, 0.3],
+    "min_examples_per_class": [1, 1, 0, 10],
+    "top": [None, None, None, 0, 7],
+}
+SETTINGS = st.fixed_dictionaries({name: st.sampled_from(values) for name, values in CHOICES.items()})
+N_SEEDS = int(os.environ.get("CL_FAST_SEEDS", 80))
 
 
 def drawn_settings(seed):
     rng = np.random.default_rng([seed, 1])
-    choices = {
-        "threshold": [None, None, 0, 37.5, 90, 100],
-        "collision": ["argmax", "confident"],
-        "frac_noise": [1.0, 1.0, 0.5, 0.3],
-        "min_examples_per_class": [1, 1, 0, 10],
-        "top": [None, None, None, 0, 7],
-    }
-    return {name: values[rng.integers(len(values))] for name, values in choices.items()}
+    return {name: values[rng.integers(len(values))] for name, values in CHOICES.items()}
+
+
+@st.composite
+def tiny_sets(draw):
+    """Any values on a grid that float16 holds: rows need not sum to 1, and ties are everywhere. These shrink well."""
+    n_rows, n_classes = draw(st.integers(2, 30)), draw(st.sampled_from([2, 3, 5, 9, 17]))
+    labels = draw(
+        arrays(np.int64, n_rows, elements=st.integers(0, n_classes - 1)).filter(lambda each: len(set(each)) > 1)
+    )
+    steps = draw(arrays(np.int64, (n_rows, n_classes), elements=st.integers(0, 64)))
+    steps[~steps.any(axis=1), 0] = 1
+    return labels, (steps / 64).astype(np.float32)
+
+
+DATA_SETS = tiny_sets() | st.integers(0, 10**6).map(awkward)
 
 
 def run(labels, probs, threshold=None, **options):
@@ -50,43 +72,60 @@ def check_against_oracle(labels, probs, method, settings, **options):
     assert np.array_equal(result.classes["issues"], np.bincount(labels[mask], minlength=probs.shape[1]))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CL_FAST_SEEDS", 80))))
-def test_every_method_equals_the_oracle(seed, shrink):
-    labels, probs = awkward(seed)
-    if seed % 2:
-        shrink(len(labels) // 3 + 1)
+@given(tiny_sets(), SETTINGS)
+def test_every_method_equals_the_oracle(data, settings):
     for method in PAPER_METHODS:
-        check_against_oracle(labels, probs, method, drawn_settings(seed), threads=1 + seed % 3)
+        check_against_oracle(*data, method, settings)
 
 
-@pytest.mark.parametrize("seed", range(100, 130))
-def test_layout_threads_and_blocks_change_no_bit(seed, shrink):
-    labels, probs = awkward(seed)
-    settings = drawn_settings(seed)
+@given(st.integers(0, 10**6).map(awkward), SETTINGS, st.integers(1, 6), st.integers(1, 3))
+def test_the_oracle_holds_in_any_blocks_and_threads(data, settings, n_blocks, threads):
+    labels, probs = data
+    with shrunk(len(labels) // n_blocks + 1):
+        for method in PAPER_METHODS:
+            check_against_oracle(labels, probs.astype(np.float32), method, settings, threads=threads)
+
+
+@given(tiny_sets(), st.sampled_from(METHODS), st.randoms())
+def test_the_order_of_rows_changes_no_estimate(data, method, random):
+    labels, probs = data
+    order = random.sample(range(len(labels)), len(labels))
+    one, other = (run(labels[rows], probs[rows], method=method, scores=True) for rows in (slice(None), order))
+    assert one.thresholds.tobytes() == other.thresholds.tobytes()
+    assert np.array_equal(one.confident_joint, other.confident_joint)
+    assert np.array_equal(one.scores[order], other.scores)
+
+
+@pytest.mark.slow
+@given(DATA_SETS, SETTINGS, st.integers(0, 100))
+def test_layout_width_threads_and_blocks_change_no_bit(data, settings, seed):
+    labels, probs = data
     expected = {method: run(labels, probs.astype(np.float64), method=method, **settings) for method in METHODS}
     shuffled = np.random.default_rng(seed).random(probs.shape).argsort(axis=1)
     order = np.take_along_axis(shuffled, (np.take_along_axis(probs, shuffled, 1) == 0).argsort(1, kind="stable"), 1)
     classes = order[:, : max(np.count_nonzero(probs, axis=1).max(), 2)]
     sparse = {"top_classes": classes, "n_classes": probs.shape[1]}
-    shrink(len(labels) // 2 + 1)
-    for method in METHODS:
-        assert_same(run(labels, probs, method=method, threads=3, **settings), expected[method])
-        assert_same(
-            run(labels, np.take_along_axis(probs, classes, 1), method=method, **sparse, **settings), expected[method]
-        )
+    values = np.take_along_axis(probs, classes, 1)
+    with shrunk(len(labels) // 2 + 1):
+        for method in METHODS:
+            assert_same(run(labels, probs, method=method, threads=3, **settings), expected[method])
+            assert_same(run(labels, values, method=method, **sparse, **settings), expected[method])
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("accuracy", [0.94, 0.3])
 def test_thinned_rows_give_the_same_result(method, accuracy, monkeypatch):
     labels, probs, _ = planted(6000, 150, accuracy=accuracy)
-    expected = run(labels, probs, method=method)
-    monkeypatch.setattr(blocks.Source, "thins", True)
-    monkeypatch.setattr(blocks, "BLOCK_ROWS", 2500)
-    assert_same(run(labels, probs, method=method), expected)
+    expected = run(labels, probs, method=method, scores=True)
+    monkeypatch.setattr(thinning, "is_worth_thinning", lambda _: True)
+    monkeypatch.setattr(description, "BLOCK_ROWS", 2500)
+    result = run(labels, probs, method=method, scores=True)
+    assert_same(result, expected)
+    assert np.array_equal(result.scores, expected.scores)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CL_FAST_SEEDS", 80)) // 4))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(N_SEEDS // 4))
 def test_thinned_rows_equal_the_oracle(seed, shrink, monkeypatch):
     rng = np.random.default_rng(seed)
     labels, probs, _ = planted(1500, 70, noise=rng.choice([0.1, 0.6]), accuracy=rng.choice([0.9, 0.999]), seed=seed)
@@ -94,7 +133,7 @@ def test_thinned_rows_equal_the_oracle(seed, shrink, monkeypatch):
         rng.random(probs.shape) < 0.02
     )
     probs[probs.max(axis=1) <= 0, 0] = 1
-    monkeypatch.setattr(blocks.Source, "thins", True)
+    monkeypatch.setattr(thinning, "is_worth_thinning", lambda _: True)
     shrink(600)
     for method in PAPER_METHODS:
         check_against_oracle(labels, probs, method, drawn_settings(seed))
@@ -140,3 +179,11 @@ def test_inputs_are_not_written_to():
     assert (labels.tobytes(), probs.tobytes()) == before
     assert labels.flags.writeable
     assert probs.flags.writeable
+
+
+def test_threshold_sums_do_not_overflow():
+    """Each row adds almost 2**40 to one 64-bit counter, which has room for 2**23 of them."""
+    n_rows, value = 2**23 + 2**20, 1 - 2.0**-50
+    labels, probs = np.zeros(n_rows, np.int8), np.broadcast_to(value, (n_rows, 1))
+    sums = cl_fast.ThresholdAccumulator(17).update(labels, probs, top_classes=labels[:, None], threads=1)
+    assert sums.finish()[0] == pytest.approx(value, abs=1e-15)

@@ -12,7 +12,7 @@ from support import lib
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 LABELS, PROBS, _ = planted(3000, 4)
 EMBEDDINGS = np.random.default_rng(0).standard_normal((3000, 384))
@@ -50,7 +50,6 @@ CASES = {
     "multi-hot": (np.ones((3000, 4)), PROBS, {}, "Multi-label"),
     "three axes": (LABELS, PROBS[:, :, None], {}, r"\(3000, 4, 1\)"),
     "method": (LABELS, PROBS, {"method": "prune"}, "'prune_by_noise_rate'"),
-    "option": (LABELS, PROBS, {"filter_by": "both"}, "'method'"),
     "frac_noise": (LABELS, PROBS, {"frac_noise": 0}, r"\(0, 1\]"),
     "percentile": (LABELS, PROBS, {"threshold": 101}, r"\[0, 100\]"),
     "a probability as threshold": (LABELS, PROBS, {"threshold": 0.9}, r"threshold=90\..*numpy.full\(K, 0.9\)"),

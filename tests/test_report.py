@@ -9,10 +9,10 @@ import pytest
 from click.testing import CliRunner
 
 import cl_fast
-from cl_fast.cli import main
-from cl_fast.synthetic import planted
+from cl_fast._cli.commands import main
+from cl_fast._synthetic import planted
 
-pytest.importorskip("cl_fast.report.page", reason="needs the extra 'report'", exc_type=ImportError)
+pytest.importorskip("cl_fast._report.page", reason="needs the extra 'report'", exc_type=ImportError)
 Image = pytest.importorskip("PIL.Image")
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 from support import METHODS
 
 import cl_fast
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 
 LABELS, PROBS, _ = planted(3000, 4)
 
@@ -22,7 +22,7 @@ def test_parts_agree(method):
     whole = cl_fast.audit(LABELS, PROBS, method=method)
     assert whole.n_issues == whole.mask.sum() == len(whole.issues) == sum(whole.classes["issues"].to_pylist())
     assert whole.mask[whole.issues["row"]].all()
-    assert [row["row"] for row in whole.flags.examples[:200]] == whole.issues["row"][:200].to_pylist()
+    assert [row["row"] for row in whole.flags.highlights.examples[:200]] == whole.issues["row"][:200].to_pylist()
     assert cl_fast.audit(LABELS, PROBS, method=method, top=25).issues.equals(whole.issues[:25])
 
 
@@ -67,3 +67,28 @@ def test_a_few_rows_carry_no_large_weight():
     assert 1 / result.noise_matrix[4, 4] > 10
     assert result.class_weights[4] <= 12**0.5
     assert result.classes["weight"].to_pylist() == result.class_weights.tolist()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_rows_score(method, tmp_path):
+    labels = np.where(np.arange(3000) % 50, LABELS, -1)
+    result = cl_fast.audit(labels, PROBS, method=method, scores=True, ignore_label=-1)
+    ranked = cl_fast.rank.get_label_quality_scores(
+        labels, PROBS.astype(np.float64), method=result.settings["rank_by"], ignore_label=-1
+    )
+    assert np.array_equal(result.scores, ranked, equal_nan=True)
+    assert np.array_equal(np.isnan(result.scores), labels < 0)
+    assert np.array_equal(result.scores[result.issues["row"]], result.issues["score"])
+    result.save(tmp_path)
+    cl_fast.load(tmp_path).save(tmp_path)
+    for saved in (cl_fast.load(tmp_path).scores, np.load(tmp_path / "scores.npy")):
+        assert np.array_equal(saved, result.scores, equal_nan=True)
+
+
+def test_scores_are_kept_only_when_asked_for(result, tmp_path):
+    cl_fast.audit(LABELS, PROBS, scores=True).save(tmp_path)
+    result.save(tmp_path)
+    assert not (tmp_path / "scores.npy").exists()
+    for each in (result, cl_fast.load(tmp_path)):
+        with pytest.raises(cl_fast.InputError, match="scores=True"):
+            each.scores  # noqa: B018

@@ -1,12 +1,11 @@
 """Threads, forks, caches and CPUs. Each case needs a process of its own."""
 
-import ast
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, python
+from support import python
 
 import cl_fast
 
@@ -14,7 +13,7 @@ pytestmark = pytest.mark.slow
 PACKAGE = Path(cl_fast.__file__).parent
 CHECK = """
 import numpy as np, oracle, cl_fast
-from cl_fast.synthetic import planted
+from cl_fast._synthetic import planted
 def check(dtype=np.float32, n_rows=2000):
     labels, probs, _ = planted(n_rows, 10, dtype)
     assert np.array_equal(cl_fast.filter.find_label_issues(labels, probs), oracle.audit(labels, probs)[2])
@@ -22,8 +21,8 @@ def check(dtype=np.float32, n_rows=2000):
 CONCURRENT = """
 import numba, os
 from concurrent.futures import ThreadPoolExecutor
-from cl_fast.kernels import jit
-jit.LANE_WORK = 64
+from cl_fast._kernels.compiler import jit
+jit.THREAD_WORK = 64
 threads = numba.get_num_threads()
 check()
 assert numba.get_num_threads() == threads == 3
@@ -48,7 +47,7 @@ def test_threads_and_fork(layer):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only GNU OpenMP kills forked children")
 def test_first_import_in_a_child_of_a_numba_user():
-    child = CHECK + "from cl_fast.kernels import jit; jit.LANE_WORK = 64; check()"
+    child = CHECK + "from cl_fast._kernels.compiler import jit; jit.THREAD_WORK = 64; check()"
     code = f"""
 import numba, os
 numba.get_num_threads()
@@ -73,51 +72,46 @@ def test_no_writable_cache(zipped, tmp_path):
     if zipped:
         site = shutil.make_archive(tmp_path / "package", "zip", site)
     else:
-        (site / "cl_fast" / "kernels" / "__pycache__").touch()
+        (site / "cl_fast" / "_kernels" / "__pycache__").touch()
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
     printed = python("-c", CHECK + "check(); print(cl_fast.__file__)", cwd=tmp_path, PYTHONPATH=str(site), **homes)
     assert printed.startswith(str(site))
 
 
-def test_kernels_stay_in_bounds():
-    code = """
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_kernels_stay_in_bounds(dtype):
+    """An index error in a parallel driver would be lost, so the threads' shares run in turn."""
+    code = f"""
 import test_properties as tests, support, cl_fast, numpy as np
-for seed in range(400):
+from cl_fast._digest import extracts, thinning
+from cl_fast._kernels.compiler import jit
+jit.THREAD_WORK, jit._Pool.inherited, extracts.BUFFER_ENTRIES = 64, True, 64
+widths = set()
+for seed in range(150):
     labels, probs = support.awkward(seed)
-    if probs.shape[1] in (9, 17, 70, 300) and seed % 4 == 0:
-        probs = probs.astype(np.float32)
-        for method in support.PAPER_METHODS:
-            tests.check_against_oracle(labels, probs, method, tests.drawn_settings(seed), threads=1)
-        classes = np.argsort(-probs, axis=1)[:, :3]
-        sparse = {"top_classes": classes, "n_classes": probs.shape[1], "threads": 1}
-        tests.run(labels, np.take_along_axis(probs, classes, 1), **sparse)
-        tests.run(labels, probs, method="posterior", threads=1)
-        cl_fast.rank.get_label_quality_scores(labels, probs, method="normalized_margin", adjust_pred_probs=True)
-print("ok")
+    probs, threads = probs.astype(np.{dtype}), 1 + seed % 3
+    if not probs.any(axis=1).all():
+        continue
+    widths.add(probs.shape[1])
+    thinning.is_worth_thinning = lambda _: seed % 2
+    for method in support.PAPER_METHODS:
+        tests.check_against_oracle(labels, probs, method, tests.drawn_settings(seed), threads=threads)
+    classes = np.argsort(-probs, axis=1)[:, :3]
+    sparse = dict(top_classes=classes, n_classes=probs.shape[1], threads=threads)
+    tests.run(labels, np.take_along_axis(probs, classes, 1), **sparse)
+    tests.run(labels, probs * 9 - 3, logits=True, threads=threads, scores=True)
+    tests.run(labels, probs, method="posterior", threads=threads)
+    cl_fast.rank.get_label_quality_scores(labels, probs, method="normalized_margin", adjust_pred_probs=True)
+labels, probs, _ = support.planted(7001, 5, np.{dtype})
+cl_fast.audit(labels, probs, threads=3)
+print(sorted(widths))
 """
-    assert python("-c", code, NUMBA_BOUNDSCHECK="1") == "ok\n"
+    assert python("-c", code, NUMBA_BOUNDSCHECK="1") == "[2, 3, 7, 8, 9, 16, 17, 40, 70, 300]\n"
 
 
 def test_heavy_libraries_are_imported_on_use():
     code = "import sys, cl_fast; print([name for name in ('numba', 'pyarrow', 'pandas') if name in sys.modules])"
     assert python("-c", code) == "[]\n"
-
-
-LAYERS = [{"errors"}, {"kernels"}, {"sources"}, {"passes"}, {"pipeline", "results"}]
-
-
-def test_imports_go_one_way():
-    def level(name):
-        return next((index for index, layer in enumerate(LAYERS) if name in layer), len(LAYERS))
-
-    upward = set()
-    for path in (ROOT / "cl_fast").rglob("*.py"):
-        parts = path.relative_to(ROOT / "cl_fast").with_suffix("").parts
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                targets = [node.module.split(".")[0]] if node.module else [alias.name for alias in node.names]
-                upward |= {(parts[0], target) for target in targets if level(target) > level(parts[0])}
-    assert upward == {("results", "report"), ("results", "__version__")}  # Result.report imports the extra on use
 
 
 @pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
@@ -133,5 +127,5 @@ def test_empty_cache_files_are_compiled_again(pattern, tmp_path):
 
 def test_a_cpu_quota_limits_the_threads(monkeypatch):
     monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
-    code = "from cl_fast.kernels import jit; print(jit.default_threads())"
+    code = "from cl_fast._kernels.compiler import jit; print(jit.default_threads())"
     assert python("-c", code, LOKY_MAX_CPU_COUNT="1") == "1\n"  # loky takes the least of this and the cgroup's quota

@@ -18,10 +18,10 @@ from support import assert_same, lib
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast.cli import main
-from cl_fast.results import loading, tables
-from cl_fast.results.location import Location
-from cl_fast.synthetic import planted
+from cl_fast._cli.commands import main
+from cl_fast._results import copies, outputs
+from cl_fast._results.location import Location
+from cl_fast._synthetic import planted
 
 LABELS, PROBS, _ = planted(3000, 4)
 FILES = ["class_pairs.parquet", "classes.parquet", "issues.parquet", "mask.npy", "summary.json"]
@@ -44,8 +44,8 @@ def names_in(target):
 
 @pytest.mark.parametrize("options", [{}, {"top": 0}, {"class_names": range(4), "threshold": np.full(4, 0.6)}])
 def test_save_and_load(options, result, target, monkeypatch):
-    monkeypatch.setattr(tables, "BATCH_ROWS", 100)
-    monkeypatch.setattr(loading, "MEMORY_BYTES", 5000)
+    monkeypatch.setattr(outputs, "BATCH_ROWS", 100)
+    monkeypatch.setattr(copies, "MEMORY_BYTES", 5000)
     result.save(target)
     earlier, later = cl_fast.load(target), cl_fast.audit(LABELS, PROBS, **options)
     later.save(target)
@@ -135,7 +135,7 @@ def test_a_kill_at_any_step_leaves_one_whole_result(result, target, monkeypatch)
         assert_same(loaded, later if found[-1] else result)
     assert found == sorted(found)
     assert set(found) == {False, True}
-    monkeypatch.setattr("cl_fast.results.storage.ABANDONED_SECONDS", -60)
+    monkeypatch.setattr("cl_fast._results.storage.ABANDONED_SECONDS", -60)
     result.save(target)
     assert set(FILES) <= set(names_in(target))
     assert_same(cl_fast.load(target), result)
@@ -156,6 +156,7 @@ def test_loads_are_whole_while_saves_race(target):
     assert names_in(target) == FILES
 
 
+@pytest.mark.slow
 def test_processes_that_race_and_are_killed(tmp_path):
     results = {top: cl_fast.audit(LABELS, PROBS, top=top) for top in (10, 20)}
     code = """

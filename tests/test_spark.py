@@ -10,9 +10,11 @@ import pytest
 from support import METHODS, assert_same_estimates, python, tied
 
 import cl_fast
+from cl_fast._synthetic import planted
 
 sql = pytest.importorskip("pyspark.sql", reason="needs the extra 'spark'")
 F = pytest.importorskip("pyspark.sql.functions")
+SparkEngine = pytest.importorskip("cl_fast._engines.spark.engine").SparkEngine
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(not shutil.which("java"), reason="needs Java 17"),
@@ -186,6 +188,47 @@ def test_headings_with_a_prefix(spark):
 def test_executors_save_to_a_store(top, spark, url):
     cl_fast.spark.audit(spark.createDataFrame(TABLE), id_col="id", top=top).save(url("out"))
     assert cl_fast.load(url("out")).issues.to_pydict() == expected(id_col="id", top=top).issues.to_pydict()
+
+
+@pytest.mark.parametrize("method", ["both", "posterior"])
+def test_scores(method, spark, tmp_path):
+    result = cl_fast.spark.audit(spark.createDataFrame(TABLE).repartition(3), id_col="id", method=method, scores=True)
+    result.save(tmp_path)
+    scores = expected(id_col="id", method=method, scores=True).scores
+    for table in (result.scores.toArrow().sort_by("row"), cl_fast.load(tmp_path).scores):
+        assert table.to_pydict() == {"row": list(range(6000)), "id": list(range(6000)), "score": scores.tolist()}
+    assert np.array_equal(result.annotate().toArrow().sort_by("id")["label_score"], scores)
+
+
+@pytest.mark.parametrize(("n_classes", "accuracy", "on_input"), [(10, 0.94, 2), (100, 0.94, 1), (100, 0.3, None)])
+def test_passes_and_bytes_read(n_classes, accuracy, on_input, spark, tmp_path, monkeypatch):
+    """The DataFrame is computed once. Narrow rows are then read twice and wide ones once; the rest read the digest."""
+    labels, probs, _ = planted(20_000, n_classes, accuracy=accuracy)
+    table = pa.table({"label": labels, "probs": pa.array(list(probs), pa.list_(pa.float32()))})
+    log, jobs, run = str(tmp_path / "rows"), [], SparkEngine._run
+
+    def logged(batches):
+        for batch in batches:
+            with open(log, "a") as file:
+                print(len(batch), file=file)
+            yield batch
+
+    def counted(engine, packs, *arguments):
+        jobs.append((packs is engine.input, packs.agg(F.sum(F.length("data"))).first()[0]))
+        return run(engine, packs, *arguments)
+
+    monkeypatch.setattr(SparkEngine, "_run", counted)
+    df = spark.createDataFrame(table)
+    result = cl_fast.spark.audit(
+        df.mapInArrow(logged, df.schema), method="prune_by_noise_rate" if not on_input else "confident_learning"
+    )
+    check(result, expected(table, method=result.settings["method"]))
+    assert np.loadtxt(log).sum() == 20_000
+    assert all(size < probs.nbytes * (0.8 if on_input else 3) for is_input, size in jobs if not is_input)
+    if on_input:
+        assert [is_input for is_input, _ in jobs] == [True] * on_input + [False] * (3 - on_input)
+    else:  # a weak model's quotas reach rivals that the digest lacks
+        assert 1 < sum(is_input for is_input, _ in jobs) < len(jobs) / 2
 
 
 def check_other_master(session, master, folder):

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from .._errors import InputError
+from .._options import Keywords
 from ..filter import find_label_issues
 
 
@@ -17,8 +18,8 @@ def find_label_issues_batched(
     batch_size: int = 10000,
     n_jobs: int | None = None,
     verbose: bool = True,
-    quality_score_kwargs: dict[str, Any] | None = None,
-    num_issue_kwargs: dict[str, Any] | None = None,
+    quality_score_kwargs: Keywords | None = None,
+    num_issue_kwargs: Keywords | None = None,
     return_mask: bool = False,
     **options: Any,
 ) -> np.ndarray:

@@ -1,0 +1,142 @@
+"""`audit`, on one machine."""
+
+import inspect
+from collections.abc import Sequence
+from functools import partial
+
+from . import _pipeline
+from ._describe.inputs import describe
+from ._engines.local import LocalEngine
+from ._methods.selection import Selection
+from ._options import (
+    ClassNames,
+    CollisionName,
+    Data,
+    IgnoreLabel,
+    InputOptions,
+    MethodName,
+    OnInvalid,
+    Progress,
+    RankBy,
+    Threshold,
+)
+from ._result import Result
+from ._results.flags import LocalFlags
+from ._results.issues import Issues, issues_in
+
+
+def audit(
+    labels: Data | None,
+    pred_probs: Data | None = None,
+    *,
+    method: MethodName = "prune_by_noise_rate",
+    threshold: Threshold = "mean",
+    collision: CollisionName = "argmax",
+    frac_noise: float = 1.0,
+    min_examples_per_class: int = 1,
+    top: int | None = None,
+    rank_by: RankBy | None = None,
+    check_alignment: bool = True,
+    scores: bool = False,
+    class_names: ClassNames | None = None,
+    ids: Data | None = None,
+    label_col: str | None = None,
+    probs_col: str | Sequence[str] | None = None,
+    id_col: str | None = None,
+    top_classes: Data | None = None,
+    top_classes_col: str | None = None,
+    n_classes: int | None = None,
+    logits: bool = False,
+    ignore_label: IgnoreLabel = (),
+    on_invalid: OnInvalid = "raise",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Finds the rows that are probably mislabelled.
+
+    Parameters
+    ----------
+    labels : array, table, path, glob or list of paths
+        The given class of each row. A table may hold the probabilities too.
+    pred_probs : array, table, path, glob or list of paths
+        A row of out-of-sample probabilities for each label. docs/inputs.md lists every form.
+    progress : callable
+        Called with the step's title, the rows done and the rows in all, for each block.
+    method : str
+        Which rows to flag. docs/method.md defines each, and docs/quality.md helps to choose.
+    threshold : "mean", a percentile, or a probability for each class
+        From what probability on a row is confident in a class.
+    collision : "argmax" or "confident"
+        What a row that is confident in several classes counts as: its argmax, or the likeliest of those classes.
+    frac_noise : float in (0, 1]
+        Scales how many rows are flagged.
+    min_examples_per_class : int
+        How many rows each class keeps unflagged.
+    top : int
+        Keeps at most this many flags, the worst.
+    rank_by : "normalized_margin" or "self_confidence"
+        The score that orders the flags. Each method has a default; `posterior` has only its own.
+    check_alignment : bool
+        Whether to refuse labels and probabilities that look shifted or swapped.
+    scores : bool
+        Whether `result.scores` gives every row's score, and `save` writes it.
+    class_names : sequence, mapping or path
+        The label of each column. Labels that are not column numbers need it, unless the headings name them.
+    ids : array, table or path
+        An id for each row, for the result's tables.
+    label_col : str
+        The table column with the labels. It need not be named if only one could be meant.
+    probs_col : str or list of str
+        The table column with the probabilities, or a pattern or list for one column a class.
+    id_col : str
+        The table column with the ids. If two tables have it, they must agree.
+    top_classes : array, table or path
+        For top-k input, the class of each probability.
+    top_classes_col : str
+        The same, as a table column.
+    n_classes : int
+        How many classes top-k input has.
+    logits : bool
+        Whether the values are logits or log-probabilities.
+    ignore_label : label, list of labels, or None
+        The label of rows that have none. With any value, None too, null labels are also left out.
+    on_invalid : "raise" or "skip"
+        What becomes of rows with NaN, infinity or only zeros.
+    threads : int
+        How many cores to use. By default all, and on a cluster those of a task.
+
+    Raises
+    ------
+    InputError
+        For input or settings that cannot be used. The message names the cause.
+    """
+    selection = Selection(method, frac_noise, min_examples_per_class, top, rank_by)
+    settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores)
+    options = InputOptions(
+        class_names=class_names,
+        ids=ids,
+        label_col=label_col,
+        probs_col=probs_col,
+        id_col=id_col,
+        top_classes=top_classes,
+        top_classes_col=top_classes_col,
+        n_classes=n_classes,
+        logits=logits,
+        ignore_label=ignore_label,
+        on_invalid=on_invalid,
+        threads=threads,
+    )
+    description = describe(labels, pred_probs, options, check_alignment=check_alignment)
+    engine = LocalEngine(description, progress)
+    joint, flagger = _pipeline.run(engine, settings)
+    blocks = engine.map(partial(issues_in, flagger, description.ids is not None))
+    issues = Issues(blocks, description.names, expected=joint.n_suspects)
+    flags = LocalFlags(issues, joint.calibrated, engine.scores(flagger.scorer) if scores else None)
+    return Result.of(engine.overview, settings, joint, flags)
+
+
+def shared_parameters(*without: str) -> str:
+    """The docstring entries of the options that every engine's `audit` takes."""
+    lines = (inspect.getdoc(audit) or "").partition("for each block.\n")[2].splitlines()
+    left_out = {at + extra for at, line in enumerate(lines) if line.partition(" :")[0] in without for extra in (0, 1)}
+    return "\n".join(line for at, line in enumerate(lines) if at not in left_out)

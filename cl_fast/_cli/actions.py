@@ -1,0 +1,106 @@
+"""What the commands do."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _report
+from .._audit import audit
+from .._describe.arguments import open_argument
+from .._errors import InputError
+from .._options import Threshold
+from .._result import Result
+from .._results.loading import read_findings
+from .._results.location import Location
+from .._results.storage import REPORT_FILE, require_replaceable
+from .._synthetic import write_planted
+from .terminal import working
+
+DEMO_CLASSES = ["cat", "lynx", "fox", "wolf", "dog", "horse", "deer", "rabbit", "owl", "crow"]
+
+
+class Outputs(NamedTuple):
+    out: str | None
+    report: bool
+    as_json: bool
+    images: str | None = None
+
+    def check(self) -> None:
+        """Before the audit, which may be long."""
+        if self.report:
+            if self.out is None:
+                raise InputError("--report needs --out, the folder to write it in.")
+            _report.page  # noqa: B018, fails without the extra
+        if self.images and not Path(self.images).expanduser().is_dir():
+            raise InputError(f"--images {self.images} is not a folder.")
+        if self.out is not None:
+            require_replaceable(Location.of(self.out))
+
+
+def _audit_and_save(outputs: Outputs, options: dict[str, Any]) -> tuple[Result, str]:
+    with working() as progress:
+        result = audit(progress=progress, **options)
+        text = str(result)
+        if outputs.out is None:
+            return result, text
+        if progress:
+            progress("Saving", 0, result.n_issues)
+        result.save(outputs.out)
+        folder = Location.of(outputs.out)
+        text += f"\nSaved in {folder}"
+        if outputs.report:
+            try:
+                _report.page.write(result, folder / REPORT_FILE, outputs.images)
+            except InputError as error:
+                raise InputError(f"{error} The result is saved: `cl-fast report {folder}` tries again.") from error
+            text += f"; open {folder / REPORT_FILE}"
+    return result, text
+
+
+def _threshold(text: str) -> Threshold | str:
+    if text.endswith(".npy"):
+        column = open_argument(text, "--threshold").column("threshold", None)
+        return np.array(column.peek(0, column.shape[0]))
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def run_audit(outputs: Outputs, given: dict[str, Any]) -> str:
+    """`given` has the values of the options that are `audit`'s own. Returns what to print."""
+    options = {name: value for name, value in given.items() if value not in (None, ())}
+    for name in {"labels", "pred_probs", "ids", "top_classes"} & set(options):
+        options[name] = [Path(path) if "://" not in path else path for path in options[name]]
+    if len(options.get("probs_col", ())) == 1:
+        [options["probs_col"]] = options["probs_col"]
+    if "threshold" in options:
+        options["threshold"] = _threshold(options["threshold"])
+    if outputs.images and not (outputs.report and {"ids", "id_col"} & set(options)):
+        raise InputError("--images needs --report, and the pictures' paths in --ids or --id-col.")
+    if options["scores"] and outputs.out is None:
+        raise InputError("--scores needs --out, the folder to write them in.")
+    outputs.check()
+    result, text = _audit_and_save(outputs, {"labels": None} | options)
+    return json.dumps(result.summary, indent=2) if outputs.as_json else text
+
+
+def run_demo(outputs: Outputs, n_rows: int) -> str:
+    outputs.check()
+    with tempfile.TemporaryDirectory(prefix="cl_fast-demo-") as folder:
+        labels, probs, truth = write_planted(Path(folder), n_rows, len(DEMO_CLASSES))
+        result, text = _audit_and_save(outputs, {"labels": labels, "pred_probs": probs, "class_names": DEMO_CLASSES})
+        wrong = np.load(labels) != np.load(truth)
+    found, planted = int((wrong & result.mask).sum()), int(wrong.sum())
+    scores = {"planted": planted, "precision": found / result.n_issues, "recall": found / planted}
+    text += "\nPlanted {planted:,} errors: precision {precision:.1%}, recall {recall:.1%}".format(**scores)
+    return json.dumps(result.summary | scores, indent=2) if outputs.as_json else text
+
+
+def run_report(folder: str, out: str | None, images: str | None) -> str:
+    file = Location.of(out) if out else Location.of(folder) / REPORT_FILE
+    _report.page.write(read_findings(Location.of(folder), keep_rows=False), file, images)
+    return f"Open {file}"

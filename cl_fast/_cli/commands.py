@@ -1,0 +1,123 @@
+"""The commands and their options."""
+
+import re
+from typing import Any, get_args
+
+import click
+from click.decorators import FC
+
+from .. import _cli
+from .._errors import InputError
+from .._options import MethodName
+from .._version import __version__
+
+
+class Refusal(click.ClickException):
+    exit_code = 2
+
+
+def _with_flags(message: str) -> str:
+    """Advice in the command line's terms."""
+    message = re.sub(r"class_names=range\(1, \d+\)", "class_names with a file of those numbers", message)
+    message = (
+        message.replace("pass threshold=", "pass --threshold ")
+        .replace("scores=True", "--scores")
+        .replace("logits=True", "--logits")
+        .replace("check_alignment=False", "--no-check-alignment")
+    )
+    names = "|".join(
+        option.name for option in audit.params if option.name and "_" in option.name and option.name != "pred_probs"
+    )
+    return re.sub(rf"(?<![^ ])({names})(?=[ ,=]|\.( |$))", lambda found: "--" + found[1].replace("_", "-"), message)
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise Refusal(_with_flags(str(error))) from error
+        except BrokenPipeError:
+            raise
+        except (OSError, ImportError) as error:
+            raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="cl-fast")
+def main() -> None:
+    """Find mislabelled rows by Confident Learning."""
+
+
+_images = click.option(
+    "--images",
+    type=click.Path(file_okay=False),
+    metavar="ROOT",
+    help="Show pictures in the report: ids are paths under this folder.",
+)
+
+
+def _outputs(command: FC) -> FC:
+    for option in (
+        click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+        click.option("--report", is_flag=True, help="Also write OUT/report.html."),
+        click.option("--out", metavar="OUT", help="Folder or URL to save the result in."),
+    ):
+        command = option(command)
+    return command
+
+
+@main.command(context_settings={"allow_extra_args": True})
+@click.option("--labels", multiple=True, metavar="PATH", help="File, quoted glob or folder; repeat for more. "
+              "Leave out if the table in --probs holds them.")  # fmt: skip
+@click.option(
+    "--probs", "pred_probs", multiple=True, required=True, metavar="PATH", help="Out-of-sample probabilities, likewise."
+)
+@_outputs
+@_images
+@click.option("--scores", is_flag=True, help="Also write OUT/scores.npy, with a score for every row.")
+@click.option("--method", help=f"One of {', '.join(get_args(MethodName))}. The first is the default.")
+@click.option("--threshold", help="mean (default), a percentile, or a .npy file with one for each class.")
+@click.option("--collision", help="Class of a row that is confident in several: argmax (default) or confident.")
+@click.option("--frac-noise", type=float, help="Scale the quotas by this, in (0, 1].")
+@click.option("--min-examples-per-class", type=int, help="Rows that each class keeps (default 1).")
+@click.option("--top", type=int, help="Flag at most this many, the worst.")
+@click.option("--rank-by", help="Score: normalized_margin or self_confidence.")
+@click.option("--class-names", metavar="FILE", help="The label of each column: one a line, or JSON.")
+@click.option("--ids", multiple=True, metavar="PATH", help="An id for each row, for the result's tables.")
+@click.option("--label-col", help="Table column with the labels.")
+@click.option("--probs-col", multiple=True, help="Table column with the probabilities, a pattern, or repeat for each.")
+@click.option("--id-col", help="Table column with the ids.")
+@click.option("--top-classes", multiple=True, metavar="PATH", help="Top-k input: the class of each probability.")
+@click.option("--top-classes-col", help="The same, as a table column.")
+@click.option("--n-classes", type=int, help="Number of classes of top-k input.")
+@click.option("--logits", is_flag=True, help="The values are logits or log-probabilities.")
+@click.option("--ignore-label", multiple=True, help="Label of unlabelled rows, such as -1 or null; may be repeated.")
+@click.option("--on-invalid", help="Rows of NaN or zeros: raise (default) or skip.")
+@click.option("--check-alignment/--no-check-alignment", default=True, help="Refuse labels that agree only by chance.")
+@click.option("--threads", type=int, help="Default: all cores.")
+def audit(out: str | None, report: bool, images: str | None, as_json: bool, **given: Any) -> None:
+    """Find the rows that are probably mislabelled."""
+    if extra := click.get_current_context().args:
+        raise InputError(f"{extra[0]} follows no option. Put a glob in quotes, so that the shell does not expand it.")
+    click.echo(_cli.actions.run_audit(_cli.actions.Outputs(out, report, as_json, images), given))
+
+
+@main.command()
+@click.option("--rows", type=click.IntRange(1000), default=30_000, show_default=True)
+@_outputs
+def demo(rows: int, out: str | None, report: bool, as_json: bool) -> None:
+    """Plant label errors in generated data, and find them."""
+    click.echo(_cli.actions.run_demo(_cli.actions.Outputs(out, report, as_json), rows))
+
+
+@main.command()
+@click.argument("folder")
+@click.option("--out", metavar="FILE", help="Default: FOLDER/report.html.")
+@_images
+def report(folder: str, out: str | None, images: str | None) -> None:
+    """Write an HTML report of a saved result."""
+    click.echo(_cli.actions.run_report(folder, out, images))

@@ -1,0 +1,42 @@
+"""The scores that cleanlab's names offer, and the order that they give to some rows."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from .._engines.local import LocalEngine
+from .._errors import InputError, require_choice
+from .._kernels import ranking
+from .._kernels.kinds import Score
+from .._map.scorer import SCORES, RowScorer
+from .._methods.posterior import Weigher
+from . import shared
+
+ScoreName = Literal["self_confidence", "normalized_margin", "confidence_weighted_entropy", "posterior"]
+
+
+def require_method(method: ScoreName, adjust_pred_probs: bool = False) -> None:
+    require_choice("method", method, get_args(ScoreName))
+    if adjust_pred_probs and method not in SCORES:
+        raise InputError(f"adjust_pred_probs works with {' and '.join(SCORES)}, not with {method}.")
+
+
+def label_scores(
+    engine: LocalEngine, method: ScoreName, adjust_pred_probs: bool = False, dtype: type | None = None
+) -> np.ndarray:
+    """Without `dtype`, in the float width that the reference gives."""
+    require_method(method, adjust_pred_probs)
+    if method == "posterior":
+        return engine.scores(Weigher(shared.count_joint(engine).calibrated))
+    thresholds = shared.class_means(engine).thresholds if adjust_pred_probs else None
+    scorer = RowScorer(SCORES.get(method, Score.ENTROPY), thresholds)
+    return shared.row_values(engine, scorer, dtype or (shared.float_type(engine) if method in SCORES else np.float64))
+
+
+def ordered(engine: LocalEngine, mask: np.ndarray, method: ScoreName, adjust_pred_probs: bool = False) -> np.ndarray:
+    """The numbers of the masked rows, worst first."""
+    # A label probability that float32 holds exactly orders as it would in float64, in half of the memory.
+    is_narrow = shared.float_type(engine).itemsize <= 4 and engine.description.probs.shape[1:] not in ((), (1,))
+    dtype = np.float32 if is_narrow and method == "self_confidence" and not adjust_pred_probs else np.float64
+    rows = np.flatnonzero(mask)
+    return rows[ranking.ascending(label_scores(engine, method, adjust_pred_probs, dtype)[rows], engine.n_threads)]

@@ -1,0 +1,106 @@
+"""What the functions under cleanlab's names share."""
+
+import numpy as np
+
+from .._describe.inputs import describe, describe_labels
+from .._engines.local import LocalEngine
+from .._errors import InputError
+from .._kernels import scoring
+from .._kernels.compiler.jit import threads_for_work
+from .._kernels.kinds import Collision
+from .._map.scorer import Scorer
+from .._options import Data, InputKeywords, InputOptions, Threshold
+from .._read import matrices
+from .._read.parts import ColumnReader
+from .._reduce import joint
+from .._reduce.counts import Counts
+from .._reduce.diagnosis import explaining_bad_rows
+from .._reduce.thresholds import ClassMeans, ThresholdSums
+
+
+def input_options(options: InputKeywords, multi_label: bool = False) -> InputOptions:
+    if multi_label:
+        raise InputError("Multi-label data is not supported: pass one class for each row, and multi_label=False.")
+    return InputOptions.of(options)
+
+
+def open_engine(
+    labels: Data | None,
+    pred_probs: Data | None,
+    options: InputKeywords,
+    multi_label: bool = False,
+    single_pass: bool = False,
+) -> LocalEngine:
+    return LocalEngine(describe(labels, pred_probs, input_options(options, multi_label)), single_pass=single_pass)
+
+
+def float_type(engine: LocalEngine) -> np.dtype:
+    """The reference answers in the float width of its input."""
+    size = 8 if engine.description.logits else max(part.item_size for part in engine.description.probs.parts)
+    return np.dtype(f"f{size if size in (2, 4) else 8}")
+
+
+def class_means(engine: LocalEngine) -> ClassMeans:
+    with explaining_bad_rows(engine):
+        return engine.reduce(ThresholdSums(engine.overview.n_classes))[0]
+
+
+def count_joint(
+    engine: LocalEngine, threshold: Threshold = "mean", collision: Collision = Collision.ARGMAX
+) -> joint.Joint:
+    with explaining_bad_rows(engine):
+        counted = joint.count_joint(engine, threshold, collision)
+    engine.description.verify()
+    return counted
+
+
+def row_values(engine: LocalEngine, scorer: Scorer, dtype: np.dtype | type) -> np.ndarray:
+    """Kernels cannot write float16."""
+    with explaining_bad_rows(engine):
+        return engine.scores(scorer, np.float32 if dtype == np.float16 else dtype).astype(dtype, copy=False)
+
+
+def class_sizes(labels: Data | None, n_classes: int, options: InputOptions) -> np.ndarray:
+    column, coder = describe_labels(labels, options)
+    n_rows, reader = column.shape[0], ColumnReader(column)
+    n_threads, copies = threads_for_work(4 * n_rows, options.threads), 8 if n_classes <= 32 else 1
+    counts, n_unlabelled = np.zeros((n_threads, copies, n_classes + 17), np.int64), 0
+    for piece in reader.batches(range(n_rows), 32 << 20):
+        codes = coder.encode(piece, column.name)
+        n_unlabelled += codes.n_ignored
+        rows = matrices.rows_of(codes.classes, matrices.NO_VALUES, n_classes)
+        scoring.count_labels.across(n_threads, rows, copies - 1, counts)
+    reader.close()
+    sizes = counts.sum(axis=(0, 1))
+    n_absent = sizes[0]
+    if n_absent > n_unlabelled or n_absent == n_rows:
+        raise InputError(
+            f"{n_absent - n_unlabelled:,} of the {n_rows:,} labels are not among the {n_classes} classes. "
+            f"Use 0..{n_classes - 1}, or pass class_names or ignore_label."
+        )
+    return sizes[1 : n_classes + 1]
+
+
+def calibrated(confident_joint: object, labels: Data | None, pred_probs: Data | None, options: InputOptions) -> Counts:
+    """Probabilities, if there are any, can name the classes and have rows to skip."""
+    if pred_probs is None:
+        counts = Counts.from_dense(confident_joint)
+        sizes = class_sizes(labels, len(counts.diagonal), options)
+    else:
+        engine = LocalEngine(describe(labels, pred_probs, options), single_pass=True)
+        counts = Counts.from_dense(confident_joint, engine.overview.n_classes)
+        sizes = class_means(engine).sizes
+    # As when counting, a class that nothing was counted for keeps its rows on the diagonal.
+    diagonal = np.where(counts.given_sizes > 0, counts.diagonal, 1)
+    return Counts(diagonal, counts.labels, counts.columns, counts.cells).scaled(sizes)
+
+
+def joint_from(
+    confident_joint: object, labels: Data | None, pred_probs: Data | None, options: InputOptions
+) -> np.ndarray:
+    """P(given, true), calibrated if there are labels."""
+    if labels is None:
+        counts = Counts.from_dense(confident_joint, whole=False)
+    else:
+        counts = calibrated(confident_joint, labels, pred_probs, options)
+    return counts.dense(counts.diagonal.sum() + counts.cells.sum())

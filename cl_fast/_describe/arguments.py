@@ -1,0 +1,97 @@
+"""Works out what kind of thing an argument is, and opens it."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .._errors import InputError
+from .._read import arrow
+from .._read.arrays import array_part, sliced_part, sparse_part
+from .._read.labels import multi_label_error
+from .._read.parts import Column, Part
+from . import files, formats, tabular
+
+if TYPE_CHECKING:
+    from .._read.arrow.tables import Table
+
+
+class Opened(NamedTuple):
+    """An argument: either parts, or tables whose columns are still to be chosen."""
+
+    parts: list[Part]
+    tables: "list[Table]"
+
+    @property
+    def table(self) -> "Table":
+        return tabular.columns.first_of(self.tables)
+
+    def has_column(self, name: str | None) -> bool:
+        return bool(self.tables) and name in self.table.schema.names
+
+    def column(self, option: str, name: object, guess: "Callable[[Table], str] | None" = None) -> Column:
+        """The parts, or else the table column that `option` names. `guess` chooses if it names none."""
+        if not self.tables:
+            if name is not None:
+                raise InputError(f"{option}={name!r} names a column, but {self.parts[0].name} is not a table.")
+            return Column.of(self.parts)
+        return tabular.columns.column_of(self.tables, [guess(self.table) if guess and name is None else str(name)])
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    """isinstance, without importing a library that the user has not."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _from_sequence(values: list[Any] | tuple[Any, ...] | range, name: str) -> np.ndarray:
+    try:
+        is_text = len(values) and isinstance(values[0], str | None)  # NumPy would turn numbers among them into text
+        return np.array(values, object if is_text else None)
+    except ValueError as error:
+        shapes = sorted({np.shape(row) for row in values[:10_000]})
+        cause = f"{name} is ragged: its rows have shapes {shapes[0]} and {shapes[-1]}."
+        raise (multi_label_error(name) if name == "labels" else InputError(cause)) from error
+
+
+def part_of(value: Any, name: str) -> Part:
+    """An array, list, series or matrix of any library."""
+    if hasattr(value, "tocsr"):
+        return sparse_part(value.tocsr(), name)
+    if _is_a(value, "numpy.ma", "MaskedArray") and np.ma.is_masked(value):
+        raise InputError(f"{name} has masked values. Fill them, and pass ignore_label or on_invalid='skip'.")
+    if hasattr(value, "iloc"):
+        value = value.to_numpy() if isinstance(value.dtype, np.dtype) else arrow.values.from_values(value, name)
+    elif isinstance(value, list | tuple | range):
+        value = _from_sequence(value, name)
+    elif _is_a(value, "polars", "Series"):
+        value = value.to_arrow()
+    if isinstance(value, np.ndarray) and value.dtype == object and value.size and np.ndim(value.flat[0]):
+        value = arrow.values.from_values(value, name)
+    if hasattr(value, "null_count"):
+        return arrow.columns.table_part(arrow.frames.one_column(value, name), [name], numeric=False)
+    if not getattr(value, "shape", None) or not hasattr(value, "__getitem__"):
+        raise InputError(f"{name} must be an array, a table or a path, not {type(value).__name__}.")
+    return array_part(value, name) if isinstance(value, np.ndarray) else sliced_part(value, name, tuple(value.shape))
+
+
+def open_argument(
+    value: object, name: str, n_rows: int | None = None, is_value: Callable[[str], bool] = lambda _: False
+) -> Opened:
+    """`n_rows` tells a list of labels from a list of paths, and `is_value` a text file's first line from a header."""
+    if isinstance(value, np.ndarray):
+        return Opened([part_of(value, name)], [])
+    if files.names_files(value, n_rows):
+        items = [formats.open_file(path, is_value) for path in files.expand(value)]
+        parts = [item for item in items if isinstance(item, Part)]
+        if 0 < len(parts) < len(items):
+            raise InputError(f"{name} mixes arrays and tables, among {items[0].name} and others. Narrow the glob.")
+        return Opened(parts, [item for item in items if not isinstance(item, Part)])
+    if _is_a(value, "polars", "LazyFrame"):
+        raise InputError(f"{name} is a LazyFrame. Pass its collect(), or write it with sink_parquet and pass the path.")
+    if _is_a(value, "pyarrow._dataset", "Dataset"):
+        return Opened([], tabular.datasets.tables_of(value))
+    if hasattr(value, "columns") and hasattr(value, "__arrow_c_stream__"):
+        with arrow.values.reading(name):
+            return Opened([], [arrow.frames.FrameTable(value, name)])
+    return Opened([part_of(value, name)], [])

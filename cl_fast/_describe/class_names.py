@@ -1,0 +1,75 @@
+"""The names of the classes, from a sequence, a mapping or a file."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from .._errors import InputError, listed
+from .._options import ClassNames, Label
+
+
+def not_utf8_error(path: str) -> InputError:
+    return InputError(f"{path} is not UTF-8 text, nor a .npy, Parquet or Arrow file. Save text as UTF-8.")
+
+
+def class_names_from(given: ClassNames | None) -> list[Label] | None:
+    """A list of distinct strings or of distinct integers."""
+    if given is None:
+        return None
+    where = os.fspath(given) if isinstance(given, str | os.PathLike) else "class_names"
+    listing = _read_file(where) if isinstance(given, str | os.PathLike) else given
+    if isinstance(listing, Mapping):
+        listing = _by_column(listing, where)
+    if isinstance(listing, set | frozenset | str) or not isinstance(listing, Iterable):
+        raise InputError(f"{where} must be a list with a name for each column, in order.")
+    names = listing.to_pylist() if hasattr(listing, "to_pylist") else list(listing)
+    names = [name.item() if isinstance(name, np.generic) else name for name in names]
+    if all(isinstance(name, int | float) and float(name).is_integer() for name in names):
+        names = [int(name) for name in names]
+    elif not all(isinstance(name, str) for name in names):
+        raise InputError(f"{where} must be all strings or all integers. It has {listed(names, 5)}.")
+    repeated = {name: count for name, count in Counter(names).items() if count > 1}
+    if repeated and not isinstance(names[0], str):
+        raise InputError(f"{where} gives the labels {listed(repeated)} to more than one column.")
+    # ImageNet has two classes named "crane".
+    return [f"{name} ({index})" if name in repeated else name for index, name in enumerate(names)]
+
+
+def _by_column(mapping: Mapping[object, object], where: str) -> list[object]:
+    """Takes names by column, columns by name, or a model's config."""
+    if isinstance(inner := mapping.get("id2label"), Mapping):
+        mapping = inner
+    if all(isinstance(name, str) and isinstance(column, int | np.integer) for name, column in mapping.items()):
+        is_distinct = len(set(mapping.values())) == len(mapping)
+        mapping = {column: name for name, column in mapping.items()} if is_distinct else {}
+    names = {str(column): name for column, name in mapping.items()}
+    if not mapping or set(names) != set(map(str, range(len(mapping)))):
+        raise InputError(f"{where} must map each of the column numbers 0..K-1 to a name, or the reverse.")
+    return [names[str(column)] for column in range(len(mapping))]
+
+
+def _read_file(path: str) -> object:
+    """One name a line; or JSON: a list, names by index, or indices by name. Lines of digits are integers."""
+    try:
+        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except UnicodeError as error:
+        raise not_utf8_error(path) from error
+    except OSError as error:
+        raise InputError(f"Cannot read the class names in {path}: {error.strerror}.") from error
+    if not path.lower().endswith(".json"):
+        lines = [line.strip() for line in text.strip().split("\n")]
+        if "" in lines:
+            raise InputError(f"{path} has a blank line where the name of class {lines.index('')} should be.")
+        return [int(line) for line in lines] if all(map(_is_integer, lines)) else lines
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
+
+
+def _is_integer(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and str(int(text)) == text

@@ -1,0 +1,72 @@
+"""Finds the ids, and the columns of other tables that must equal them."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._errors import InputError
+from .._options import InputOptions
+from .._read.parts import Column
+from . import files, tabular
+from .arguments import Opened, open_argument, part_of
+from .samples import first_values
+
+ID_NAME = re.compile(r"(.*[_ .]|file)?(u?u?id|key|path|file|name|image|url|uri)s?|.*[a-z](?-i:Id|ID)", re.IGNORECASE)
+ID_HEADER = re.compile(r'"?([a-z]+[_ ]|file)?(id|key|path|file|name|image|url|uri)s?"?', re.IGNORECASE)
+Pairs = list[tuple[Column, Column]]
+
+
+def find_ids(options: InputOptions, n_rows: int, others: Sequence[Opened]) -> Column | None:
+    """From `ids`, or else from the first of the other arguments that has `id_col`."""
+    if options.ids is None:
+        if options.id_col is None:
+            return None
+        holder = max(others, key=lambda opened: (opened.has_column(options.id_col), bool(opened.tables)))
+        return holder.column("id_col", options.id_col)
+    ids: object = options.ids
+    if isinstance(ids, list | tuple) and len(ids) == n_rows:
+        if files.names_files(ids):
+            ids = list(map(str, ids))  # the paths of images, not of shards
+        elif all(isinstance(each, int) for each in ids) and max(ids, default=0) >= 2**63:  # NumPy would round them
+            ids = np.array(ids, np.uint64 if min(ids) >= 0 and max(ids) < 2**64 else str)
+
+    def is_id(line: str) -> bool:
+        """Any text can be an id, and a header guessed from the number of lines would shift them all if it is wrong."""
+        return options.id_col is None and not ID_HEADER.fullmatch(line.strip())
+
+    opened = open_argument(ids, "ids", n_rows, is_id)
+    column = opened.column("id_col", options.id_col, lambda table: tabular.columns.guess_ids(table, ()))
+    if column.shape[1:] not in ((), (1,)):
+        raise InputError(f"{column.name} has shape {column.shape}. Pass one id for each row.")
+    return column
+
+
+def shared_ids(arguments: Sequence[Opened], ids: Column | None, options: InputOptions, guess: bool) -> Pairs:
+    """The id columns of different tables, in pairs that must be equal. With `guess`, also those that look like ids."""
+    tables = list({id(opened): opened for opened in arguments if opened.tables}.values())
+
+    def columns_named(name: str) -> list[Column]:
+        return [opened.column("id_col", name) for opened in tables if opened.has_column(name)]
+
+    def is_distinct(column: Column) -> bool:
+        values = first_values(column)
+        return len(set(map(repr, values))) > 0.9 * len(values)
+
+    columns = []
+    if ids is not None and ids.headings:
+        columns = [ids] * (options.ids is not None) + columns_named(ids.headings[0])
+    if len(columns) < 2 and len(tables) > 1 and guess:
+        likely = [name for name in tables[0].table.schema.names if ID_NAME.fullmatch(name)]
+        found = (columns_named(name) for name in likely if not tabular.columns.LABEL_NAME.fullmatch(name))
+        columns = next((each for each in found if len(each) > 1 and all(map(is_distinct, each))), [])
+    return [(columns[0], other) for other in columns[1:]]
+
+
+def shared_index(labels: object, pred_probs: object) -> Pairs:
+    """pandas objects whose indexes have one name are indexed by id."""
+    one, other = (getattr(each, "index", None) if hasattr(each, "iloc") else None for each in (labels, pred_probs))
+    if one is None or other is None or one.name is None or one.name != other.name or one.equals(other):
+        return []
+    labels_ids = Column.of([part_of(one.to_series(), "the index of labels")], [str(one.name)])
+    return [(labels_ids, Column.of([part_of(other.to_series(), "the index of pred_probs")]))]

@@ -1,0 +1,121 @@
+"""Puts the guesses about each argument together."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from .._errors import InputError
+from .._options import InputOptions, Label
+from .._read.description import Description
+from .._read.labels import UNKNOWN, LabelCoder, as_number
+from .._read.parts import NULLS, Column
+from . import headings, id_columns, samples, shapes, tabular
+from .arguments import Opened, open_argument
+from .class_names import class_names_from
+
+
+def describe(
+    labels: object,
+    pred_probs: object,
+    options: InputOptions,
+    *,
+    allow_empty: bool = False,
+    check_sample: bool = True,
+    check_alignment: bool = False,
+) -> Description:
+    """With one of `labels` and `pred_probs` None, the other is a table that holds both.
+
+    `check_sample` is for the whole input, and not for one of its partitions. With `check_alignment`, a column that two
+    tables share is compared if it looks like an id.
+    """
+    names = class_names_from(options.class_names)
+    in_one_table = labels is None or pred_probs is None or labels is pred_probs
+    in_one_table = in_one_table or (isinstance(labels, str) and isinstance(pred_probs, str) and labels == pred_probs)
+    opened_probs = open_argument(labels if pred_probs is None else pred_probs, "pred_probs")
+    if opened_probs.tables:
+        probs = tabular.columns.probabilities(opened_probs.tables, options, names, in_one_table)
+    elif labels is None or pred_probs is None:
+        raise InputError("Pass both labels and pred_probs, or one table that holds both.")
+    else:
+        probs = opened_probs.column("probs_col", options.probs_col)
+    n_rows = probs.shape[0]
+
+    opened_top = opened_probs if options.top_classes is None else open_argument(options.top_classes, "top_classes")
+    top_classes = _top_classes(opened_top, options, probs)
+    # Headings that may name the classes. Whether they do so after a prefix, only the labels can tell.
+    naming = probs.headings if names is None and top_classes is None and len(probs.headings) > 1 else ()
+    naming = () if naming and headings.merely_count(naming) else naming
+    if naming:
+        names = class_names_from([int(name) for name in naming] if all(map(str.isdecimal, naming)) else naming)
+
+    def is_label(line: str) -> bool:
+        if options.label_col is not None:
+            return False
+        is_known = LabelCoder(names, options.ignore_label, from_text=True).code(line) != UNKNOWN
+        return is_known or as_number(line.strip()) is not None or _names_within(naming, [line]) is not None
+
+    opened_labels = opened_probs if in_one_table else open_argument(labels, "labels", n_rows, is_label)
+    taken = [options.id_col, options.top_classes_col, *(probs.headings if in_one_table else ())]
+    label_column = _labels(opened_labels, options, taken)
+    if naming:
+        names = _names_within(naming, samples.first_values(label_column)) or names
+    ids = id_columns.find_ids(options, n_rows, [opened_probs, opened_labels])
+
+    n_classes = shapes.count_classes(probs, top_classes, names, options.n_classes, options.logits)
+    if n_rows or not allow_empty:
+        shapes.check_shapes(label_column, probs, n_classes)
+    shapes.check_lengths(probs, ids, top_classes)
+    if check_sample and n_rows and options.logits:
+        samples.require_logits(probs)
+    elif check_sample and n_rows and probs.headings and probs.shape[1:] == () and top_classes is None:
+        tabular.columns.require_positive_scores(opened_probs.table, probs, label_column.headings * in_one_table)
+    same_ids = id_columns.shared_ids([opened_probs, opened_labels, opened_top], ids, options, guess=check_alignment)
+    if check_alignment:
+        same_ids += id_columns.shared_index(labels, pred_probs)
+    return Description(
+        labels=label_column,
+        probs=probs,
+        n_classes=n_classes,
+        coder=LabelCoder(names, options.ignore_label, any(part.from_text for part in label_column.parts)),
+        span=range(n_rows),
+        names=names,
+        ids=ids,
+        top_classes=top_classes,
+        logits=options.logits,
+        skip_invalid=options.on_invalid == "skip",
+        threads=options.threads,
+        same_ids=same_ids,
+    )
+
+
+def describe_labels(labels: object, options: InputOptions) -> tuple[Column, LabelCoder]:
+    """For the few functions that take no probabilities."""
+    column = _labels(open_argument(labels, "labels", n_rows=-1), options, ())
+    return column, LabelCoder(class_names_from(options.class_names), options.ignore_label, column.parts[0].from_text)
+
+
+def resolved(description: Description, options: InputOptions) -> InputOptions:
+    """Options that leave nothing to guess, so that every partition of a table is read as this one is."""
+    [label_col] = description.labels.headings or [options.label_col]
+    columns = description.probs.headings
+    probs_col = columns[0] if len(columns) == 1 else columns or None
+    return replace(options, label_col=label_col, probs_col=probs_col, class_names=description.names)
+
+
+def _labels(opened: Opened, options: InputOptions, taken: Sequence[str | None]) -> Column:
+    return opened.column("label_col", options.label_col, lambda table: tabular.columns.guess_labels(table, taken))
+
+
+def _top_classes(opened: Opened, options: InputOptions, probs: Column) -> Column | None:
+    if options.top_classes is None and options.top_classes_col is None:
+        return None
+    name = options.top_classes_col
+    return opened.column(
+        "top_classes_col", name, lambda table: tabular.columns.guess_top_classes(table, probs.headings)
+    )
+
+
+def _names_within(columns: Sequence[str], labels: Iterable[object]) -> list[Label] | None:
+    """The classes, if the labels are words that the headings have after a prefix."""
+    texts = dict.fromkeys(label.strip() for label in labels if isinstance(label, str))
+    words = [text for text in texts if text not in NULLS and as_number(text) is None]
+    return None if set(words) & set(columns) else class_names_from(headings.names_within(columns, words))

@@ -1,0 +1,68 @@
+"""Checks that the columns of an input fit together, and the limits."""
+
+from collections.abc import Sized
+
+from .._errors import InputError
+from .._read.parts import Column
+
+MAX_ROWS, MAX_CLASSES = 2**40, 2**22
+NARROWEST_EMBEDDING = 32
+EMBEDDINGS = (
+    "If they are embeddings or other features, get probabilities from them with "
+    "cl_fast.count.estimate_cv_predicted_probabilities."
+)
+
+
+def count_classes(
+    probs: Column, top_classes: Column | None, names: Sized | None, n_given: int | None, logits: bool
+) -> int:
+    if len(probs.shape) > 2:
+        raise InputError(f"{probs.name} has shape {probs.shape}. Pass a matrix with a column for each class.")
+    width = probs.shape[1] if len(probs.shape) == 2 else 1
+    n_classes = 2 if width == 1 else width
+    if logits and (top_classes is not None or probs.parts[0].values_per_row):
+        raise InputError("logits=True needs every class of a row. Pass top-k or sparse input as probabilities.")
+    if top_classes is not None:
+        if top_classes.shape != probs.shape and probs.shape[0]:
+            raise InputError(f"{top_classes.name} has shape {top_classes.shape} but {probs.name} has {probs.shape}.")
+        if n_given is None and names is None:
+            raise InputError("Top-k input does not say how many classes there are. Pass n_classes or class_names.")
+        n_classes = n_given or len(names or ())
+    if probs.shape[0] > MAX_ROWS or n_classes > MAX_CLASSES:
+        raise InputError(
+            f"{probs.name} has {probs.shape[0]:,} rows and {n_classes:,} classes. "
+            f"The limits are {MAX_ROWS:,} rows and {MAX_CLASSES:,} classes."
+        )
+    for option, count in (("class_names", None if names is None else len(names)), ("n_classes", n_given)):
+        if count not in (None, n_classes) and probs.shape[0]:
+            hint = f" {EMBEDDINGS}" * (n_classes >= max(2 * (count or 0), NARROWEST_EMBEDDING))
+            raise InputError(f"{option} gives {count} classes, but {probs.name} has shape {probs.shape}.{hint}")
+    return n_classes
+
+
+def check_shapes(labels: Column, probs: Column, n_classes: int) -> None:
+    shapes = f"{labels.name} has shape {labels.shape} and {probs.name} has shape {probs.shape}"
+    if labels.shape[0] != probs.shape[0]:
+        hint = "Pass one label for each row of probabilities."
+        if probs.shape[1:] == labels.shape[:1]:
+            hint = "The probabilities look transposed: pass a row for each example."
+        elif probs.parts[0].from_text and probs.shape[0] == labels.shape[0] - 1:
+            hint = "The first line of the probabilities was read as a header: add one."
+        elif labels.parts[0].from_text and labels.shape[0] == probs.shape[0] - 1:
+            hint = "The first line of the labels was read as a header. If it is a label, pass class_names that has it."
+        elif labels.parts[0].from_text:
+            hint += " Look for a header, title or blank line; label_col says that the first line is a header."
+        raise InputError(f"The lengths differ: {shapes}. {hint}")
+    if not probs.shape[0]:
+        raise InputError(f"There are no rows: {shapes}.")
+    if n_classes < 2 or (probs.parts[0].values_per_row and probs.shape[1:] != (n_classes,)):
+        raise InputError(f"There must be at least two classes: {shapes}.")
+    if labels.shape[1:] not in ((), (1,), (n_classes,)) or labels.parts[0].values_per_row:
+        raise InputError(f"{shapes}. Are the arguments swapped? Pass labels first, with one class for each row.")
+
+
+def check_lengths(probs: Column, *others: Column | None) -> None:
+    for column in others:
+        if column is not None and column.shape[0] != probs.shape[0]:
+            hint = " If its first line is a header, name the column with id_col." * column.parts[0].from_text
+            raise InputError(f"{column.name} has shape {column.shape} but {probs.name} has shape {probs.shape}.{hint}")

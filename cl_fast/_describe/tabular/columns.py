@@ -1,0 +1,158 @@
+"""Chooses the columns of a table, where the user has not."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pyarrow as pa
+
+from ..._errors import InputError, listed
+from ..._kernels.rows import SLACK
+from ..._options import InputOptions, Label
+from ..._read.arrow.columns import table_part
+from ..._read.arrow.tables import Table
+from ..._read.arrow.values import item_type, storage_type
+from ..._read.parts import Column
+from .. import headings
+from ..samples import SAMPLE_ROWS, first_values, sample_of
+
+LABEL_NAME = re.compile(r"y|.*(label|class|target|category).*", re.IGNORECASE)
+PREDICTION_NAME = re.compile(r"(^y?|[^a-z])pred(s?($|[^a-z])|ict|label|class)|argmax|top_?1|y_?hat", re.IGNORECASE)
+_PANDAS_INDEX = re.compile(r"|__index_level_\d+__|Unnamed: 0")
+Taken = Collection[str | None]  # the columns that have another role
+
+
+def first_of(tables: Sequence[Table]) -> Table:
+    """The shard that stands for all."""
+    return next((table for table in tables if table.n_rows), tables[0])
+
+
+def column_of(tables: Sequence[Table], names: list[str], numeric: bool = False, null_width: int = 0) -> Column:
+    first = first_of(tables)
+    tables = [table for table in tables if table.n_rows or table is first]
+    for table in tables:
+        for name in names:
+            if table.schema.get_field_index(name) < 0:
+                raise _ask(table, f"has no single column named {name!r}", "another name")
+    parts = [table_part(table, names, numeric) for table in tables]
+    for index, part in enumerate(parts):
+        if numeric and part.shape[1:] == (0,):  # all of its lists are null
+            width = max(each.shape[-1] for each in parts) or null_width
+            parts[index] = table_part(tables[index], names, numeric, width)
+    return Column.of(parts, names if first.has_header else ())
+
+
+def _ask(table: Table, problem: str, option: str) -> InputError:
+    columns = ", ".join(f"{field.name!r} ({field.type})" for field in list(table.schema)[:30])
+    more = ", ..." if len(table.schema) > 30 else ""
+    if table.from_text:
+        option += ", and check that the first line is the header"
+    return InputError(f"{table.name} {problem}. Its columns are {columns}{more}. Pass {option}.")
+
+
+def _free(table: Table, taken: Taken, test: Callable[[pa.DataType], bool] = lambda _: True) -> list[str]:
+    taken = set(taken)
+    names = (field.name for field in table.schema if test(field.type))
+    return [name for name in names if name not in taken and not _PANDAS_INDEX.fullmatch(name)]
+
+
+def _lists_of(test: Callable[[pa.DataType], bool]) -> Callable[[pa.DataType], bool]:
+    return lambda kind: item_type(kind) is not None and test(item_type(kind))
+
+
+def _only(table: Table, candidates: list[str], role: str, option: str) -> str:
+    if len(candidates) != 1:
+        raise _ask(table, f"has {len(candidates) or 'no'} columns that could hold the {role}", option)
+    return candidates[0]
+
+
+def guess_labels(table: Table, taken: Taken) -> str:
+    def is_likely(name: str) -> bool:
+        """pandas turns labels into floats when one is missing; a folder such as lr=0.1 is seldom the label."""
+        if LABEL_NAME.fullmatch(name) or name in table.partition_keys:
+            return bool(LABEL_NAME.fullmatch(name))
+        if not pa.types.is_floating(table.schema.field(name).type):
+            return True
+        return table.n_rows > 0 and not (column_of([table], [name], numeric=True).peek(0, 256) % 1 > 0).any()
+
+    scalars = _free(table, taken, lambda kind: not (pa.types.is_temporal(kind) or storage_type(kind).num_fields))
+    name = _only(table, list(filter(is_likely, scalars)) or scalars or _free(table, taken), "labels", "label_col")
+    if table.has_header and PREDICTION_NAME.search(name):
+        raise _ask(table, f"has no labels but {name!r}, which looks like the model's predictions", "label_col")
+    return name
+
+
+def guess_ids(table: Table, taken: Taken) -> str:
+    candidates = _free(table, [*taken, *table.partition_keys], lambda kind: not pa.types.is_nested(kind))
+    return _only(table, candidates, "ids", "id_col")
+
+
+def guess_top_classes(table: Table, taken: Taken) -> str:
+    return _only(table, _free(table, taken, _lists_of(pa.types.is_integer)), "top classes", "top_classes_col")
+
+
+def _probability_names(table: Table, wanted: object, taken: Taken, names: Sequence[Label] | None) -> list[str]:
+    """`wanted` is a name, a pattern such as "p_*", a list of names, or None to go by the schema."""
+    present = table.schema.names
+    if isinstance(wanted, list | tuple):
+        columns = [str(name) for name in wanted]
+        return headings.in_class_order(columns, names) if names else headings.by_number(columns)
+    if isinstance(wanted, str) and wanted not in present:
+        columns = [name for name in present if fnmatchcase(name, wanted) and name not in taken] or [wanted]
+    elif wanted is not None:
+        return [str(wanted)]
+    elif lists := _free(table, taken, _lists_of(pa.types.is_floating)):
+        return [_only(table, lists, "probabilities", "probs_col")]
+    else:
+        named = headings.headings_of(names, _free(table, taken)) if names else None
+        columns = named or _free(table, taken, lambda kind: table.from_text or pa.types.is_floating(kind))
+        if not columns:
+            raise _ask(table, "has no column of floats", "probs_col")
+    columns = headings.by_number(columns)
+    return headings.in_class_order(columns, names) if names else columns
+
+
+def probabilities(
+    tables: Sequence[Table], options: InputOptions, names: list[Label] | None, holds_labels: bool
+) -> Column:
+    table, is_guessed = first_of(tables), options.probs_col is None
+    taken = [str(name) for name in (options.label_col, options.id_col, options.top_classes_col) if name is not None]
+    if is_guessed and holds_labels and options.label_col is None and table.from_text:  # where types do not tell
+        taken.append(guess_labels(table, taken))
+    chosen = _probability_names(table, options.probs_col, taken, names)
+    column = column_of(tables, chosen, numeric=True, null_width=options.n_classes or 0)
+    if is_guessed and len(chosen) > 1 and table.n_rows:
+        are_classes = headings.merely_count(chosen) or (names and headings.headings_of(names, chosen))
+        if not are_classes:
+            _require_no_stray(table, column, options.logits)
+    return column
+
+
+def _require_no_stray(table: Table, column: Column, logits: bool) -> None:
+    """Guards a guess at K columns against one that is no class, such as a loss or a prediction."""
+    if logits:
+        raise _ask(table, "does not show which columns are logits", "probs_col or class_names")
+    sample = sample_of(column)
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    excess = sample.sum(axis=1, keepdims=True) - 1
+    if len(sample) and abs(excess).max() > 0.05:
+        fits_without_one = (abs(excess - sample) < 0.02).all(axis=0).any()
+        if fits_without_one or abs(np.median(excess)) > 0.02:
+            problem = f"has columns {listed(column.headings)} that do not sum to 1"
+            raise _ask(table, problem, "probs_col to name the right ones")
+
+
+def require_positive_scores(table: Table, scores: Column, taken: Taken) -> None:
+    """Refuses a column that is the score of each row's predicted class, where that of class 1 is expected."""
+    for name in _free(table, [*taken, *scores.headings], lambda kind: not storage_type(kind).num_fields):
+        if not (LABEL_NAME.fullmatch(name) or PREDICTION_NAME.search(name)):
+            continue
+        values, predicted = sample_of(scores), set(first_values(column_of([table], [name]), SAMPLE_ROWS)) - {None}
+        # Where two classes are predicted, P(class 1) lies on both sides of a half.
+        if len(values) >= 20 and len(predicted) >= 2 and 0.5 <= values.min() <= values.max() <= 1 + SLACK:
+            raise InputError(
+                f"{scores.headings[0]!r} in {table.name} is never below 0.5, so it looks like the score of the class "
+                f"in {name!r}, and not the probability of class 1. Pass a probability for each class, or read the "
+                "two as top-1 output: top_classes_col with class numbers, and n_classes."
+            )

@@ -1,0 +1,67 @@
+"""Opens the files of a `pyarrow.dataset`."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path, PurePath, PurePosixPath
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.fs
+
+from ..._errors import InputError
+from ..._read.arrow.frames import FrameTable
+from ..._read.arrow.ipc import IpcTable
+from ..._read.arrow.parquet import ParquetTable
+from ..._read.arrow.tables import PartitionTable, Table
+from ..._read.arrow.values import reading
+from ..versioned import require_unversioned, without_caches
+
+
+def tables_of(dataset: ds.Dataset) -> list[Table]:
+    """In the dataset's order, and read through its file system."""
+    if isinstance(dataset, ds.InMemoryDataset):
+        return [FrameTable(dataset.to_table(), "the dataset")]
+    try:
+        fragments = list(dataset.get_fragments())
+    except ValueError as error:
+        raise InputError("The dataset has a filter, which would move row numbers. Write it out first.") from error
+    if not fragments:
+        raise InputError("The dataset has no files.")
+    filesystem = fragments[0].filesystem
+    if filesystem is None:
+        raise InputError("The dataset reads from open files or buffers. Pass paths, or dataset.to_table().")
+    if isinstance(filesystem, pyarrow.fs.LocalFileSystem):
+        filesystem = None
+    live = set(without_caches([fragment.path for fragment in fragments]))
+    _require_unversioned(live, filesystem)
+    return [
+        PartitionTable(_open(fragment, filesystem), ds.get_partition_keys(fragment.partition_expression))
+        for fragment in fragments
+        if fragment.path in live
+    ]
+
+
+def _open(fragment: ds.FileFragment, filesystem: pyarrow.fs.FileSystem | None) -> Table:
+    with reading(fragment.path):
+        if isinstance(fragment, ds.ParquetFileFragment):
+            return ParquetTable(fragment.path, filesystem, [group.id for group in fragment.row_groups])
+        if fragment.format.default_extname == "arrow":
+            return IpcTable(fragment.path, filesystem)
+    raise InputError(f"{fragment.path}: a dataset must be Parquet or Arrow IPC. Pass text files by path.")
+
+
+def _require_unversioned(paths: Collection[str], filesystem: pyarrow.fs.FileSystem) -> None:
+    def exists(path: PurePath) -> bool:
+        return bool(filesystem.get_file_info(str(path)).type != pyarrow.fs.FileType.NotFound)
+
+    def names_in(folder: PurePath) -> list[str]:
+        listing = pyarrow.fs.FileSelector(str(folder), allow_not_found=True)
+        return [info.base_name for info in filesystem.get_file_info(listing)]
+
+    if filesystem is None:
+        require_unversioned(Path(path).absolute() for path in paths)
+    elif (
+        "deltalake" not in type(getattr(filesystem, "handler", None)).__module__
+    ):  # deltalake's own lists the live files
+        with suppress(OSError, pa.ArrowException):  # the folders above may be closed to the reader
+            require_unversioned(map(PurePosixPath, paths), exists, names_in)

@@ -1,0 +1,69 @@
+"""Where a digest's arrays lie: in memory up to a budget, then in a nameless file."""
+
+import mmap
+import tempfile
+import threading
+import weakref
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from .._read.matrices import frozen
+
+BUDGET = 96 << 20
+
+
+class Spilled(NamedTuple):
+    """An array in a store's file."""
+
+    offset: int
+    length: int
+    dtype: np.dtype
+
+
+Stored = np.ndarray | Spilled
+
+
+class Store:
+    """Holds flat arrays, which never change. What it has no room for is left out of the digest, and derived again."""
+
+    def __init__(self, budget: int) -> None:
+        self._room, self.bytes_in_memory, self.has_spilled = budget, 0, False
+        self._file: IO[bytes] | None = None
+        self._is_full, self._lock = False, threading.Lock()
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return Store, (self._room,)
+
+    def put(self, array: np.ndarray) -> Stored | None:
+        """None if the disk is full."""
+        if array.nbytes <= max(self._room, 64):
+            self._room -= array.nbytes
+            self.bytes_in_memory += array.nbytes
+            return array
+        with self._lock:
+            try:
+                return None if self._is_full else self._spill(array)
+            except OSError:
+                self._is_full = True
+                return None
+
+    def _spill(self, array: np.ndarray) -> Spilled:
+        if self._file is None:
+            self._file, self.has_spilled = tempfile.TemporaryFile(prefix="cl_fast-", buffering=0), True  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        offset, data = self._file.tell(), array.view(np.uint8).data
+        while data:
+            data = data[self._file.write(data) :]
+        self._file.write(bytes(-array.nbytes % 8))  # so that the next array is aligned
+        return Spilled(offset, len(array), array.dtype)
+
+    def get(self, stored: Stored) -> np.ndarray:
+        """A read-only array. One from the file is resident only while it is in use."""
+        if isinstance(stored, np.ndarray):
+            return frozen(stored) if stored.flags.writeable else stored
+        assert self._file is not None
+        skip = stored.offset % mmap.ALLOCATIONGRANULARITY
+        size = skip + stored.length * stored.dtype.itemsize
+        mapping = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=stored.offset - skip)
+        return np.frombuffer(mapping, stored.dtype, stored.length, skip)

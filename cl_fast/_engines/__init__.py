@@ -1,0 +1,1 @@
+"""Where the passes run: on this machine, on Dask or on Spark."""

@@ -1,0 +1,1 @@
+"""The Dask engine. It uses whichever scheduler is current."""

@@ -1,0 +1,120 @@
+"""Runs passes as Dask tasks. The digest of files is kept as persisted partitions."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol, TypeVar
+
+import dask
+import dask.bag
+from dask.delayed import Delayed, delayed
+
+from ..._digest.digest import BlockDigest, OpenBlock
+from ..._errors import InputError
+from ..._read.description import Overview
+from ..._reduce.base import Outcome, Reduction
+from .. import tasks
+
+Mapped = TypeVar("Mapped")
+
+
+class Partition(Protocol):
+    """What a task works on. It is no tuple or dataclass, which Dask would take apart."""
+
+    def blocks(self, fingerprints: list[int]) -> Iterator[OpenBlock]:
+        """Input that Dask computes anew for each pass adds its blocks' fingerprints to the list."""
+        ...
+
+    def after(self, digests: tuple[BlockDigest, ...]) -> "Partition":
+        """The partition for the next pass."""
+        ...
+
+
+def opaque(value: object) -> Delayed:
+    """A value that Dask passes to tasks as it is, and of which each scheduler keeps one copy."""
+    return delayed(pickle.loads)(pickle.dumps(value))
+
+
+def current_client() -> Any:
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    return client if hasattr(client, "nthreads") else None
+
+
+def _checked_blocks(partition: Partition, expected: int | None, fingerprints: list[int]) -> Iterator[OpenBlock]:
+    yield from partition.blocks(fingerprints)
+    if expected not in (None, sum(fingerprints) % tasks.FINGERPRINTS):
+        raise tasks.changed_error()
+
+
+def _reduce(blanks: bytes, partition: Partition, expected: int | None) -> tuple[Partition, tuple[bytes, list[int]]]:
+    task, fingerprints = tasks.Task(blanks), list[int]()
+    digests = task.feed(_checked_blocks(partition, expected, fingerprints))
+    return partition.after(digests), (task.pickled(), [sum(fingerprints) % tasks.FINGERPRINTS])
+
+
+def _reduce_only(blanks: bytes, partition: Partition, expected: int | None) -> tuple[bytes, list[int]]:
+    return _reduce(blanks, partition, expected)[1]
+
+
+def _merge(found: Iterator[tuple[bytes, list[int]]]) -> tuple[bytes, list[int]]:
+    partials, fingerprints = zip(*found, strict=True)
+    return tasks.merge(partials), [each for some in fingerprints for each in some]
+
+
+def _map(
+    function: Callable[[OpenBlock], Mapped],
+    collect: Callable[..., object],
+    partition: Partition,
+    expected: int | None,
+    *more: object,
+) -> object:
+    return collect(map(function, _checked_blocks(partition, expected, [])), *more)
+
+
+class DaskEngine:
+    """`keeps_digest` is for files. Dask collections are computed for each pass, so their digest is a view of them."""
+
+    def __init__(
+        self, partitions: list[Delayed], sizes: list[int], overview: Overview, keeps_digest: bool, holds_futures: bool
+    ) -> None:
+        self.sizes, self.overview = sizes, overview
+        self._partitions = self._unread = partitions
+        self._keeps_digest, self._holds_futures, self._client = keeps_digest, holds_futures, current_client()
+        self._fingerprints: list[int | None] = [None] * len(sizes)
+
+    def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+        blanks, is_first = delayed(pickle.dumps(reductions)), self._fingerprints[0] is None
+        shares = list(zip(self._partitions, self._fingerprints, strict=True))
+        if self._keeps_digest and (is_first or any(reduction.extends_digest for reduction in reductions)):
+            done = [delayed(_reduce)(blanks, *share) for share in shares]
+            partitions, found = dask.persist([each[0] for each in done], [each[1] for each in done])
+        else:
+            partitions, found = self._partitions, [delayed(_reduce_only)(blanks, *share) for share in shares]
+        if len(found) > tasks.FAN_IN:
+            bag = dask.bag.from_delayed([delayed(list)([each]) for each in found])
+            found = [bag.reduction(_merge, _merge, split_every=tasks.FAN_IN)]
+        partials, fingerprints = zip(*dask.compute(*found), strict=True)
+        outcomes = tasks.finish(partials, self.overview.n_rows)
+        self._partitions, self._fingerprints = partitions, [each for some in fingerprints for each in some]
+        return outcomes
+
+    def map(
+        self, function: Callable[[OpenBlock], object], collect: Callable[..., object] = list, numbered: bool = False
+    ) -> list[Delayed]:
+        """For each partition, `collect` of an iterator over its blocks' values; with `numbered`, and of its number."""
+        steps = opaque(function), opaque(collect)
+        shares = enumerate(zip(self._live_partitions(), self._fingerprints, strict=True))
+        return [delayed(_map)(*steps, *share, *[index] * numbered) for index, share in shares]
+
+    def _live_partitions(self) -> list[Delayed]:
+        """Once the audit's client is closed, the current scheduler reads the input again."""
+        client = current_client()
+        is_closed = client and client.cluster is not None and client.cluster.status.name in ("closing", "closed")
+        if client and (is_closed or client.status != "running"):
+            raise InputError("The Dask cluster has stopped. Save the result while it runs, or close its client.")
+        if client is self._client:
+            return self._partitions
+        if self._holds_futures:
+            raise InputError(
+                "The input was persisted on a Dask cluster that has stopped. Save the result while it runs."
+            )
+        return self._unread

@@ -1,0 +1,188 @@
+"""Divides files, or Dask collections, into the partitions of an engine."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed, delayed
+from dask.system import CPU_COUNT
+
+from ..._describe import files
+from ..._describe.inputs import describe, resolved
+from ..._digest import store
+from ..._digest.digest import BlockDigest, Digest, OpenBlock, Workspace, read_input, reopen
+from ..._errors import InputError
+from ..._options import InputOptions
+from ..._read.description import Description, Overview
+from .. import tasks
+from .engine import DaskEngine, current_client, opaque
+
+PARTITION_BYTES, MOST_PER_CORE = 1 << 30, 4  # more partitions balance the load, but each pass pays for each
+
+
+class _Files:
+    """Some rows of files that the worker opens, and their digest once a pass has made it."""
+
+    def __init__(self, description: Description, digest: Digest | None = None) -> None:
+        self._description, self._digest = description, digest
+        self._store = digest.store if digest else store.Store(store.BUDGET // 2)
+
+    def blocks(self, fingerprints: list[int]) -> Iterator[OpenBlock]:
+        if self._digest:
+            yield from reopen(self._digest, self._description)
+        else:
+            yield from read_input(self._description, Workspace(self._store, self._description.n_threads))
+        self._description.verify()
+
+    def after(self, digests: tuple[BlockDigest, ...]) -> "_Files":
+        return _Files(self._description, Digest(digests, self._store, self._description.n_threads))
+
+    def __sizeof__(self) -> int:
+        return 1000 + self._store.bytes_in_memory
+
+    def __reduce__(self) -> tuple[type, tuple[Description, Digest | None]]:
+        """A scratch file cannot follow to another worker, which reads the input again."""
+        return _Files, (self._description, None if self._store.has_spilled else self._digest)
+
+
+class _Chunk:
+    """The same rows of each Dask collection."""
+
+    def __init__(self, options: InputOptions, check_alignment: bool, span: range, values: dict[str, Any]) -> None:
+        self.options, self._check_alignment, self._span, self._values = options, check_alignment, span, values
+
+    def describe(self, check_sample: bool = False) -> Description:
+        values = dict(self._values)
+        labels, probs = values.pop("labels", None), values.pop("probs")
+        if probs.shape[0] != len(self._span):
+            raise tasks.changed_error()
+        options = replace(self.options, **values)
+        described = describe(labels, probs, options, check_sample=check_sample, check_alignment=self._check_alignment)
+        return replace(described, first_row=self._span.start)
+
+    def blocks(self, fingerprints: list[int]) -> Iterator[OpenBlock]:
+        description = self.describe()
+        workspace = Workspace(store.Store(store.BUDGET), description.n_threads)
+        for block in read_input(description, workspace, make_digest=False):
+            fingerprints.append(tasks.fingerprint(block))
+            yield block
+
+    def after(self, digests: tuple[BlockDigest, ...]) -> "_Chunk":
+        return self
+
+
+def _spans(sizes: list[int]) -> list[range]:
+    return [range(*span) for span in pairwise(accumulate(sizes, initial=0))]
+
+
+def from_files(labels: object, pred_probs: object, options: InputOptions, check_alignment: bool) -> DaskEngine:
+    description = describe(labels, pred_probs, options, check_alignment=check_alignment)
+    for column in description.columns.values():
+        if not all(part.is_file for part in column.parts):
+            raise InputError(f"{column.name} is not a file. Pass paths for all of the input, or Dask collections.")
+    client, n_rows = current_client(), len(description.span)
+    cores = (sum(client.nthreads().values()) if client else dask.config.get("num_workers", None)) or CPU_COUNT
+    size = sum(math.prod(part.shape) * part.item_size for part in description.probs.parts)
+    count = min(cores * min(size // (cores * PARTITION_BYTES) + 1, MOST_PER_CORE), n_rows)
+    sizes = np.diff([n_rows * index // count for index in range(count + 1)]).tolist()
+    partitions = [opaque(_Files(description.partition(span))) for span in _spans(sizes)]
+    return DaskEngine(partitions, sizes, description.overview, keeps_digest=True, holds_futures=False)
+
+
+def _as_array(value: Any, name: str) -> da.Array:
+    if hasattr(value, "to_dask_array"):
+        return value.to_dask_array(lengths=True)
+    if files.names_files(value) and not isinstance(value, list | tuple):
+        raise InputError(f"{name} is a path. Pass paths for all of the input, or Dask collections.")
+    array = value if isinstance(value, da.Array) else da.from_array(np.asarray(value), name=False)
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
+
+
+def _frames(table: Any) -> tuple[list[Delayed], list[int]]:
+    frames = table.to_delayed()
+    return frames, list(map(int, dask.compute(*map(delayed(len), frames))))
+
+
+def _rows_of(frames: list[Any], start: int, stop: int) -> object:
+    import pandas as pd
+
+    return (frames[0] if len(frames) == 1 else pd.concat(frames)).iloc[start:stop]
+
+
+def _divided(value: Any, name: str, sizes: list[int]) -> list[Delayed]:
+    """A piece for each of these numbers of rows. Tables stay tables, with their headings and nullable types."""
+
+    def require_rows(n_rows: int) -> None:
+        if n_rows != sum(sizes):
+            raise InputError(f"The lengths differ: {name} has {n_rows:,} rows and the probabilities {sum(sizes):,}.")
+
+    if hasattr(value, "to_dask_array"):
+        frames, lengths = _frames(value)
+        require_rows(sum(lengths))
+        borders, pieces = np.cumsum([0, *lengths]), []
+        for span in _spans(sizes):
+            first, last = borders.searchsorted(span.start, "right") - 1, borders.searchsorted(span.stop)
+            pieces.append(
+                delayed(_rows_of)(frames[first:last], span.start - borders[first], span.stop - borders[first])
+            )
+        return pieces
+    if hasattr(value, "iloc") or hasattr(value, "__arrow_c_stream__"):
+        require_rows(len(value))
+        return [opaque(getattr(value, "iloc", value)[span.start : span.stop]) for span in _spans(sizes)]
+    array = _as_array(value, name)
+    require_rows(len(array))
+    return array.rechunk((tuple(sizes), *array.shape[1:])).to_delayed().ravel().tolist()
+
+
+def _divided_probs(labels: object, probs: object, options: InputOptions) -> tuple[list[Delayed], list[int]]:
+    """The partitions of the probabilities that have rows, and how many each has."""
+    if hasattr(probs, "columns"):
+        if not dask.is_dask_collection(probs):
+            raise InputError("pred_probs is a local table, and the labels are in Dask. Use dask.dataframe.from_pandas.")
+        frames, lengths = _frames(probs)
+        return [frame for frame, length in zip(frames, lengths, strict=True) if length], list(filter(None, lengths))
+    matrix = _as_array(probs, "pred_probs")
+    if (labels is None or isinstance(labels, np.ndarray | da.Array)) and options.top_classes is None:
+        # Only for its checks of the shapes: the messages for whole arrays say more than those for a chunk.
+        whole = None if labels is None else _as_array(labels, "labels")
+        describe(whole, matrix, replace(options, ids=None, id_col=None), check_sample=False)
+    lengths = (matrix.rechunk(("auto", -1)) if max(matrix.numblocks[1:], default=1) > 1 else matrix).chunks[0]
+    sizes = [int(length) for length in lengths if length]
+    return _divided(matrix, "pred_probs", sizes) if sizes else [], sizes
+
+
+def _describe_first(chunk: _Chunk) -> tuple[InputOptions, Overview] | InputError:
+    try:
+        description = chunk.describe(check_sample=True)
+    except InputError as error:
+        return error
+    return replace(resolved(description, chunk.options), n_classes=description.n_classes), description.overview
+
+
+def from_collections(labels: object, probs: object, options: InputOptions, check_alignment: bool) -> DaskEngine:
+    pieces, sizes = _divided_probs(labels, probs, options)
+    if not sizes:
+        raise InputError("There are no rows: every partition is empty.")
+    others = {"labels": labels, "ids": options.ids, "top_classes": options.top_classes}
+    others = {name: value for name, value in others.items() if value is not None and value is not probs}
+    divided = {"probs": pieces} | {name: _divided(value, name, sizes) for name, value in others.items()}
+
+    def chunks(options: InputOptions) -> list[Delayed]:
+        shared = opaque(options)
+        return [
+            delayed(_Chunk)(shared, check_alignment, span, {name: each[index] for name, each in divided.items()})
+            for index, span in enumerate(_spans(sizes))
+        ]
+
+    described = delayed(_describe_first)(chunks(replace(options, ids=None, top_classes=None))[0]).compute()
+    if isinstance(described, InputError):
+        raise described
+    options, overview = described
+    client, collections = current_client(), list(filter(dask.is_dask_collection, [probs, *others.values()]))
+    holds_futures = bool(client and client.futures_of(collections))
+    return DaskEngine(chunks(options), sizes, overview._replace(n_rows=sum(sizes)), False, holds_futures)

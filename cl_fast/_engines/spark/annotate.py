@@ -1,0 +1,142 @@
+"""Adds the flags and scores to the user's own DataFrame, which Spark computes again, perhaps in other partitions."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+from pyspark import TaskContext
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from ..._errors import InputError
+from ..._kernels.cuts import MAX_KEY, MIN_KEY
+from ..._map.flagger import Flagger
+from ..._read.description import Description
+from ..._results.outputs import Labels
+from .. import tasks
+from ..local import LocalEngine
+from . import columns
+from .engine import SparkEngine
+from .executors import Batches, Layout
+from .outputs import label_type
+
+FLAG, SCORE, SUGGESTION = ADDED = "is_label_issue", "label_score", "suggested_label"
+TIE_KEY = "tie_key"
+
+
+def annotate(engine: SparkEngine, flagger: Flagger) -> DataFrame:
+    engine.require_running()
+    df, layout = engine.df, engine.layout
+    if taken := set(ADDED) & set(df.columns):
+        raise InputError(f"The DataFrame already has the columns {sorted(taken)}. Rename them.")
+    kinds = [field.dataType for field in df.schema]
+    both = columns.numbered(df.select("*", *(columns.column(df, name) for name in engine.used)))
+    both = _cast(both, [_with_text_intervals(field.dataType) for field in both.schema])
+    added = [T.BooleanType(), T.DoubleType(), label_type(engine.overview.names)]
+    fields = [*both.schema[: len(kinds)], *map(T.StructField, ADDED, added), T.StructField(TIE_KEY, T.StringType())]
+    schema = T.StructType(fields)
+    annotated = both.mapInArrow(partial(_annotate, layout, flagger, engine.used, schema.names), schema)
+    if _joins_ties(layout, flagger):
+        flagged_ties = engine.input.mapInArrow(partial(_flagged_ties, layout, flagger), "flagged_key string")
+        annotated = _settle_ties(annotated, flagged_ties)
+    return _cast(annotated.select(schema.names[:-1]), kinds + added).toDF(*df.columns, *ADDED)
+
+
+def _joins_ties(layout: Layout, flagger: Flagger) -> bool:
+    """Whether ties go by position, but a row can be told by its id if Spark moves it."""
+    return flagger.splits_ties and not layout.by_id and layout.options.id_col is not None
+
+
+def _settle_ties(annotated: DataFrame, flagged_ties: DataFrame) -> DataFrame:
+    """Rows that tie with a cut come flagged, and stay so if the audit flagged them, wherever they are now."""
+    # With null as their key, a shuffle would send all of the other rows to one task.
+    spread = annotated.withColumn("join_key", F.coalesce(TIE_KEY, F.monotonically_increasing_id().cast("string")))
+    joined = spread.join(flagged_ties.distinct(), spread["join_key"] == F.col("flagged_key"), "left")
+    is_flagged = F.col(FLAG) & (F.col(TIE_KEY).isNull() | F.col("flagged_key").isNotNull())
+    return joined.withColumns({FLAG: is_flagged, SUGGESTION: F.when(is_flagged, F.col(SUGGESTION))})
+
+
+def _with_text_intervals(kind: T.DataType) -> T.DataType:
+    """The type with text for each interval that Arrow cannot carry."""
+    if isinstance(kind, T.ArrayType):
+        return T.ArrayType(_with_text_intervals(kind.elementType), kind.containsNull)
+    if isinstance(kind, T.MapType):
+        key, value = map(_with_text_intervals, (kind.keyType, kind.valueType))
+        return T.MapType(key, value, kind.valueContainsNull)
+    if isinstance(kind, T.StructType):
+        return T.StructType(
+            [T.StructField(f.name, _with_text_intervals(f.dataType), f.nullable, f.metadata) for f in kind]
+        )
+    return T.StringType() if isinstance(kind, T.YearMonthIntervalType | T.CalendarIntervalType) else kind
+
+
+def _cast(df: DataFrame, kinds: list[T.DataType]) -> DataFrame:
+    """Only the columns that change are cast, so that the others keep their metadata."""
+    pairs = zip(df.schema, kinds, strict=True)
+    return df.select(
+        [F.col(f.name) if f.dataType == kind else F.col(f.name).cast(kind).alias(f.name) for f, kind in pairs]
+    )
+
+
+# The rest runs on the executors.
+
+
+def _numbered(description: Description, number: int) -> Description:
+    """With one number for every row: MIN_KEY wins each tie, and one below MAX_KEY loses it."""
+    return replace(description, numbers=np.full(len(description.span), number))
+
+
+def _is_tied(flagger: Flagger, description: Description) -> np.ndarray:
+    """The rows whose flag depends on their number."""
+    winning, losing = (_numbered(description, number) for number in (MIN_KEY, MAX_KEY - 1))
+    return LocalEngine(winning, single_pass=True).mask(flagger) != LocalEngine(losing, single_pass=True).mask(flagger)
+
+
+def _tie_keys(table: pa.Table, is_wanted: np.ndarray) -> pa.Array:
+    """A hash of the id, the label and the values, as ids may repeat. Null for the other rows."""
+    keys = np.full(len(table), None)
+    keys[is_wanted] = [xxhash.xxh3_128_hexdigest(repr(row).encode()) for row in table.filter(is_wanted).to_pylist()]
+    return pa.array(keys, pa.string())
+
+
+def _flagged_ties(layout: Layout, flagger: Flagger, batches: Batches) -> Batches:
+    for pack in layout.packs(batches):
+        description = layout.describe(pack.table(), layout.first_row(pack.partition, pack.start))
+        if (is_tied := _is_tied(flagger, description)).any():
+            is_tied &= LocalEngine(description, single_pass=True).mask(flagger)
+            yield pa.record_batch({"flagged_key": _tie_keys(pack.table(), is_tied).drop_null()})
+
+
+def _added_columns(flagger: Flagger, description: Description) -> list[pa.Array]:
+    engine = LocalEngine(description, single_pass=True)
+    suggested = np.full(len(description.span), -1)
+    for start, issues in engine.map(lambda block: (block.digest.span.start, flagger.issues(block))):
+        suggested[start + issues["row"]] = issues["suggested"]
+    mask = suggested >= 0
+    labels = Labels(description.names)(suggested * mask).take(pa.array(np.arange(len(mask)), mask=~mask))
+    return [pa.array(mask), pa.array(engine.scores(flagger.scorer), from_pandas=True), labels]
+
+
+def _annotate(layout: Layout, flagger: Flagger, used: list[str], names: list[str], batches: Batches) -> Batches:
+    partition, joins_ties = TaskContext.get().partitionId(), _joins_ties(layout, flagger)
+    relies_on_order = flagger.splits_ties and layout.options.id_col is None
+    start, fingerprint, has_ties = 0, 0, False
+    for batch in filter(len, batches):
+        n_own = batch.num_columns - len(used)
+        table = pa.table(batch.columns[n_own:], used)
+        description, keys = (
+            layout.describe(table, layout.first_row(partition, start)),
+            pa.nulls(len(table), pa.string()),
+        )
+        if joins_ties:
+            description, keys = _numbered(description, MIN_KEY), _tie_keys(table, _is_tied(flagger, description))
+        yield pa.record_batch([*batch.columns[:n_own], *_added_columns(flagger, description), keys], names)
+        if relies_on_order:
+            fingerprint += layout.fingerprint(table, start)[1]
+            has_ties = has_ties or bool(_is_tied(flagger, description).any())
+        start += len(batch)
+    if has_ties and not layout.is_unchanged(partition, fingerprint):
+        raise InputError(f"{tasks.changed_error()} An id_col also serves.")

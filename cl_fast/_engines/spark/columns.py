@@ -1,0 +1,59 @@
+"""Chooses the columns of a DataFrame, and selects them in a form that Arrow carries."""
+
+from collections import Counter
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from ..._describe.inputs import describe
+from ..._errors import InputError
+from ..._options import InputOptions
+from ..._read.description import Description
+
+SAMPLE_ROWS = 256
+
+
+def _is_vector(kind: T.DataType) -> bool:
+    return type(kind).__name__ == "VectorUDT"
+
+
+def column(df: DataFrame, name: str) -> Column:
+    quoted = F.col("`" + name.replace("`", "``") + "`")
+    if _is_vector(df.schema[name].dataType):
+        from pyspark.ml.functions import vector_to_array
+
+        return vector_to_array(quoted)
+    return quoted
+
+
+def numbered(df: DataFrame) -> DataFrame:
+    """mapInArrow takes a dot in a column's name for a field access."""
+    return df.toDF(*(f"c{index}" for index in range(len(df.columns))))
+
+
+def _is_readable(kind: T.DataType) -> bool:
+    if isinstance(kind, T.ArrayType):
+        return isinstance(kind.elementType, T.NumericType)
+    scalars = T.NumericType, T.StringType, T.BooleanType, T.BinaryType, T.DateType, T.TimestampType, T.TimestampNTZType
+    return isinstance(kind, scalars) or _is_vector(kind)
+
+
+def describe_frame(df: DataFrame, options: InputOptions) -> Description:
+    """From the schema and, where that cannot tell, from the first rows."""
+    uses = Counter(name.lower() for name in df.columns)  # Spark's names ignore case
+    usable = [field.name for field in df.schema if uses[field.name.lower()] == 1 and _is_readable(field.dataType)]
+    for name in df.columns:
+        if (
+            name in (options.label_col, options.id_col, options.top_classes_col, options.probs_col)
+            and name not in usable
+        ):
+            cause = (
+                "is named twice" if uses[name.lower()] > 1 else f"has type {df.schema[name].dataType.simpleString()}"
+            )
+            raise InputError(f"The column {name!r} cannot be read, as it {cause}. Select a column that can.")
+    candidates = df.select([column(df, name).alias(name) for name in usable])
+    description = describe(candidates.limit(0).toArrow(), None, options, allow_empty=True)
+    if options.logits or not isinstance(candidates.schema[description.probs.headings[0]].dataType, T.ArrayType):
+        return describe(candidates.limit(SAMPLE_ROWS).toArrow(), None, options, allow_empty=True)
+    return description

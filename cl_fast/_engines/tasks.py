@@ -1,0 +1,101 @@
+"""What Dask and Spark share: a pass as tasks, the merge of those, and the flags that stay with the workers.
+
+Reductions travel pickled, so a task that is run twice starts from the same bytes. Refusals travel as values, so that an
+engine neither retries them nor wraps them in errors of its own.
+"""
+
+import pickle
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .._digest.digest import BlockDigest, InputNeeded, OpenBlock
+from .._errors import InputError
+from .._kernels import prepare
+from .._map.examples import FindHighlights, Highlights
+from .._map.flagger import Flagger
+from .._pipeline import Settings
+from .._read.blocks import BadRows
+from .._reduce.base import Reducer, Reduction, feed
+from .._reduce.diagnosis import explaining_bad_rows
+from .._reduce.joint import Joint
+from .._results.flags import Flags
+
+FAN_IN = 8
+FINGERPRINTS = 1 << 40  # they are summed modulo this
+
+
+def changed_error() -> InputError:
+    return InputError(
+        "The input's partitions differed between two passes. Persist or checkpoint it, or write it to Parquet first."
+    )
+
+
+def fingerprint(block: OpenBlock) -> int:
+    return int(prepare.fingerprint(block.whole().rows, block.numbering)) % FINGERPRINTS
+
+
+class Partial(NamedTuple):
+    """What some tasks have found."""
+
+    reductions: list[Reduction[object]]
+    n_rows: int
+    error: Exception | None = None
+
+
+class Task:
+    """One worker's share of a pass."""
+
+    def __init__(self, blanks: bytes) -> None:
+        self._found = Partial(list(pickle.loads(blanks)), 0)
+
+    def feed(self, blocks: Iterable[OpenBlock]) -> tuple[BlockDigest, ...]:
+        """Returns the blocks of the new digest: none, once there has been an error."""
+        if self._found.error:
+            return ()
+        try:
+            digests = feed(blocks, self._found.reductions)
+        except (InputError, BadRows, InputNeeded) as error:
+            self._found = Partial([], 0, error)
+            return ()
+        self._found = self._found._replace(n_rows=self._found.n_rows + sum(len(block.span) for block in digests))
+        return digests
+
+    def pickled(self) -> bytes:
+        return pickle.dumps(self._found)
+
+
+def merge(partials: Iterable[bytes]) -> bytes:
+    """The first error, if there is one, stands for all."""
+    merged: Partial | None = None
+    for partial in map(pickle.loads, partials):
+        if partial.error:
+            return pickle.dumps(partial)
+        if merged:
+            for mine, theirs in zip(merged.reductions, partial.reductions, strict=True):
+                mine.merge(theirs)
+        merged = merged._replace(n_rows=merged.n_rows + partial.n_rows) if merged else partial
+    return pickle.dumps(merged)
+
+
+def finish(partials: Iterable[bytes], n_rows: int) -> list:
+    """What each reduction of a pass over `n_rows` rows finishes with."""
+    merged = pickle.loads(merge(partials))
+    if merged.error:
+        raise merged.error
+    if merged.n_rows != n_rows:
+        raise changed_error()
+    return [reduction.finish() for reduction in merged.reductions]
+
+
+class ClusterFlags(Flags):
+    """The workers derive the rows again from the flagger whenever they are asked for."""
+
+    def __init__(self, engine: Reducer, settings: Settings, joint: Joint, flagger: Flagger, with_ids: bool) -> None:
+        self.flagger, self.has_scores, self.with_ids = flagger, settings.scores, with_ids
+        with explaining_bad_rows(engine):
+            [self._highlights] = engine.reduce(FindHighlights(flagger, joint.calibrated, with_ids))
+        self.n_issues = int(self._highlights.class_issues.sum())
+
+    @property
+    def highlights(self) -> Highlights:
+        return self._highlights

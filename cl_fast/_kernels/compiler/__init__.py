@@ -1,0 +1,1 @@
+"""How kernels are compiled. Only this folder knows Numba's internals."""

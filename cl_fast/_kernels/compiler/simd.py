@@ -1,0 +1,247 @@
+"""Machine-level primitives for kernels: short float vectors, bit counts and raw reads.
+
+LLVM does not vectorise a float argmax, nor a loop over a short row whose length it does not know. Written with these
+portable vectors, one loop serves every width and dtype. float16 arrives as uint16 and is widened to float32 on load.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Signature
+from numba.extending import intrinsic, models, register_model
+
+WIDTH = 8
+Primitive = Callable[..., Any]  # its types are known only once a kernel is compiled
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: types.Type) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), WIDTH))
+
+
+def _float_of(array: types.Array) -> types.Type:
+    return types.float64 if array.dtype == types.float64 else types.float32
+
+
+def _primitive(result: Callable[..., types.Type]) -> Callable[[Callable[..., ir.Value]], Primitive]:
+    """Makes an intrinsic of `emit(context, builder, types, *values)`; `result` maps argument types to its type."""
+
+    def define(emit: Callable[..., ir.Value]) -> Primitive:
+        def generate(
+            context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: list[ir.Value]
+        ) -> ir.Value:
+            return emit(context, builder, signature.args[0], *cgutils.unpack_tuple(builder, args[0]))
+
+        def typer(_: object, *args: types.Type) -> tuple[Signature, Callable[..., ir.Value]]:
+            return result(*args)(types.StarArgTuple.from_types(args)), generate
+
+        typer.__name__ = emit.__name__
+        return intrinsic(typer)
+
+    return define
+
+
+def _call(builder: ir.IRBuilder, name: str, returns: ir.Type, *args: ir.Value) -> ir.Value:
+    kind = ir.FunctionType(returns, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+
+def _spread(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
+    vector = builder.insert_element(ir.VectorType(scalar.type, WIDTH)(ir.Undefined), scalar, _I32(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, WIDTH)(None))
+
+
+def _positions() -> ir.Value:
+    return ir.VectorType(_I32, WIDTH)(list(range(WIDTH)))
+
+
+def _integers(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+    bits = 64 if vector.type.element == ir.DoubleType() else 32
+    return builder.bitcast(vector, ir.VectorType(ir.IntType(bits), WIDTH))
+
+
+def _widen_half(context: BaseContext, builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
+    def shaped(element: ir.Type) -> ir.Type:
+        return ir.VectorType(element, WIDTH) if isinstance(bits.type, ir.VectorType) else element
+
+    def constant(element: ir.Type, value: float) -> ir.Value:
+        return shaped(element)([value] * WIDTH if isinstance(bits.type, ir.VectorType) else value)
+
+    single = shaped(ir.FloatType())
+    triple, _, features = context.codegen().magic_tuple()
+    if "+f16c" in features or triple.startswith(("aarch64", "arm64")):
+        return builder.fpext(builder.bitcast(bits, shaped(ir.HalfType())), single)
+    # Elsewhere fpext calls a runtime function that the JIT lacks.
+    word = builder.zext(bits, shaped(_I32))
+    size = builder.and_(word, constant(_I32, 0x7FFF))
+    special = builder.icmp_signed(">=", size, constant(_I32, 0x7C00))
+    bias = builder.select(special, constant(_I32, 224 << 23), constant(_I32, 112 << 23))
+    normal = builder.add(builder.shl(size, constant(_I32, 13)), bias)
+    tiny = builder.fmul(builder.sitofp(size, single), constant(ir.FloatType(), 2.0**-24))
+    is_tiny = builder.icmp_signed("<", size, constant(_I32, 0x400))
+    unsigned = builder.select(is_tiny, builder.bitcast(tiny, shaped(_I32)), normal)
+    return builder.bitcast(builder.or_(unsigned, builder.shl(builder.xor(word, size), constant(_I32, 16))), single)
+
+
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, kind: types.Array, array: ir.Value, at: ir.Value, count: int = 1
+) -> ir.Value:
+    """A pointer to `count` items from `array[at]` on."""
+    parts = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        for index in (at, builder.add(at, _I64(count - 1))):
+            cgutils.do_boundscheck(context, builder, index, parts.nitems)
+    return builder.gep(parts.data, [at])
+
+
+@_primitive(lambda array, at: _float_of(array))
+def element(
+    context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, array: ir.Value, at: ir.Value
+) -> ir.Value:
+    """`array[at]` as a float."""
+    value = builder.load(_address(context, builder, kinds[0], array, at))
+    return _widen_half(context, builder, value) if kinds[0].dtype == types.uint16 else value
+
+
+@_primitive(lambda array, at: Vector(_float_of(array)))
+def load(
+    context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, array: ir.Value, at: ir.Value
+) -> ir.Value:
+    """`array[at : at + WIDTH]`, all of which must exist."""
+    pointer = _address(context, builder, kinds[0], array, at, WIDTH)
+    kind = ir.VectorType(context.get_data_type(kinds[0].dtype), WIDTH)
+    vector = builder.load(builder.bitcast(pointer, kind.as_pointer()), align=1)
+    return _widen_half(context, builder, vector) if kinds[0].dtype == types.uint16 else vector
+
+
+@_primitive(lambda like, value: Vector(_float_of(like)))
+def splat(
+    context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, like: ir.Value, value: ir.Value
+) -> ir.Value:
+    """A vector of `value`, in the float type that loads from the array `like` have."""
+    return _spread(builder, context.cast(builder, value, kinds[1], _float_of(kinds[0])))
+
+
+@_primitive(lambda a, b: a)
+def minimum(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, a: ir.Value, b: ir.Value) -> ir.Value:
+    """Gives `b` where either is NaN."""
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@_primitive(lambda a, b: a)
+def maximum(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, a: ir.Value, b: ir.Value) -> ir.Value:
+    """Gives `b` where either is NaN."""
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+@_primitive(lambda a, b: a)
+def max_bits(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, a: ir.Value, b: ir.Value) -> ir.Value:
+    """The maximum by unsigned bit pattern, in which NaN and negatives come above every probability."""
+    left, right = _integers(builder, a), _integers(builder, b)
+    name = f"llvm.umax.v{WIDTH}{left.type.element}"
+    return builder.bitcast(_call(builder, name, left.type, left, right), a.type)
+
+
+def _bitmask(builder: ir.IRBuilder, truths: ir.Value) -> ir.Value:
+    return builder.zext(builder.bitcast(truths, ir.IntType(WIDTH)), _I64)
+
+
+@_primitive(lambda a, b: types.int64)
+def at_least(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, a: ir.Value, b: ir.Value) -> ir.Value:
+    """A bit for each position where `a >= b`."""
+    return _bitmask(builder, builder.fcmp_ordered(">=", a, b))
+
+
+@_primitive(lambda a, b: types.int64)
+def above_by_bits(
+    context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, a: ir.Value, b: ir.Value
+) -> ir.Value:
+    """A bit for each position where `a` is above `b`, negative or NaN."""
+    return _bitmask(builder, builder.icmp_unsigned(">", _integers(builder, a), _integers(builder, b)))
+
+
+@_primitive(lambda vector, count, skip: vector)
+def keep_first(
+    context: BaseContext,
+    builder: ir.IRBuilder,
+    kinds: types.BaseTuple,
+    vector: ir.Value,
+    count: ir.Value,
+    skip: ir.Value,
+) -> ir.Value:
+    """Minus infinity from position `count` on, and at position `skip`."""
+    before = builder.icmp_signed("<", _positions(), _spread(builder, builder.trunc(count, _I32)))
+    other = builder.icmp_signed("!=", _positions(), _spread(builder, builder.trunc(skip, _I32)))
+    return builder.select(builder.and_(before, other), vector, vector.type([float("-inf")] * WIDTH))
+
+
+@_primitive(lambda vector: vector.dtype)
+def largest(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, vector: ir.Value) -> ir.Value:
+    step = WIDTH // 2
+    while step:
+        swapped = builder.shuffle_vector(vector, vector, ir.VectorType(_I32, WIDTH)([i ^ step for i in range(WIDTH)]))
+        vector = builder.select(builder.fcmp_ordered(">", vector, swapped), vector, swapped)
+        step //= 2
+    return builder.extract_element(vector, _I32(0))
+
+
+@_primitive(lambda bits: types.int64)
+def count_bits(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, bits: ir.Value) -> ir.Value:
+    return builder.ctpop(bits)
+
+
+@_primitive(lambda bits: types.int64)
+def lowest_bit(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, bits: ir.Value) -> ir.Value:
+    return builder.cttz(bits, cgutils.false_bit)
+
+
+@_primitive(lambda condition, a, b: a)
+def pick(
+    context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, condition: ir.Value, a: ir.Value, b: ir.Value
+) -> ir.Value:
+    """`a if condition else b`, without a branch to mispredict."""
+    choice = builder.select(condition, a, context.cast(builder, b, kinds[2], kinds[1]))
+    choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return choice
+
+
+@_primitive(lambda raw, at, kind: types.int64)
+def read_unsigned(
+    context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, raw: ir.Value, at: ir.Value, kind: ir.Value
+) -> ir.Value:
+    """The integer of type `kind` that starts at byte `at`."""
+    bits = kinds[2].instance_type.bitwidth
+    pointer = _address(context, builder, kinds[0], raw, at, bits // 8)
+    value = builder.load(builder.bitcast(pointer, ir.IntType(bits).as_pointer()), align=1)
+    return builder.zext(value, _I64)
+
+
+@_primitive(lambda array, at: types.none)
+def prefetch(
+    context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, array: ir.Value, at: ir.Value
+) -> ir.Value:
+    """Asks for `array[at]` to be cached; any index is harmless."""
+    pointer = builder.gep(context.make_array(kinds[0])(context, builder, array).data, [at])
+    pointer = builder.bitcast(pointer, cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, _I32(0), _I32(3), _I32(1))
+    return context.get_dummy_value()
+
+
+@_primitive(lambda a, b, c: types.float64)
+def fused_multiply_add(
+    context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, a: ir.Value, b: ir.Value, c: ir.Value
+) -> ir.Value:
+    """`a * b + c` rounded once, and so the same on every CPU."""
+    return builder.fma(a, b, c)

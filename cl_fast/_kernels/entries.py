@@ -1,0 +1,69 @@
+"""Entries: the (row, class) pairs that could decide a flag, and loops that gather them from a block.
+
+A gathering kernel works from `cursor[thread]` until its share ends or its buffer is full, and notes how far it came.
+"""
+
+import numpy as np
+
+from .compiler.jit import Kernel, inline
+from .rows import Rows, best_rival, fetch_ahead, label_at, unsigned, value_at
+
+# An entry's tag is its row in the block, shifted, with these marks.
+BEST = 1  # the class is the row's best rival; the other marks stand on this entry alone
+DISAGREES = 2  # the argmax is not the label
+SUSPECT = 4  # nor is it once the label gains the tolerance
+OFF_DIAGONAL = 8  # the confident joint counts the row off its diagonal
+ROW_SHIFT = 4
+
+CURSOR = np.dtype([("next", "i8"), ("stop", "i8"), ("filled", "i8")])
+# By the size of the floats. They are the input's values, unchanged, so scores from entries equal scores from rows.
+ENTRY = {
+    size: np.dtype(
+        [("tag", "i4"), ("label", "i4"), ("rival", "i4"), ("label_prob", f"f{size}"), ("rival_prob", f"f{size}")]
+    )
+    for size in (4, 8)
+}
+
+
+@inline
+def put(entries: np.ndarray, at: int, tag: int, label: int, rival: int, label_prob: float, rival_prob: float) -> None:
+    entry = entries[unsigned(at)]
+    entry.tag, entry.label, entry.rival, entry.label_prob, entry.rival_prob = tag, label, rival, label_prob, rival_prob
+
+
+@inline
+def row_of(entry: np.record) -> int:
+    return np.int64(entry.tag) >> ROW_SHIFT
+
+
+@Kernel
+def pack(thread: int, n_threads: int, cursor: np.ndarray, buffers: np.ndarray, packed: np.ndarray) -> None:
+    """Joins the filled parts of the threads' buffers."""
+    start = 0
+    for earlier in range(thread):
+        start += cursor[earlier].filled
+    source = buffers[thread]
+    for at in range(cursor[thread].filled):
+        packed[unsigned(start + at)] = source[unsigned(at)]
+
+
+@Kernel
+def gather_rows(
+    thread: int, n_threads: int, cursor: np.ndarray, buffers: np.ndarray, rows: Rows, bounds: np.ndarray, rivals: bool
+) -> None:
+    """An entry for each row whose label probability is within its class's bounds; its best rival only if asked for."""
+    entries, filled = buffers[thread], 0
+    row, stop = cursor[thread].next, cursor[thread].stop
+    while row < stop and filled < len(entries):
+        fetch_ahead(rows, row, stop)
+        label = label_at(rows, row)
+        if label >= 0:  # always written, and kept by moving on: a branch here would be mispredicted
+            label_prob = value_at(rows, row, label)
+            put(entries, filled, row << ROW_SHIFT | BEST, label, label, label_prob, label_prob)
+            filled += (label_prob >= bounds[unsigned(label), 0]) & (label_prob <= bounds[unsigned(label), 1])
+        row += 1
+    if rivals:
+        for at in range(filled):
+            entry = entries[at]
+            entry.rival, entry.rival_prob = best_rival(rows, row_of(entry), np.int64(entry.label), 0)
+    cursor[thread].next, cursor[thread].filled = row, filled

@@ -1,0 +1,187 @@
+"""A block of rows as kernels see it, dense or sparse, and the few operations that depend on the layout."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numba
+import numpy as np
+from numba.extending import overload
+
+from .compiler import simd
+from .compiler.jit import OPTIONS, inline
+from .compiler.simd import WIDTH, element, load, pick
+
+SLACK = 0.01  # how far rounding may put a probability outside [0, 1]; one bfloat16 step above 1 is 0.008
+MASK_BITS = 64  # values that one bit mask covers
+unsigned = np.uint64  # as an index, it spares the test for a negative one
+
+
+class Dense(NamedTuple):
+    labels: np.ndarray  # raw bytes, so that label types need no kernels of their own
+    label_size: int
+    label_limit: int  # labels at or past it, read as unsigned, mark rows that take no part
+    n_rows: int
+    n_classes: int
+    longest: int  # values in the longest row
+    values: np.ndarray  # flat; uint16 stands for float16
+    tail: np.ndarray  # a padded copy of the last rows, where a vector load would run off `values`
+    tail_start: int
+
+
+class Sparse(NamedTuple):
+    """As `Dense`, with the classes that are not stored counting as 0."""
+
+    labels: np.ndarray
+    label_size: int
+    label_limit: int
+    n_rows: int
+    n_classes: int
+    longest: int
+    values: np.ndarray
+    tail: np.ndarray
+    tail_start: int
+    starts: np.ndarray
+    columns: np.ndarray  # in any order; those of non-zero values are distinct and in range
+
+
+Rows = Dense | Sparse
+T = TypeVar("T")
+
+
+def by_layout(dense: Callable[..., T], sparse: Callable[..., T]) -> Callable[..., T]:
+    """One name for two bodies, chosen at compile time by the first argument."""
+
+    def operation(*args: object) -> T:
+        raise TypeError("only kernels can call this")
+
+    @overload(operation, jit_options=OPTIONS | {"forceinline": True}, strict=False)
+    def choose(*args: numba.types.Type) -> Callable[..., T]:
+        return dense if args[0].instance_class is Dense else sparse
+
+    return operation
+
+
+@inline
+def label_at(rows: Rows, row: int) -> int:
+    """The row's class, or -1."""
+    if rows.label_size > 4:
+        label = simd.read_unsigned(rows.labels, row * 8, np.uint64)
+    elif rows.label_size > 2:
+        label = simd.read_unsigned(rows.labels, row * 4, np.uint32)
+    elif rows.label_size > 1:
+        label = simd.read_unsigned(rows.labels, row * 2, np.uint16)
+    else:
+        label = simd.read_unsigned(rows.labels, row, np.uint8)
+    return label if unsigned(label) < unsigned(rows.label_limit) else -1
+
+
+def _dense_extent(rows: Dense, row: int) -> tuple[int, int]:
+    return row * rows.n_classes, rows.n_classes
+
+
+def _sparse_extent(rows: Sparse, row: int) -> tuple[int, int]:
+    start = rows.starts[unsigned(row)]
+    return start, rows.starts[unsigned(row + 1)] - start
+
+
+# Where a row's stored values start and how many they are, and the class of the one at an offset.
+extent = by_layout(_dense_extent, _sparse_extent)
+column_at = by_layout(
+    lambda rows, row, offset: offset,
+    lambda rows, row, offset: np.int64(rows.columns[unsigned(rows.starts[unsigned(row)] + offset)]),
+)
+is_sparse = by_layout(lambda rows: False, lambda rows: True)
+
+
+@inline
+def hinted_extent(rows: Rows, row: int, width: int) -> tuple[int, int]:
+    """A `width` that is not 0 is known at compile time, and no row is wider. It unrolls loops over the row."""
+    start, count = extent(rows, row)
+    if width == 2:
+        return row * 2, 2
+    return start, min(max(count, width - WIDTH + 1), width) if width else count
+
+
+@inline
+def loadable(rows: Rows, row: int, width: int) -> tuple[np.ndarray, int, int]:
+    """An array in which vectors can be loaded up to the row's end, and the row's extent in it."""
+    start, count = hinted_extent(rows, row, width)
+    in_tail = start >= rows.tail_start
+    return rows.tail if in_tail else rows.values, start - rows.tail_start if in_tail else start, count
+
+
+def _sparse_value(rows: Sparse, row: int, column: int) -> float:
+    start, count = extent(rows, row)
+    value = rows.values.dtype.type(0)
+    for at in range(start, start + count):
+        value += pick(rows.columns[unsigned(at)] == column, element(rows.values, at), 0)
+    return value
+
+
+value_at = by_layout(lambda rows, row, column: element(rows.values, row * rows.n_classes + column), _sparse_value)
+
+
+@inline
+def low_bits(count: int) -> int:
+    return -1 if count >= MASK_BITS else (1 << count) - 1
+
+
+@inline
+def reaching(values: np.ndarray, start: int, count: int, level: float) -> int:
+    """A bit for each of the next `count` values, MASK_BITS at most, that is at least `level`."""
+    levels, bits, at = simd.splat(values, level), 0, 0
+    while at < min(count, MASK_BITS):
+        bits |= simd.at_least(load(values, start + at), levels) << at
+        at += WIDTH
+    return bits & low_bits(count)
+
+
+def _dense_rival(rows: Dense, row: int, label: int, width: int) -> tuple[int, float]:
+    """First the largest value with the label's masked out, then the first column that has it. Both are exact."""
+    values, start, count = loadable(rows, row, width)
+    best, at = simd.splat(rows.values, -np.inf), 0
+    while at < count:
+        best = simd.maximum(simd.keep_first(load(values, start + at), count - at, label - at), best)
+        at += WIDTH
+    top, at = simd.largest(best), 0
+    while at < count:
+        label_bit = np.int64(unsigned(label - at) < unsigned(MASK_BITS)) << (label & (MASK_BITS - 1))
+        bits = reaching(values, start + at, count - at, top) & ~label_bit
+        if bits:
+            return at + simd.lowest_bit(bits), top
+        at += MASK_BITS
+    return np.int64(label == 0), top  # a row of NaN
+
+
+def _sparse_rival(rows: Sparse, row: int, label: int, width: int) -> tuple[int, float]:
+    start, count = extent(rows, row)
+    rival, top = -1, rows.values.dtype.type(0)
+    for offset in range(count):
+        column, value = column_at(rows, row, offset), element(rows.values, start + offset)
+        better = (column != label) & (value > 0) & ((value > top) | ((value == top) & (column < rival)))
+        rival, top = pick(better, column, rival), pick(better, value, top)
+    column = 0
+    while column < rows.n_classes and (rival < 0 or top < 0):  # no positive rival: the first zero wins
+        value = value_at(rows, row, column)
+        if column != label and (rival < 0 or value > top):
+            rival, top = column, value
+        column += 1
+    return rival, top
+
+
+# The likeliest class other than the label, the lowest of equals, and its probability.
+best_rival = by_layout(_dense_rival, _sparse_rival)
+
+
+@inline
+def fetch_ahead(rows: Rows, row: int, end: int) -> None:
+    """In wide rows each label's probability is a cache miss that the hardware cannot foresee."""
+    if not is_sparse(rows) and rows.n_classes > 16 and row + 24 < end:
+        simd.prefetch(rows.values, (row + 24) * rows.n_classes + label_at(rows, row + 24))
+
+
+@inline
+def fetch_row(rows: Rows, row: int) -> None:
+    if not is_sparse(rows):
+        for at in range(0, rows.n_classes, 2 * WIDTH):
+            simd.prefetch(rows.values, row * rows.n_classes + at)

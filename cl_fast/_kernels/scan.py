@@ -1,0 +1,277 @@
+"""The two scans of every row: sums for the thresholds, and the confident joint."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiler import simd
+from .compiler.jit import Kernel, inline, not_inlined, share
+from .compiler.simd import WIDTH, element, load, pick
+from .entries import BEST, DISAGREES, OFF_DIAGONAL, ROW_SHIFT, SUSPECT, put
+from .kinds import Collision
+from .rows import (
+    MASK_BITS,
+    SLACK,
+    Dense,
+    Rows,
+    best_rival,
+    column_at,
+    extent,
+    fetch_ahead,
+    hinted_extent,
+    is_sparse,
+    label_at,
+    loadable,
+    reaching,
+    unsigned,
+    value_at,
+)
+
+TOLERANCE = 1e-6
+CLOSE = 1 / 32  # a row is close when a rival comes this near its label; a rival this far ahead is a clear one
+NEAR = 1 / 256  # a thinned row keeps every rival that is this far ahead
+TILE_ROWS, TILE_VALUES = 512, 1 << 14  # hard rows are looked at again while their tile is in the cache
+FRACTION_BITS, LOW_BITS = 60, 40  # a sum is held in fixed point, in two limbs
+COPIES = 8
+ONE_ROW = 1 << 32  # one counter holds a class's rows in its high half, and its diagonal in the low one
+READ_AHEAD = 1024  # values
+
+Hint = tuple[bool, ...]  # a tuple's length is known at compile time, so a kernel is compiled for each
+
+
+class Totals(NamedTuple):
+    """What a scan counts in passing."""
+
+    n_absent: int  # rows without a class
+    n_doubtful: int  # not 0 if some value may be no probability
+    n_suspects: int
+    n_errors: int
+    n_listed: int
+
+    @staticmethod
+    def blank(n_threads: int) -> np.ndarray:
+        return np.zeros(n_threads, _TOTALS)
+
+    @staticmethod
+    def of(*arrays: np.ndarray) -> "Totals":
+        """The sums over the threads of these arrays."""
+        return Totals(*map(sum, zip(*(thread for array in arrays for thread in array.tolist()), strict=True)))
+
+
+# Padded, so that each thread has a cache line of its own.
+_TOTALS = np.dtype({"names": Totals._fields, "formats": ["i8"] * len(Totals._fields), "itemsize": 128}, align=True)
+
+
+@Kernel
+def sum_label_probs(thread: int, n_threads: int, rows: Rows, sums: np.ndarray, totals: np.ndarray, hint: Hint) -> None:
+    """Adds each row's count and label probability to its class's sums.
+
+    The sums are integers, so any order of adding gives the same bits. Scaling by a power of two is exact; what lies
+    below 2**-60 is cut off, in the same way for every float width. The low limb has room for 2**23 rows.
+
+    With a hint that there are few classes, rows take COPIES copies of the sums in turn, and none waits for the last.
+    """
+    first, stop = share(thread, n_threads, rows.n_rows)
+    mine, my_totals = sums[thread], totals[thread]
+    for row in range(first, stop):
+        if len(hint) == 0:
+            fetch_ahead(rows, row, stop)
+        label = label_at(rows, row)
+        if label < 0:
+            my_totals.n_absent += 1
+            continue
+        label_prob = np.float64(value_at(rows, row, label))
+        if not abs(label_prob - 0.5) <= 0.5 + SLACK:
+            my_totals.n_doubtful += 1
+            continue
+        fixed = np.int64(label_prob * 2.0**FRACTION_BITS)
+        at = (label * COPIES + (row & (COPIES - 1)) if len(hint) else label) * 3
+        mine[unsigned(at)] += 1
+        mine[unsigned(at + 1)] += fixed >> LOW_BITS
+        mine[unsigned(at + 2)] += fixed & ((1 << LOW_BITS) - 1)
+
+
+@not_inlined
+def _count_easy_rows(
+    rows: Rows, first: int, stop: int, thresholds: np.ndarray, counts: np.ndarray, hard: np.ndarray, hint: Hint
+) -> tuple[int, int, bool]:
+    """Counts the easy rows, in which no rival is confident or close, and lists the rest in `hard`.
+
+    The label always reaches `level`, so a row is easy if it is the only value that reaches the level or its own
+    threshold. The level is a little lower than CLOSE asks: float32 rounding may then call an easy row hard, which only
+    costs time, and never the reverse. Returns how many rows are hard, how many have no class, and whether any value
+    is doubtful.
+    """
+    n_hard = n_absent = 0
+    values, shift, _ = loadable(rows, first, len(hint))  # only a tile of one row can lie in the tail
+    shift -= extent(rows, first)[0]
+    max_bits = simd.splat(rows.values, 0.0)
+    for row in range(first, stop):
+        label = label_at(rows, row)
+        if label < 0:
+            n_absent += 1
+            continue
+        start, count = hinted_extent(rows, row, len(hint))
+        start += shift
+        if len(hint) == 0 and not is_sparse(rows) and row + 2 < rows.n_rows:
+            simd.prefetch(rows.values, (row + 2) * count + label_at(rows, row + 2))
+        label_prob = element(values, start if is_sparse(rows) else start + label)
+        level = simd.splat(values, label_prob - np.float32(CLOSE * 1.01))
+        n_reaching = at = 0
+        while at < count:
+            if len(hint) == 0:
+                simd.prefetch(values, start + at + READ_AHEAD)
+            vector = load(values, start + at)
+            max_bits = simd.max_bits(vector, max_bits)
+            if not is_sparse(rows):  # thresholds end in NaN, which hides the values of the next row
+                n_reaching += simd.count_bits(simd.at_least(vector, simd.minimum(level, load(thresholds, at))))
+            at += WIDTH
+        easy = n_reaching == 1
+        counts[unsigned(label)] += ONE_ROW + (easy & (label_prob >= element(thresholds, label)))
+        hard[unsigned(n_hard)] = row
+        n_hard += not easy
+    return n_hard, n_absent, simd.above_by_bits(max_bits, simd.splat(rows.values, 1 + SLACK / 2)) != 0
+
+
+@inline
+def _confident(rows: Rows, row: int, offset: int, thresholds: np.ndarray, width: int) -> int:
+    """A bit for each of the next MASK_BITS values of a row that reaches its threshold."""
+    values, start, count = loadable(rows, row, width)
+    bits = at = 0
+    while at < min(count - offset, MASK_BITS):
+        if is_sparse(rows):
+            value = element(values, start + offset + at)
+            bits |= np.int64(value > 0 and value >= element(thresholds, column_at(rows, row, offset + at))) << at
+            at += 1
+        else:
+            bits |= simd.at_least(load(values, start + offset + at), load(thresholds, offset + at)) << at
+            at += WIDTH
+    return bits
+
+
+@inline
+def _guess(rows: Rows, row: int, argmax: int, top: float, thresholds: np.ndarray, collision: int, width: int) -> int:
+    """The class that a row is counted as, or -1."""
+    sure = (top >= element(thresholds, argmax)) | (collision == Collision.ALWAYS_ARGMAX)
+    if width and collision != Collision.CONFIDENT:  # in a narrow row, looking costs less than a branch
+        bits = _confident(rows, row, 0, thresholds, width)
+        return pick(sure | (bits & (bits - 1) != 0), argmax, pick(bits != 0, simd.lowest_bit(bits), -1))
+    if sure:
+        return argmax
+    start, count = extent(rows, row)
+    guess, best, offset = -1, 0.0, 0
+    while offset < count:
+        bits = _confident(rows, row, offset, thresholds, width)
+        while bits:
+            if guess >= 0 and collision == Collision.ARGMAX:
+                return argmax
+            at = offset + simd.lowest_bit(bits)
+            bits &= bits - 1
+            column, value = column_at(rows, row, at), element(rows.values, start + at)
+            if value > best or (value == best and column < guess):
+                guess, best = column, value
+        offset += MASK_BITS
+    return guess
+
+
+@inline
+def _put_clear_rivals(
+    rows: Rows, row: int, label: int, label_prob: float, best: int, entries: np.ndarray, filled: int, width: int
+) -> int:
+    """An entry for each rival but the best that is CLOSE ahead. A few more are let in, against float32 rounding."""
+    values, start, count = loadable(rows, row, width)
+    offset = 0
+    while offset < count:
+        bits = reaching(values, start + offset, count - offset, label_prob + np.float32(CLOSE * 0.99))
+        if width:  # most rows have two more at most: write two regardless, and keep those that are real
+            bits &= ~(1 << best)
+            for _ in range(2):
+                at = simd.lowest_bit(bits | 1 << (count - 1))
+                put(entries, filled, row << ROW_SHIFT, label, at, label_prob, element(values, start + at))
+                filled += bits != 0
+                bits &= bits - 1
+        while bits:
+            at = offset + simd.lowest_bit(bits)
+            bits &= bits - 1
+            column = column_at(rows, row, at)
+            put(entries, filled, row << ROW_SHIFT, label, column, label_prob, element(values, start + at))
+            filled += column != best
+        offset += MASK_BITS
+    return filled
+
+
+def width_hint(rows: Rows) -> Hint:
+    """Narrow rows get one of three builds, wide rows a fourth."""
+    widths = (2, WIDTH, 2 * WIDTH) if isinstance(rows, Dense) else ()
+    return (True,) * next((width for width in widths if rows.n_classes <= width), 0)
+
+
+@Kernel
+def count_joint(
+    thread: int,
+    n_threads: int,
+    cursor: np.ndarray,
+    buffers: np.ndarray,
+    rows: Rows,
+    thresholds: np.ndarray,
+    collision: int,
+    counts: np.ndarray,
+    cells: np.ndarray,
+    tabulate: bool,
+    totals: np.ndarray,
+    highest_suspects: np.ndarray,
+    hard_rows: np.ndarray,
+    hint: Hint,
+) -> None:
+    """Counts the confident joint, and gathers the best rival of close rows and every clear rival.
+
+    `counts[thread, label]` gains ONE_ROW for each row, and 1 if it is on the diagonal. `cells[thread]` is a flat K x K
+    table if `tabulate`, or else receives a list of cells. `highest_suspects[thread]` is
+    the largest label probability of a suspect.
+    """
+    entries, my_counts, my_cells, hard = buffers[thread], counts[thread], cells[thread], hard_rows[thread]
+    first, stop = cursor[thread].next, cursor[thread].stop
+    tile = max(1, min(TILE_ROWS, TILE_VALUES // (rows.longest + 1)))
+    filled = n_listed = n_absent = n_doubtful = n_suspects = n_errors = 0
+    highest_suspect, width = highest_suspects[thread], len(hint)
+    while first < stop and filled + tile * (rows.longest + 2) <= len(entries):
+        last = min(first + tile, stop)
+        while last > first + 1 and extent(rows, last - 1)[0] >= rows.tail_start:
+            last -= 1
+        n_hard, tile_absent, tile_doubtful = _count_easy_rows(rows, first, last, thresholds, my_counts, hard, hint)
+        n_absent, n_doubtful, first = n_absent + tile_absent, n_doubtful + tile_doubtful, last
+        for index in range(n_hard):
+            row = np.int64(hard[index])
+            label = label_at(rows, row)
+            if label < 0:  # another process has rewritten the file
+                continue
+            label_prob = value_at(rows, row, label)
+            rival, rival_prob = best_rival(rows, row, label, width)
+            n_doubtful += (label_prob <= 0) & (rival_prob <= 0)
+            # As with argmax, the lower class wins a tie.
+            disagrees = (rival_prob > label_prob) | ((rival_prob == label_prob) & (rival < label))
+            boosted = np.float64(label_prob) + TOLERANCE
+            suspect = (rival_prob > boosted) | ((rival_prob == boosted) & (rival < label))
+            guess = _guess(
+                rows, row, pick(disagrees, rival, label), max(label_prob, rival_prob), thresholds, collision, width
+            )
+            off_diagonal = (guess >= 0) & (guess != label)
+            my_counts[unsigned(label)] += guess == label
+            if width or tabulate:
+                my_cells[unsigned(label * rows.n_classes + max(guess, 0))] += off_diagonal
+            else:
+                my_cells[unsigned(n_listed)] = label * rows.n_classes + guess
+                n_listed += off_diagonal
+            n_suspects += suspect
+            n_errors += suspect & off_diagonal
+            highest_suspect = max(highest_suspect, pick(suspect, np.float64(label_prob), highest_suspect))
+            marks = BEST | DISAGREES * disagrees | SUSPECT * suspect | OFF_DIAGONAL * off_diagonal
+            put(entries, filled, row << ROW_SHIFT | marks, label, rival, label_prob, rival_prob)
+            filled += off_diagonal | (np.float64(label_prob) - rival_prob <= CLOSE)
+            if width != 2:
+                filled = _put_clear_rivals(rows, row, label, label_prob, rival, entries, filled, width)
+    cursor[thread].next, cursor[thread].filled = first, filled
+    highest_suspects[thread] = highest_suspect
+    mine = totals[thread]
+    mine.n_absent, mine.n_doubtful, mine.n_listed = n_absent, n_doubtful, n_listed
+    mine.n_suspects, mine.n_errors = n_suspects, n_errors

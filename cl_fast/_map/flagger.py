@@ -1,0 +1,140 @@
+"""The small, frozen object that flags the rows of any block."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from .._digest.digest import Extract, OpenBlock
+from .._kernels import rules
+from .._kernels.cuts import MAX_KEY, ROW, Grouping
+from .._kernels.entries import BEST, ENTRY
+from .._kernels.kinds import Score
+from .._read.matrices import frozen
+from .scorer import Scorer
+
+_BYTE = np.dtype(np.uint8)
+
+
+class Finder(Protocol):
+    """Finds a method's issues in a block."""
+
+    def issues(self, block: OpenBlock) -> np.ndarray:
+        """ISSUE records in row order, with `row` counted from the block's start."""
+        ...
+
+    def mark(self, block: OpenBlock, mask: np.ndarray) -> None:
+        """Sets the same rows in a mask that is all False."""
+        mask[self.issues(block)["row"]] = True
+
+    def cuts(self) -> list[np.ndarray]:
+        """Those that it goes by."""
+        return []
+
+
+class Rule(NamedTuple):
+    """A row passes when one of its entries in the extract is at or below the cut of its group."""
+
+    extract: Extract
+    grouping: Grouping
+    cuts: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class RuleFinder(Finder):
+    """Finds the candidates that have all of the `marks`, and pass at least one rule of each list."""
+
+    candidates: Extract
+    marks: int
+    score: Score
+    rule_lists: tuple[list[Rule], ...] = ()
+
+    def _flag(self, block: OpenBlock, mask: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Fills the mask. Yields each batch of candidates, and how many of them each thread flagged."""
+        passed = block.workspace.buffer(1, block.n_rows, _BYTE)[0]  # a bit for each list
+        passed[: block.n_rows] = 0
+        for index, rule_list in enumerate(self.rule_lists):
+            for extract, grouping, cuts in rule_list:
+                for entries in block.batches(extract):
+                    arguments = entries, grouping, block.numbering, cuts, 1 << index, passed
+                    rules.mark_passing_rows.across(block.n_threads, *arguments)
+        all_bits = (1 << len(self.rule_lists)) - 1
+        for entries in block.batches(self.candidates):
+            counts = np.empty(block.n_threads, np.int64)
+            rules.flag_rows.across(block.n_threads, entries, self.marks | BEST, passed, all_bits, mask, counts)
+            yield entries, counts
+
+    def mark(self, block: OpenBlock, mask: np.ndarray) -> None:
+        list(self._flag(block, mask))
+
+    def issues(self, block: OpenBlock) -> np.ndarray:
+        mask, found = np.full(block.n_rows, False), []
+        for entries, counts in self._flag(block, mask):
+            found.append(np.empty(counts.sum(), rules.ISSUE[entries.dtype["label_prob"].itemsize]))
+            rules.write_issues.across(block.n_threads, entries, mask, counts, self.score.value, found[-1])
+        return in_row_order(found)
+
+    def cuts(self) -> list[np.ndarray]:
+        return [rule.cuts for rule_list in self.rule_lists for rule in rule_list]
+
+
+def in_row_order(batches: list[np.ndarray]) -> np.ndarray:
+    """Threads that filled their buffers leave their rows interleaved."""
+    if len(batches) == 1:
+        return batches[0]
+    issues = np.concatenate(batches)
+    return issues.take(issues["row"].argsort(kind="stable"))
+
+
+@dataclass(frozen=True, eq=False)
+class Flagger:
+    """What a method returns. It holds cuts that were found on the whole data set, and no rows."""
+
+    finder: Finder
+    scorer: Scorer  # gives every row the score that it would have as an issue
+    limits: tuple[np.ndarray, ...] = ()  # each is the last (key, row) to keep: of all issues, or of each class's
+
+    def limited(self, limit: np.ndarray) -> "Flagger":
+        return replace(self, limits=(*self.limits, limit))
+
+    @property
+    def splits_ties(self) -> bool:
+        """Whether the flag of any row depends on its number."""
+        return any((cuts[:, ROW] != MAX_KEY).any() for cuts in (*self.finder.cuts(), *self.limits))
+
+    def issues(self, block: OpenBlock) -> np.ndarray:
+        """The block's flagged rows in row order, with `row` counted from the block's start."""
+        issues = self.finder.issues(block)
+        for limit in self.limits:
+            kept = np.empty_like(issues)
+            issues = kept[: rules.keep_within(frozen(issues), block.numbering, limit, kept)]
+        return issues
+
+    def mark(self, block: OpenBlock, mask: np.ndarray) -> None:
+        """Sets the block's flags in a mask that is all False."""
+        if self.limits:
+            mask[self.issues(block)["row"]] = True
+        else:
+            self.finder.mark(block, mask)
+
+    def mask(self, block: OpenBlock) -> np.ndarray:
+        mask = np.full(block.n_rows, False)
+        self.mark(block, mask)
+        return mask
+
+
+class FlaggedRows(NamedTuple):
+    """An extract of a flagger's issues as entries, with the score in place of the label probability."""
+
+    flagger: Flagger
+
+    @property
+    def name(self) -> str:
+        return f"flagged rows within {len(self.flagger.limits)} limits"
+
+    def gather(self, block: OpenBlock) -> Iterator[np.ndarray]:
+        issues = self.flagger.issues(block)
+        entries = np.empty(len(issues), ENTRY[8])
+        rules.as_entries.across(block.n_threads, frozen(issues), entries)
+        yield frozen(entries)

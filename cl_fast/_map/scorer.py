@@ -1,0 +1,52 @@
+"""A score for every row of a block. `audit`, Spark's `annotate` and `rank` all take theirs from a `Scorer`."""
+
+from typing import Protocol
+
+import numpy as np
+
+from .._digest.digest import OpenBlock
+from .._kernels import scan, scoring
+from .._kernels.kinds import Score
+from .._kernels.scan import Totals
+from .._read.blocks import require_sound
+
+SCORES = {"normalized_margin": Score.NORMALIZED_MARGIN, "self_confidence": Score.SELF_CONFIDENCE}
+
+
+class Scorer(Protocol):
+    def fill(self, block: OpenBlock, scores: np.ndarray) -> None:
+        """Writes a value for each row. Rows that are left out get NaN, or False."""
+        ...
+
+    def scores(self, block: OpenBlock) -> np.ndarray:
+        scores = np.empty(block.n_rows)
+        self.fill(block, scores)
+        return scores
+
+
+class RowScorer(Scorer):
+    """The scores that a row has on its own.
+
+    With `thresholds`, each class's is first taken off its probabilities, and the row is scaled to sum to 1.
+    """
+
+    def __init__(self, kind: Score, thresholds: np.ndarray | None = None) -> None:
+        self._kind, self._shifts = kind, np.zeros((0, 2))
+        self._sums_rows = thresholds is not None or kind in (Score.ENTROPY, Score.CLIPPED_CONFIDENCE)
+        if thresholds is not None:
+            shifts = thresholds.max() - thresholds
+            second, largest = np.sort(shifts)[-2:]
+            self._shifts = np.stack([shifts, np.where(shifts == largest, second, largest)], axis=1)
+
+    def fill(self, block: OpenBlock, scores: np.ndarray) -> None:
+        loaded, n_threads = block.whole() if self._sums_rows else block.above(), block.n_threads
+        rows, kind, totals = loaded.rows, self._kind.value, Totals.blank(n_threads)
+        if loaded.n_unlabelled or loaded.n_skipped:
+            scores[:] = np.nan if scores.dtype.kind == "f" else False
+        if self._sums_rows:
+            terms = block.workspace.buffer(n_threads, scan.TILE_VALUES + rows.longest, np.dtype(np.int64))
+            shift_sum = float(self._shifts[:, 0].sum())
+            scoring.score_whole_rows.across(n_threads, rows, kind, self._shifts, shift_sum, terms, scores, totals)
+        else:
+            scoring.score_rows.across(n_threads, rows, kind, scores, totals, scan.width_hint(rows))
+        require_sound(loaded, Totals.of(totals), n_threads)

@@ -1,0 +1,56 @@
+"""The ways to choose which rows to flag. A method is a file with a function `flagger`, and a line in METHODS."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+from .._errors import require_choice
+from .._map.flagger import Flagger
+from .._options import MethodName, RankBy
+from .._reduce.base import Reducer
+from .._reduce.joint import Joint
+from . import (
+    both,
+    confident_learning,
+    low_normalized_margin,
+    low_self_confidence,
+    posterior,
+    predicted_neq_given,
+    prune_by_class,
+    prune_by_noise_rate,
+)
+from .selection import Selection, keep_worst
+
+
+class Method(NamedTuple):
+    flagger: Callable[[Reducer, Joint, Selection], Flagger]
+    rank_by: tuple[RankBy, ...] = ("normalized_margin", "self_confidence")  # the first is the default
+    has_quotas: bool = False  # which come from the joint, or from the user
+
+
+METHODS: dict[MethodName, Method] = {
+    "prune_by_noise_rate": Method(prune_by_noise_rate.flagger, has_quotas=True),
+    "prune_by_class": Method(prune_by_class.flagger, has_quotas=True),
+    "both": Method(both.flagger, has_quotas=True),
+    "confident_learning": Method(confident_learning.flagger),
+    "predicted_neq_given": Method(predicted_neq_given.flagger),
+    "low_self_confidence": Method(low_self_confidence.flagger, rank_by=("self_confidence", "normalized_margin")),
+    "low_normalized_margin": Method(low_normalized_margin.flagger),
+    "posterior": Method(posterior.flagger, rank_by=("posterior",)),
+}
+
+
+def checked(selection: Selection) -> Selection:
+    """With the method's default score filled in."""
+    require_choice("method", selection.method, METHODS)
+    scores = METHODS[selection.method].rank_by
+    if selection.rank_by is None:
+        return replace(selection, rank_by=scores[0])
+    require_choice("rank_by", selection.rank_by, scores)
+    return selection
+
+
+def select(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+    """Runs the passes that a checked selection needs."""
+    flagger = METHODS[selection.method].flagger(engine, joint, selection)
+    return flagger if selection.top is None else keep_worst(engine, flagger, [min(selection.top, joint.n_rows)])

@@ -1,0 +1,11 @@
+"""Flags every suspect, that is, each row whose argmax is not its label."""
+
+from .._kernels.entries import SUSPECT
+from .._map.flagger import Flagger
+from .._reduce.base import Reducer
+from .._reduce.joint import Joint
+from .selection import Selection, flagger_of
+
+
+def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+    return flagger_of(selection, joint.close_rows, SUSPECT)

@@ -1,0 +1,76 @@
+"""For each cell (i, j) of the joint, flags as many rows labelled i as it holds, the lowest `p[i] - p[j]` first."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from .._digest.digest import OpenBlock
+from .._digest.extracts import Pruning, WeakRivals
+from .._kernels.entries import SUSPECT
+from .._kernels.rows import SLACK
+from .._kernels.scan import CLOSE, NEAR
+from .._map.flagger import Flagger, Rule
+from .._reduce.base import Keep, Reducer
+from .._reduce.cut_search import CutSearch, by_cell, find_cuts
+from .._reduce.joint import Joint
+from .selection import Selection, flagger_of, rule_of
+
+
+def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+    [clear] = find_cuts(engine, first_search(joint, selection))
+    return flagger_of(selection, joint.close_rows, SUSPECT, rules(engine, joint, clear))
+
+
+def _margins(joint: Joint) -> list[float]:
+    """How far each search reaches.
+
+    Clear rivals fill most cells. The others go on in the thinned rows, in the close rows, and at last in all rows, as
+    far as a suspect's margin can reach. With two classes, the close rows hold every entry that can lead to a flag.
+    """
+    if len(joint.thresholds) == 2:
+        return [CLOSE]
+    return [-CLOSE, *[-NEAR] * joint.thinned, CLOSE, max(joint.highest_suspect, CLOSE) + 2 * SLACK]
+
+
+def first_search(joint: Joint, selection: Selection) -> CutSearch:
+    counts, sizes = selection.counts or joint.calibrated, joint.class_sizes
+    if selection.removals is None:
+        quotas = counts.cell_quotas(sizes, int(selection.min_examples_per_class), float(selection.frac_noise))
+    else:
+        removals = np.minimum(selection.removals, selection.spare_rows(joint))
+        counts = replace(counts, diagonal=np.zeros_like(sizes)).scaled(removals)
+        quotas = counts.cells
+    grouping = by_cell(counts.labels, counts.columns, len(sizes))
+    # Only suspects are flagged, so without any there is nothing to seek.
+    return CutSearch.start(joint.close_rows, grouping, quotas * (joint.n_suspects > 0), -1.0, _margins(joint)[0])
+
+
+def rules(engine: Reducer, joint: Joint, search: CutSearch) -> list[Rule]:
+    """Takes the first search, once it has ended, and goes on with the cells whose quota it did not fill."""
+    found, margins = [rule_of(search)], _margins(joint)
+    for low, high in pairwise(margins):
+        short = np.flatnonzero(search.shortfalls)
+        if not len(short):
+            break
+        needs, labels = search.shortfalls[short], search.grouping.starts.searchsorted(short, "right") - 1
+        grouping = by_cell(labels, search.grouping.columns[short], len(joint.thresholds))
+        rivals = WeakRivals(grouping, needs, low, high, joint.close_rows if high <= CLOSE else None)
+        [search] = find_cuts(engine, CutSearch.start(rivals, grouping, needs, low, high), first=[_KeepPruned(rivals)])
+        found.append(rule_of(search))
+    return found
+
+
+class _KeepPruned(Keep):
+    """Carries the pruning from block to block."""
+
+    def __init__(self, rivals: WeakRivals) -> None:
+        self._rivals = rivals
+        self._pruning: Pruning | None = None
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        self._pruning = self._pruning or self._rivals.blank_pruning(block)
+        return block.keeping(self._rivals.name, self._rivals.gather(block, self._pruning))
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_pruning": None}  # it may only be carried within one task

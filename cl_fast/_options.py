@@ -1,0 +1,97 @@
+"""The types of what users pass, and the options that say how to read it."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypedDict
+
+from ._errors import require_choice, require_count
+
+MethodName = Literal[
+    "prune_by_noise_rate",
+    "prune_by_class",
+    "both",
+    "confident_learning",
+    "predicted_neq_given",
+    "low_self_confidence",
+    "low_normalized_margin",
+    "posterior",
+]
+RankBy = Literal["normalized_margin", "self_confidence", "posterior"]
+CollisionName = Literal["argmax", "confident"]
+OnInvalid = Literal["raise", "skip"]
+
+
+class Shaped(Protocol):
+    """An array, tensor, sparse matrix, series or frame."""
+
+    @property
+    def shape(self) -> object: ...
+
+
+class ArrowColumn(Protocol):
+    @property
+    def null_count(self) -> object: ...
+
+
+class ArrowDataset(Protocol):
+    def get_fragments(self) -> object: ...
+
+
+PathLike = str | os.PathLike[str]
+Data = PathLike | Sequence[object] | Shaped | ArrowColumn | ArrowDataset
+Label = int | str
+ClassNames = Data | Mapping[str, object] | Mapping[int, object]
+IgnoreLabel = Label | float | Sequence[Label | float | None] | set[Label] | Shaped | None
+Threshold = Literal["mean"] | float | Sequence[float] | Shaped
+Keywords = dict[str, Any]  # passed on to another function, as cleanlab does
+Progress = Callable[[str, int, int], None]  # the step's title, the rows done, the rows in all
+
+
+class ReadingKeywords(TypedDict, total=False):
+    ids: Data | None
+    label_col: str | None
+    probs_col: str | Sequence[str] | None
+    id_col: str | None
+    top_classes: Data | None
+    top_classes_col: str | None
+    n_classes: int | None
+    logits: bool
+    ignore_label: IgnoreLabel
+    on_invalid: OnInvalid
+    threads: int | None
+
+
+class InputKeywords(ReadingKeywords, total=False):
+    """The options of `audit` that cleanlab's names and the building blocks take too."""
+
+    class_names: ClassNames | None
+
+
+@dataclass(frozen=True)
+class InputOptions:
+    """How to read the input. `audit` describes each."""
+
+    class_names: ClassNames | None = None
+    ids: Data | None = None
+    label_col: str | None = None
+    probs_col: str | Sequence[str] | None = None
+    id_col: str | None = None
+    top_classes: Data | None = None
+    top_classes_col: str | None = None
+    n_classes: int | None = None
+    logits: bool = False
+    ignore_label: IgnoreLabel = ()
+    on_invalid: OnInvalid = "raise"
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        require_choice("on_invalid", self.on_invalid, ("raise", "skip"))
+        require_count("threads", self.threads, 1, optional=True)
+        require_count("n_classes", self.n_classes, 2, optional=True)
+
+    @classmethod
+    def of(cls, keywords: InputKeywords) -> "InputOptions":
+        for name in keywords:
+            require_choice("option", name, cls.__dataclass_fields__)
+        return cls(**keywords)

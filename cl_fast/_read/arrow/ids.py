@@ -1,0 +1,62 @@
+"""Reads ids, and compares those of two tables that are meant to have the same rows."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._errors import InputError
+from ..parts import Column, ColumnReader
+from .values import from_values, is_text, reading
+
+
+def _as_arrow(piece: np.ndarray | pa.Array, column: Column) -> pa.Array:
+    ids = from_values(piece.reshape(-1), column.name) if isinstance(piece, np.ndarray) else piece
+    if pa.types.is_dictionary(ids.type):
+        ids = ids.dictionary_decode()
+    try:
+        ids.validate(full=True)
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{column.name} has an id that is not UTF-8 text. Store such ids as binary.") from error
+    return pc.utf8_trim_whitespace(ids) if column.parts[0].from_text and pa.types.is_string(ids.type) else ids
+
+
+def ids_at(reader: ColumnReader, span: range, rows: np.ndarray) -> pa.Table:
+    """A table with the ids of these ascending rows, which count from the start of `span`."""
+    column, taken, start = reader.column, [], 0
+    with reading(column.name):
+        for piece in reader.batches(span):
+            first, stop = rows.searchsorted([start, start + len(piece)])
+            inside = rows[first:stop] - start
+            ids = piece[inside] if isinstance(piece, np.ndarray) else piece.take(inside)
+            taken.append(pa.table({"id": _as_arrow(ids, column)}))
+            start += len(piece)
+        return pa.concat_tables(taken, promote_options="permissive")
+
+
+def _differ(ids: pa.Array, others: pa.Array) -> pa.Array:
+    """One file may hold as a number what the other holds as text."""
+    if is_text(ids.type):
+        ids, others = others, ids
+    try:
+        others = others.cast(ids.type)
+    except pa.ArrowException:
+        ids, others = ids.cast(pa.large_string()), others.cast(pa.large_string())
+    return pc.coalesce(pc.not_equal(ids, others), pc.xor(ids.is_null(), others.is_null()))
+
+
+def require_same_ids(reader: ColumnReader, other_reader: ColumnReader, span: range, first_row: int) -> None:
+    """`first_row` is the place of the columns' first row in the whole data set."""
+    one, other, row = reader.column, other_reader.column, span.start
+    with reading(f"the ids of {one.name} and {other.name}"):
+        for piece in reader.batches(span):
+            ids = _as_arrow(piece, one)
+            for other_piece in other_reader.batches(range(row, row + len(ids))):
+                others = _as_arrow(other_piece, other)
+                at = pc.index(_differ(ids[: len(others)], others), True).as_py()
+                if at >= 0:
+                    raise InputError(
+                        f"The ids differ at row {first_row + row + at}: {ids[at].as_py()!r} in {one.where(row + at)} "
+                        f"and {others[at].as_py()!r} in {other.where(row + at)}. Rows are matched by position. Join "
+                        f"the tables first, as with pandas' labels.merge(probs, on={one.headings[0]!r}), and pass that."
+                    )
+                ids, row = ids[len(others) :], row + len(others)

@@ -1,0 +1,43 @@
+"""Reads Parquet."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+import pyarrow.fs
+import pyarrow.parquet as pq
+
+from ..parts import Stamp
+from .tables import Batches, Table, open_file
+
+
+class ParquetTable(Table):
+    stamp: Stamp
+
+    def __init__(
+        self, path: str, filesystem: pyarrow.fs.FileSystem | None = None, row_groups: Sequence[int] | None = None
+    ) -> None:
+        self.name, self.stamp = path, Stamp.of(path, filesystem)
+        with open_file(self.stamp) as source:
+            file = pq.ParquetFile(source)
+            self._groups = range(file.num_row_groups) if row_groups is None else row_groups
+            self._starts = [0, *accumulate(file.metadata.row_group(index).num_rows for index in self._groups)]
+            self.n_rows, self.schema = self._starts[-1], file.schema_arrow
+
+    def value_bytes(self, column: str) -> int:
+        with open_file(self.stamp) as source:
+            metadata = pq.read_metadata(source)
+        places = [place for place in range(metadata.num_columns) if metadata.schema.column(place).path == column]
+        chunks = (metadata.row_group(group).column(place) for group in self._groups for place in places)
+        stored = [chunk.total_uncompressed_size // max(chunk.num_values, 1) for chunk in chunks]
+        return max(stored, default=0)
+
+    def batches(self, columns: list[str], row: int, size: int) -> Batches:
+        first = bisect_right(self._starts, row) - 1
+        position = self._starts[first]
+        with open_file(self.stamp) as source:
+            # With its defaults, the reader holds whole column chunks.
+            file = pq.ParquetFile(source, pre_buffer=False, buffer_size=max((1 << 20) // len(columns), 1 << 14))
+            for batch in file.iter_batches(size, self._groups[first:], columns):
+                yield position, batch.select(columns)
+                position += len(batch)

@@ -1,0 +1,66 @@
+"""What a table is to its readers, whatever its format."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Protocol
+
+import pyarrow as pa
+
+from ..._errors import InputError
+from ..parts import Stamp
+
+Batches = Iterator[tuple[int, pa.RecordBatch]]  # each with the number of its first row
+
+
+class Table(Protocol):
+    """Named columns that can be read in batches. A format sets the first three, and those defaults that differ."""
+
+    name: str  # for messages
+    schema: pa.Schema
+    n_rows: int
+    stamp: Stamp | None = None  # if it is a file
+    batch_offsets: Sequence[int] = ()  # rows that a read cannot cross without a copy
+    needs_decoding: bool = True
+    from_text: bool = False
+    has_header: bool = True
+    partition_keys: Collection[str] = ()  # columns that are read off the path
+
+    def batches(self, columns: list[str], row: int, size: int) -> Batches:
+        """Batches of these columns and about `size` rows, from one that starts at `row` or before."""
+        ...
+
+    def value_bytes(self, column: str) -> int:
+        """The mean size of a value in the part of the file where they are longest, if the format records that."""
+        return 0
+
+
+class PartitionTable(Table):
+    """A file of a partitioned table, with the columns that its path gives."""
+
+    def __init__(self, file: Table, keys: Mapping[str, object]) -> None:
+        self._file, self._keys = file, {key: value for key, value in keys.items() if key not in file.schema.names}
+        self.name, self.n_rows, self.stamp = file.name, file.n_rows, file.stamp
+        self.batch_offsets, self.needs_decoding = file.batch_offsets, file.needs_decoding
+        self.partition_keys = list(self._keys)
+        self.schema = pa.schema([*file.schema, *((key, pa.scalar(value).type) for key, value in self._keys.items())])
+
+    def batches(self, columns: list[str], row: int, size: int) -> Batches:
+        if len(columns) > 1 and not self._keys.keys().isdisjoint(columns):
+            raise InputError(f"{self.name}: a partition key cannot be one of the probability columns.")
+        if columns[0] not in self._keys:
+            return self._file.batches(columns, row, size)
+        batch = pa.record_batch([pa.repeat(self._keys[columns[0]], size)], columns)
+        return ((start, batch) for start in range(row, self.n_rows, size))
+
+    def value_bytes(self, column: str) -> int:
+        return self._file.value_bytes(column)
+
+
+def open_file(stamp: Stamp) -> pa.NativeFile:
+    return stamp.filesystem.open_input_file(stamp.path) if stamp.filesystem else pa.OSFile(stamp.path)
+
+
+def bad_cell_error(name: str, text: str, column: str, row: int) -> InputError:
+    return InputError(
+        f"{name} has {text!r}, which is not a number, in column {column!r} of row {row} (rows count from 0, below the "
+        "header). If that column holds no probabilities, pass probs_col."
+    )

@@ -1,0 +1,101 @@
+"""Arrow values as NumPy's, and back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._errors import InputError
+
+_LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
+_WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(f"Cannot read {name}: {error}") from error
+
+
+def storage_type(kind: pa.DataType) -> pa.DataType:
+    return kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
+
+
+def item_type(kind: pa.DataType) -> pa.DataType | None:
+    """The type of a list's items; None for what is no list."""
+    kind = storage_type(kind)
+    return kind.value_type if isinstance(kind, _LISTS) else None
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array, of a type that Arrow's compute functions take."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if isinstance(column, pa.ExtensionArray):
+        return column.storage
+    if pa.types.is_dictionary(column.type) and column.type.value_type in _WITHOUT_VIEWS:
+        return pa.DictionaryArray.from_arrays(column.indices, plain(column.dictionary))
+    if pa.types.is_decimal(column.type) and column.type.bit_width < 128:
+        return column.cast(pa.decimal128(column.type.precision, column.type.scale))
+    return column.cast(_WITHOUT_VIEWS[column.type]) if column.type in _WITHOUT_VIEWS else column
+
+
+def list_width(column: pa.Array | pa.ChunkedArray) -> int | None:
+    """The length of the first list that is not null."""
+    kind = storage_type(column.type)
+    if pa.types.is_fixed_size_list(kind):
+        return int(kind.list_size)
+    lengths = pc.list_value_length(plain(column)).drop_null()
+    return lengths[0].as_py() if len(lengths) else None
+
+
+def list_matrix(column: pa.Array | pa.ChunkedArray, width: int, name: str, first_row: int) -> np.ndarray:
+    """A column of lists as a matrix, without a copy where it has no nulls. Nulls become NaN."""
+    lists = plain(column)
+    if not pa.types.is_fixed_size_list(lists.type):
+        is_view = isinstance(lists, pa.ListViewArray | pa.LargeListViewArray)
+        ragged = (lists.sizes.to_numpy() if is_view else np.diff(lists.offsets.to_numpy())) != width
+        if lists.null_count:
+            ragged &= lists.is_valid().to_numpy(zero_copy_only=False)
+        if ragged.any():
+            row = int(ragged.argmax())
+            raise InputError(
+                f"{name} has ragged lists: row {first_row + row} has shape ({len(lists[row])},) and others ({width},)."
+            )
+    values = lists.flatten().to_numpy(zero_copy_only=False).reshape(len(lists) - lists.null_count, width)
+    if not lists.null_count:
+        return values
+    matrix = np.full((len(lists), width), np.nan)
+    matrix[lists.is_valid().to_numpy(zero_copy_only=False)] = values
+    return matrix
+
+
+def from_values(values: object, name: str) -> pa.Array:
+    """A NumPy array, list or series of labels or ids as one Arrow array."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "T":
+        values = values.astype(object)
+    elif isinstance(values, np.ndarray) and not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    try:
+        return plain(pa.array(values, from_pandas=True))
+    except UnicodeError as error:
+        raise InputError(f"{name} has a value that is not UTF-8 text: {error}. Pass such values as bytes.") from error
+    except (pa.ArrowException, TypeError, OverflowError) as error:
+        raise InputError(f"{name} must be all numbers or all strings: {error}") from error
+
+
+def dictionary_of(labels: pa.Array) -> tuple[list[object], np.ndarray]:
+    """The distinct values, and each row's place among them, with -1 for null."""
+    if pa.types.is_float16(labels.type):
+        labels = labels.cast(pa.float32())
+    coded = labels if pa.types.is_dictionary(labels.type) else labels.dictionary_encode()
+    places = coded.indices.cast(pa.int32()).fill_null(-1) if coded.null_count else coded.indices
+    return coded.dictionary.to_pylist(), places.to_numpy()

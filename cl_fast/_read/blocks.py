@@ -1,0 +1,99 @@
+"""Reads a range of rows as a block."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._kernels import prepare
+from .._kernels.cuts import Numbering
+from .._kernels.kinds import Fault
+from .._kernels.rows import Rows
+from .._kernels.scan import Totals
+from . import arrow, matrices
+from .description import Description
+from .labels import IGNORED, Codes
+from .parts import ColumnReader
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_BY_POSITION = matrices.frozen(np.empty(0, np.int64))
+
+
+class BadRows(Exception):
+    """A pass met labels or values that it cannot use. Another pass finds out which."""
+
+
+class Block(NamedTuple):
+    """Labels and probabilities as kernels read them. Rows that are left out have no class."""
+
+    rows: Rows
+    numbering: Numbering
+    n_unlabelled: int
+    n_skipped: int
+
+
+def numbering_of(description: Description, span: range) -> Numbering:
+    numbers = description.numbers
+    given = _BY_POSITION if numbers is None else matrices.frozen(numbers[span.start : span.stop])
+    return Numbering(description.first_row + span.start, given)
+
+
+def faults_of(rows: Rows, n_threads: int, labelled_only: bool = False) -> np.ndarray:
+    faults = np.empty(rows.n_rows, np.uint8)
+    prepare.find_faults.across(n_threads, rows, labelled_only, faults)
+    return faults
+
+
+def require_sound(block: Block, seen: Totals, n_threads: int) -> None:
+    """Takes what a scan saw in passing: rows without a class, and values that may be no probabilities."""
+    if seen.n_absent != block.n_unlabelled + block.n_skipped:
+        raise BadRows
+    if seen.n_doubtful and faults_of(block.rows, n_threads, labelled_only=True).any():
+        raise BadRows
+
+
+class InputReader:
+    """The input, open for one pass."""
+
+    def __init__(self, description: Description, n_threads: int) -> None:
+        self.description, self._n_threads = description, n_threads
+        self.columns = {role: ColumnReader(column) for role, column in description.columns.items()}
+        self._same_ids = [(ColumnReader(one), ColumnReader(other)) for one, other in description.same_ids]
+
+    def codes(self, span: range) -> Codes:
+        return self.description.coder.read(self.columns["labels"], span)
+
+    def rows(self, span: range, codes: np.ndarray) -> Rows:
+        described, first_row = self.description, self.description.first_row + span.start
+        piece = self.columns["probs"].read(span)
+        name = described.probs.parts[described.probs.index_at(span.start)].name
+        if described.top_classes is not None:
+            classes = np.asarray(self.columns["top_classes"].read(span))
+            matrix = matrices.top_k(classes, piece, described.n_classes, name, first_row)
+        elif hasattr(piece, "indptr"):
+            matrix = matrices.compressed(piece, name, first_row)
+        else:
+            matrix = matrices.dense(piece, name, described.logits, self._n_threads)
+        return matrices.rows_of(codes, matrix, described.n_classes)
+
+    def block(self, span: range, codes: Codes) -> Block:
+        rows, n_skipped = self.rows(span, codes.classes), 0
+        if self.description.skip_invalid:
+            failed = faults_of(rows, self._n_threads) == Fault.FAILED
+            if codes.ignored is not None:  # their values do not matter
+                failed &= ~codes.ignored
+            n_skipped = int(np.count_nonzero(failed))
+            rows = matrices.relabelled(rows, np.where(failed, IGNORED, codes.classes.astype(np.int64)))
+        return Block(rows, numbering_of(self.description, span), codes.n_ignored, n_skipped)
+
+    def ids_at(self, span: range, rows: np.ndarray) -> "pa.Table":
+        return arrow.ids.ids_at(self.columns["ids"], span, rows)
+
+    def require_same_ids(self, span: range) -> None:
+        for one, other in self._same_ids:
+            arrow.ids.require_same_ids(one, other, span, self.description.first_row)
+
+    def close(self) -> None:
+        for reader in (*self.columns.values(), *(reader for pair in self._same_ids for reader in pair)):
+            reader.close()

@@ -1,0 +1,111 @@
+"""What the input is, once nothing is left to guess."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .._errors import listed
+from .._kernels.compiler.jit import threads_for_work
+from .._options import Label
+from .labels import LabelCoder
+from .parts import Column, Part, Shard
+
+BLOCK_BYTES = 64 << 20
+BLOCK_ROWS = 1 << 22  # kernels' 32-bit tags and fixed-point sums rely on it
+COPIED_VALUES = 1 << 21  # a block that has to be converted should fit in the cache
+THREAD_BYTES = 128 << 20  # for the counters and buffers of all threads; very many classes get fewer threads
+
+
+class Overview(NamedTuple):
+    """What the driver knows of the whole data set, wherever its rows are."""
+
+    n_rows: int
+    n_classes: int
+    names: list[Label] | None
+    columns: dict[str, list[str]]  # the table columns that are read, by role
+    one_score: bool  # the input is the probability of class 1 alone
+    shards: Sequence[Shard]
+
+
+def stored_width(part: Part) -> int:
+    return part.values_per_row or (part.shape[1] if len(part.shape) > 1 else 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """The files or arrays, their columns and the classes: of the whole input, or of one partition of it."""
+
+    labels: Column
+    probs: Column
+    n_classes: int
+    coder: LabelCoder
+    span: range  # the rows of the columns that belong to this partition
+    names: list[Label] | None = None
+    ids: Column | None = None
+    top_classes: Column | None = None
+    logits: bool = False
+    skip_invalid: bool = False
+    threads: int | None = None
+    same_ids: Sequence[tuple[Column, Column]] = ()  # columns of two tables that must be equal
+    first_row: int = 0  # the place of the columns' first row in the whole data set
+    numbers: np.ndarray | None = field(default=None, repr=False)  # for each row, in place of its position
+
+    def __str__(self) -> str:
+        lines = [f"{len(self.span):,} rows, {self.n_classes:,} classes{', as logits' * self.logits}"]
+        for role, column in self.columns.items():
+            lines.append(f"{role}: {column.name}, shape {column.shape} {listed(column.headings, 4)}".rstrip())
+        return "\n".join(lines + [f"class names: {listed(self.names or ())}"] * bool(self.names))
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        by_role = {"labels": self.labels, "probs": self.probs, "ids": self.ids, "top_classes": self.top_classes}
+        return {role: column for role, column in by_role.items() if column is not None}
+
+    @property
+    def overview(self) -> Overview:
+        headings = {role: list(column.headings) for role, column in self.columns.items() if column.headings}
+        one_score = self.top_classes is None and self.probs.shape[1:] in ((), (1,)) and not self.logits
+        shards = self.probs.shards or self.labels.shards
+        return Overview(len(self.span), self.n_classes, self.names, headings, one_score, shards)
+
+    @property
+    def n_threads(self) -> int:
+        width = stored_width(self.probs.parts[0])
+        n_threads = threads_for_work(len(self.span) * (width + 16), self.threads)
+        return max(min(n_threads, THREAD_BYTES // (32 * self.n_classes + 64 * width)), 1)
+
+    def block_spans(self, n_threads: int) -> list[range]:
+        """The rows of each block. No block spans two parts of the probabilities."""
+        borders = {self.span.start, self.span.stop}
+        for part, offset in zip(self.probs.parts, self.probs.borders, strict=False):
+            # A mapped block is resident while it is in use; one in memory is so anyway.
+            values = BLOCK_BYTES * (8 if part.bytes_in_memory else min(max(n_threads // 8, 1), 3)) // part.item_size
+            if part.needs_decoding or self.logits or len(part.shape) == 1 or self.top_classes is not None:
+                values = min(values, COPIED_VALUES * max(n_threads // 2, 1))
+            size = min(max(values // stored_width(part), 1), BLOCK_ROWS)
+            offsets = part.batch_offsets
+            if len(offsets) * size > 64 * part.shape[0] or not offsets:  # tiny batches are better joined
+                offsets = (0, part.shape[0])
+            for start, stop in pairwise(offsets):
+                borders.update(row for row in range(offset + start, offset + stop, size) if row in self.span)
+        return [range(*span) for span in pairwise(sorted(borders))]
+
+    def partition(self, span: range) -> "Description":
+        """These rows alone, with only the parts that hold them: something small to pickle."""
+        return replace(
+            self,
+            span=span,
+            labels=self.labels.partition(span),
+            probs=self.probs.partition(span),
+            ids=self.ids and self.ids.partition(span),
+            top_classes=self.top_classes and self.top_classes.partition(span),
+            same_ids=[(one.partition(span), other.partition(span)) for one, other in self.same_ids],
+        )
+
+    def verify(self) -> None:
+        """Refuses a file that has changed since it was described."""
+        for column in self.columns.values():
+            column.verify()

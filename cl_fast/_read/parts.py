@@ -1,0 +1,170 @@
+"""A column is a run of parts, such as shards, each of which can be opened to read ranges of its rows."""
+
+import math
+import os
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+
+from .._errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow.fs
+
+BATCH_BYTES = 16 << 20  # of labels or ids that are read at once
+NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A")  # as text files spell them
+Piece: TypeAlias = Any  # some rows: a NumPy array, an Arrow array or a SciPy CSR matrix
+
+
+class Stamp(NamedTuple):
+    """What a file looked like when it was described."""
+
+    path: str
+    filesystem: "pyarrow.fs.FileSystem | None"
+    size: int | None
+    modified: int | None
+
+    @classmethod
+    def of(cls, path: str, filesystem: "pyarrow.fs.FileSystem | None" = None) -> "Stamp":
+        if filesystem is not None:
+            info = filesystem.get_file_info(path)
+            return cls(path, filesystem, info.size, info.mtime_ns)
+        path = os.path.abspath(path)
+        try:
+            status = os.stat(path)
+        except FileNotFoundError:
+            return cls(path, None, None, None)
+        return cls(path, None, status.st_size, status.st_mtime_ns)
+
+    def verify(self) -> None:
+        now = Stamp.of(self.path, self.filesystem)
+        if (now.size, now.modified) != (self.size, self.modified):
+            raise InputError(f"{self.path} changed while it was being read. Run again once it is complete.")
+
+
+class RowReader(Protocol):
+    """An open part. Ranges are mostly asked for in ascending order, so it may keep its place between them."""
+
+    def read(self, start: int, stop: int) -> Piece: ...
+
+    def close(self) -> None:
+        """Lets go of files and pages."""
+        return None
+
+
+class Part(NamedTuple):
+    """An array, or a column of one table. It is small to pickle if it is a file."""
+
+    name: str  # for messages
+    shape: tuple[int, ...]
+    open: Callable[[], RowReader]
+    item_size: int = 8
+    needs_decoding: bool = False  # or a copy; smaller blocks are then better, and reading twice is dear
+    bytes_in_memory: int = 0
+    from_text: bool = False
+    is_file: bool = False  # another process can open it
+    stamp: Stamp | None = None
+    values_per_row: int | None = None  # stored in a sparse matrix, on average
+    batch_offsets: Sequence[int] = ()  # rows that a read cannot cross without a copy
+    measure_row: Callable[[], int] | None = None  # gives the bytes of a value, where they have no fixed size
+
+    @property
+    def row_bytes(self) -> int:
+        return max(self.measure_row() if self.measure_row else self.item_size * math.prod(self.shape[1:]), 1)
+
+
+class Shard(NamedTuple):
+    name: str
+    rows: range
+
+
+class Column(NamedTuple):
+    name: str
+    shape: tuple[int, ...]
+    parts: tuple[Part, ...]
+    borders: tuple[int, ...]  # where each part starts, and the last one ends
+    headings: tuple[str, ...]  # the names of its table columns
+
+    @classmethod
+    def of(cls, parts: Sequence[Part], headings: Sequence[str] = ()) -> "Column":
+        filled = tuple(part for part in parts if part.shape[0]) or (parts[0],)
+        first, borders = filled[0], (0, *accumulate(part.shape[0] for part in filled))
+        for part in filled:
+            if part.shape[1:] != first.shape[1:]:
+                raise InputError(
+                    f"The shards differ in width: {first.name} has shape {first.shape}, {part.name} has {part.shape}."
+                )
+        name = first.name if len(parts) == 1 else f"{first.name} and {len(parts) - 1} more"
+        return cls(name, (borders[-1], *first.shape[1:]), filled, borders, tuple(headings))
+
+    def index_at(self, row: int) -> int:
+        return min(bisect_right(self.borders, row), len(self.parts)) - 1
+
+    def where(self, row: int) -> str:
+        """The row's place, for a message."""
+        index = self.index_at(row)
+        name = self.parts[index].name
+        return name if self.shape[0] == self.parts[index].shape[0] else f"{name}, its row {row - self.borders[index]}"
+
+    @property
+    def shards(self) -> list[Shard]:
+        """Its files, if it has several."""
+        if len(self.parts) == 1:
+            return []
+        spans = zip(self.parts, pairwise(self.borders), strict=True)
+        return [Shard(part.name, range(*span)) for part, span in spans if part.is_file]
+
+    def partition(self, span: range) -> "Column":
+        """The same column, knowing only the parts that hold these rows."""
+        first, last = self.index_at(span.start), self.index_at(span.stop - 1)
+        return self._replace(parts=self.parts[first : last + 1], borders=self.borders[first : last + 2])
+
+    def peek(self, start: int, count: int) -> Piece:
+        """Up to `count` rows from `start` on, as far as they lie in one part."""
+        reader = ColumnReader(self)
+        try:
+            return next(reader.batches(range(start, min(start + count, self.shape[0])), math.inf))
+        finally:
+            reader.close()
+
+    def verify(self) -> None:
+        for part in self.parts:
+            if part.stamp:
+                part.stamp.verify()
+
+
+class ColumnReader:
+    """Keeps one part open at a time."""
+
+    def __init__(self, column: Column) -> None:
+        self.column, self._index = column, -1
+        self._reader: RowReader | None = None
+
+    def batches(self, span: range, most_bytes: float = BATCH_BYTES) -> Iterator[Piece]:
+        """The rows, in pieces that each lie within one part."""
+        start, column = span.start, self.column
+        while start < span.stop:
+            index = column.index_at(start)
+            part, offset = column.parts[index], column.borders[index]
+            if self._reader is None or index != self._index:
+                self.close()
+                self._index, self._reader = index, part.open()
+            if part.stamp:
+                part.stamp.verify()
+            stop = int(min(span.stop, column.borders[index + 1], start + 1 + most_bytes / part.row_bytes))
+            yield self._reader.read(start - offset, stop - offset)
+            start = stop
+
+    def read(self, span: range) -> Piece:
+        """The rows in one piece."""
+        # A mapping holds a file open, and one block can span thousands of shards of top classes.
+        pieces = [np.array(piece) if index else piece for index, piece in enumerate(self.batches(span, math.inf))]
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    def close(self) -> None:
+        if self._reader is not None:
+            self._reader.close()
+            self._reader = None

@@ -1,0 +1,77 @@
+"""What a reduction is, and what an engine offers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol, Self, TypeVar
+
+from .._digest.digest import BlockDigest, Extract, OpenBlock
+from .._read.description import Overview
+
+Outcome = TypeVar("Outcome")
+Finished = TypeVar("Finished", covariant=True)
+
+
+class Reduction(Protocol[Finished]):
+    """A state that sees every block once. Any split of the rows, merged in any order, must give the same bits.
+
+    An engine copies the blank state to its tasks, adds each task's blocks to a copy, merges those, and finishes.
+    """
+
+    title: str = "Selection"  # for the progress bar
+    extends_digest: bool = False  # whether `add` returns a block with one more extract
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        """Takes in the block's rows. Returns the block that the next reduction sees, and the digest keeps."""
+        ...
+
+    def merge(self, other: Self) -> None:
+        """Takes in what another copy has seen."""
+        ...
+
+    def finish(self) -> Finished: ...
+
+
+class Reducer(Protocol):
+    """The half of an engine that methods use."""
+
+    @property
+    def overview(self) -> Overview: ...
+
+    def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+        """One pass over all rows, which these blank reductions share. Returns what each finishes with."""
+        ...
+
+
+class Engine(Reducer, Protocol[Finished]):
+    """Holds a data set and its digest."""
+
+    def map(self, function: Callable[[OpenBlock], object]) -> Finished:
+        """What the function gives for each block, in row order, as the engine's own lazy collection."""
+        ...
+
+
+class Keep(Reduction[None]):
+    """Only adds an extract to the digest, for the reductions after it and for later passes."""
+
+    extends_digest = True
+
+    def __init__(self, extract: Extract) -> None:
+        self._extract = extract
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        return block.keeping(self._extract.name, self._extract.gather(block))
+
+    def merge(self, other: Self) -> None:
+        pass
+
+    def finish(self) -> None:
+        pass
+
+
+def feed(blocks: Iterable[OpenBlock], reductions: Sequence[Reduction[object]]) -> tuple[BlockDigest, ...]:
+    """Adds each block to each reduction. Returns the blocks of the new digest."""
+    digests = []
+    for block in blocks:
+        for reduction in reductions:
+            block = reduction.add(block)
+        digests.append(block.digest)
+    return tuple(digests)

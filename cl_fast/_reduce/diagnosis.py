@@ -1,0 +1,140 @@
+"""Explains bad rows. Scans only notice that there are some; this pass, made after that, finds them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from .._describe.shapes import EMBEDDINGS, NARROWEST_EMBEDDING
+from .._digest.digest import OpenBlock
+from .._errors import InputError, listed
+from .._kernels.kinds import Fault
+from .._read.blocks import BadRows, faults_of
+from .._read.parts import Column, Piece
+from .base import Reducer, Reduction
+
+SHOWN, MOST_UNKNOWN = 5, 2000
+
+
+@contextmanager
+def explaining_bad_rows(engine: Reducer) -> Iterator[None]:
+    try:
+        yield
+    except BadRows:
+        [error] = engine.reduce(Diagnosis(engine.overview.n_classes))
+        raise error from None
+
+
+@dataclass
+class _Rows:
+    """Those with one kind of fault."""
+
+    count: int = 0
+    first: list[tuple[int, str]] = field(default_factory=list)  # the number and the place of each
+
+    def add(self, block: OpenBlock, rows: np.ndarray, column: Column) -> None:
+        places = [column.where(block.digest.span.start + row) for row in rows[:SHOWN].tolist()]
+        self.merge(_Rows(len(rows), list(zip(block.numbers_of(rows[:SHOWN]).tolist(), places, strict=True))))
+
+    def merge(self, other: "_Rows") -> None:
+        self.count, self.first = self.count + other.count, sorted(self.first + other.first)[:SHOWN]
+
+    def __str__(self) -> str:
+        numbers = ", ".join(str(number) for number, _ in self.first) + ", ..." * (self.count > len(self.first))
+        return f"{self.count:,} row{'s' * (self.count > 1)} ({numbers}; first in {self.first[0][1]})"
+
+
+class Diagnosis(Reduction[InputError]):
+    title = "Finding bad rows"
+
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes = n_classes
+        self.unknown, self.out_of_range, self.failed = _Rows(), _Rows(), _Rows()
+        self.unknown_labels: dict[str, object] = {}  # by their repr, in order of appearance
+        self.low, self.high, self.low_label, self.high_label = np.inf, -np.inf, np.inf, -np.inf
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        described, codes, rows = block.input.reader.description, block.input.codes, block.whole().rows
+        faults, classes = faults_of(rows, block.n_threads), codes.classes
+        counted = np.ones(block.n_rows, bool) if codes.ignored is None else ~codes.ignored
+        if described.skip_invalid:
+            counted &= faults != Fault.FAILED
+        if counted.any():
+            self.low_label = min(self.low_label, int(classes[counted].min()))
+            self.high_label = max(self.high_label, int(classes[counted].max()))
+        values = rows.values.view(np.float16) if rows.values.dtype == np.uint16 else rows.values
+        self.low = min(self.low, float(values.min(initial=np.inf, where=np.isfinite(values))))
+        self.high = max(self.high, float(values.max(initial=-np.inf, where=np.isfinite(values))))
+        unknown = np.flatnonzero(counted & ((classes < 0) | (classes.astype(np.int64) >= self.n_classes)))
+        self.unknown.add(block, unknown, described.labels)
+        self.out_of_range.add(block, np.flatnonzero(counted & (faults == Fault.OUT_OF_RANGE)), described.probs)
+        self.failed.add(block, np.flatnonzero(counted & (faults == Fault.FAILED)), described.probs)
+        if len(unknown) and len(self.unknown_labels) < MOST_UNKNOWN:
+            self._note_labels(block, unknown)
+        return block
+
+    def _note_labels(self, block: OpenBlock, rows: np.ndarray) -> None:
+        for piece in block.input.reader.columns["labels"].batches(block.digest.span):
+            for label in _distinct(piece, rows[rows < len(piece)])[:MOST_UNKNOWN]:
+                self.unknown_labels.setdefault(repr(label), label)
+            rows = rows[rows >= len(piece)] - len(piece)
+
+    def merge(self, other: Self) -> None:
+        self.unknown.merge(other.unknown)
+        self.out_of_range.merge(other.out_of_range)
+        self.failed.merge(other.failed)
+        if len(self.unknown_labels) < MOST_UNKNOWN:
+            self.unknown_labels |= other.unknown_labels
+        self.low, self.low_label = min(self.low, other.low), min(self.low_label, other.low_label)
+        self.high, self.high_label = max(self.high, other.high), max(self.high_label, other.high_label)
+
+    def finish(self) -> InputError:
+        if self.out_of_range.count or (self.failed.count and self.low < -1):
+            rows = self.out_of_range if self.out_of_range.count else self.failed
+            return InputError(
+                f"Probabilities must lie in [0, 1], but {rows} do not: values run from {self.low:g} to {self.high:g}. "
+                f"{self._range_advice()}"
+            )
+        if self.unknown.count:
+            labels = list(self.unknown_labels.values())
+            return InputError(
+                f"The labels of {self.unknown} are not among the {self.n_classes} classes: {listed(labels, SHOWN)}. "
+                f"{self._label_advice(labels[0])} For unlabelled rows, pass ignore_label."
+            )
+        if self.failed.count:
+            return InputError(
+                f"The probabilities of {self.failed} hold NaN or infinity, or are all zero. "
+                'To leave such rows out, pass on_invalid="skip".'
+            )
+        return InputError("The input changed while it was being read. Run again once it is complete.")
+
+    def _range_advice(self) -> str:
+        if self.high <= 0.01:
+            return "They look like log-probabilities: pass logits=True."
+        # Logits have a column for each class. Embeddings have far more, or fewer.
+        n_labels = max(self.high_label + 1, len(self.unknown_labels))
+        if self.n_classes >= NARROWEST_EMBEDDING and not self.n_classes / 2 < n_labels <= self.n_classes + 1:
+            return f"They have {self.n_classes:,} columns, and the labels about {n_labels:,} classes. {EMBEDDINGS}"
+        if self.low >= 0 and self.high <= 101:
+            return "If they are percentages, divide by 100; if logits, pass logits=True. Labels come first."
+        return "They look like logits: pass logits=True."
+
+    def _label_advice(self, label: object) -> str:
+        if (self.low_label, self.high_label) == (1, self.n_classes):
+            return f"They look 1-based: subtract 1, or pass class_names=range(1, {self.n_classes + 1})."
+        if label is None or label != label:
+            return "They are null."
+        if isinstance(label, float) and not label.is_integer():
+            return "They are fractional: labels must be whole numbers, and come before the probabilities."
+        return f"Use 0..{self.n_classes - 1}, or pass class_names with the label of each column."
+
+
+def _distinct(piece: Piece, rows: np.ndarray) -> list[object]:
+    """The values at these rows, each once. A one-hot row that is no class has no label."""
+    if not isinstance(piece, np.ndarray):
+        return list(piece.take(rows).unique().to_pylist())
+    if piece.size > len(piece):
+        return [None] * bool(len(rows))
+    return list(dict.fromkeys(piece.reshape(-1)[rows[: 100 * MOST_UNKNOWN]].tolist()))

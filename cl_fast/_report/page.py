@@ -1,0 +1,145 @@
+"""Fills the report's template from a result's small tables and examples."""
+
+import base64
+import uuid
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError, listed, needs_extra
+from .._map.examples import PAIRS, PER_PAIR
+from .._options import PathLike
+from .._reduce.counts import Counts
+from .._results import storage, summary
+from .._results.findings import Findings
+from .._results.location import Location
+from . import charts, pictures
+
+with needs_extra("report"):
+    import jinja2
+
+Values = dict[str, Any]  # for a template
+HEATMAP_CLASSES, BAR_CLASSES, LONGEST_TEXT = 20, 15, 120
+# Each class of a pair to merge loses to the other this share of its rows, this share of its errors, and this many.
+MUTUAL_RATE, MUTUAL_SHARE, MUTUAL_COUNT = 0.05, 0.25, 5
+
+
+def _data_url(data: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _clipped(value: object) -> str:
+    """The middle goes, as paths and URLs differ at the end."""
+    text = str(value)
+    return text if len(text) <= LONGEST_TEXT else f"{text[: LONGEST_TEXT // 3]}…{text[-2 * LONGEST_TEXT // 3 :]}"
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": "{:,}".format, "percent": "{:.1%}".format, "clipped": _clipped}
+    return environment.get_template(name)
+
+
+def _most_involved(counts: Counts) -> np.ndarray:
+    """All classes if they are few; else those of the largest cells, so that each is next to what it is taken for."""
+    if len(counts.diagonal) <= HEATMAP_CLASSES or not len(counts.cells):
+        return np.arange(min(len(counts.diagonal), HEATMAP_CLASSES))
+    cells = counts.largest_cells[: HEATMAP_CLASSES**2]
+    involved = np.stack([counts.labels[cells], counts.columns[cells]], axis=1).ravel().tolist()
+    return np.array(list(dict.fromkeys(involved))[:HEATMAP_CLASSES])
+
+
+def _charts(result: Findings) -> Values:
+    counts = result.counts
+    if not len(counts.cells):
+        return {"heatmap": None}
+    classes, noisiest = _most_involved(counts), counts.noisiest_classes[:BAR_CLASSES]
+    errors = (counts.given_sizes - counts.diagonal)[noisiest]
+    rates = errors / counts.given_sizes[noisiest]
+    order = (-rates).argsort(kind="stable")
+    heatmap = charts.heatmap(counts.at(classes[:, None], classes), [result.name_of(index) for index in classes])
+    bars = charts.bars(rates[order], errors[order], [result.name_of(index) for index in noisiest[order]])
+    return {"heatmap": _data_url(heatmap, "svg+xml"), "bars": _data_url(bars, "svg+xml"), "n_mapped": len(classes)}
+
+
+def _pairs(result: Findings, rows: list[Values]) -> list[Values]:
+    counts, sizes = result.counts, result.counts.given_sizes
+    cells = counts.largest_cells[:PAIRS]
+    given, true = counts.labels[cells], counts.columns[cells]
+    forth, back = counts.cells[cells], counts.at(true, given)
+    least = np.maximum(np.maximum(MUTUAL_RATE * sizes, MUTUAL_SHARE * (sizes - counts.diagonal)), MUTUAL_COUNT)
+    mutual = (forth >= least[given]) & (back >= least[true]) & (len(sizes) > 2)
+    return [
+        {
+            "given": result.name_of(label),
+            "true": result.name_of(column),
+            "count": count,
+            "rate": count / sizes[label],
+            "reverse": reverse,
+            "merge": merge,
+            "rows": [row for row in rows if (row["label"], row["suggested"]) == (label, column)][:PER_PAIR],
+        }
+        for label, column, count, reverse, merge in zip(given, true, forth, back, mutual, strict=True)
+    ]
+
+
+def _values(result: Findings) -> Values:
+    rows = [
+        row
+        | {
+            "given_name": result.name_of(row["label"]),
+            "suggested_name": result.name_of(row["suggested"]),
+            "picture": None,
+        }
+        for row in result.flags.highlights.examples
+    ]
+    has_ids = bool(rows) and "id" in rows[0]
+    return {
+        "summary": summary.as_dict(result),
+        "rows": rows,
+        "has_ids": has_ids,
+        "pairs": _pairs(result, rows),
+        "images": False,
+    }
+
+
+def compact(result: Findings) -> str:
+    return _template("compact.html").render(_values(result))
+
+
+def _add_pictures(values: Values, root: Path) -> None:
+    rows = values["rows"]
+    if rows and not values["has_ids"]:
+        raise InputError("Pictures need the result's ids to be their paths. Audit again with ids or id_col.")
+    for row in rows:
+        picture = pictures.thumbnail(root, row["id"])
+        row["picture"] = picture and _data_url(picture, "jpeg")
+    missing = [row["id"] for row in rows if not row["picture"]]
+    if rows and len(missing) == len(rows):
+        raise InputError(f"No id is the path of a picture under {root}. The first are {listed(missing, 3)}.")
+    if missing:
+        values["summary"]["cautions"].append(
+            f"{len(missing):,} pictures could not be read: {listed(map(_clipped, missing), 3)}."
+        )
+    values["images"] = True
+
+
+def write(result: Findings, file: Location, images: PathLike | None) -> None:
+    if file.exists() and not (storage.is_report(file) or file.info().size == 0):
+        raise InputError(f"{file} exists and is not a cl_fast report. Choose another file name.")
+    values = _values(result)
+    if images is not None:
+        _add_pictures(values, Path(images).expanduser())
+    shown = sorted({index for row in values["rows"] for index in (row["label"], row["suggested"])})
+    classes = [(index, result.name_of(index), result.flags.highlights.class_issues[index]) for index in shown]
+    page = _template("page.html").render(
+        values | _charts(result), classes=classes, columns=summary.columns_read(result), nonce=uuid.uuid4().hex
+    )
+    storage.replace_file(file, page.encode(errors="replace"))

@@ -1,0 +1,35 @@
+"""What an audit found, as the summary and the report take it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._options import Label
+from .._reduce.counts import Counts
+from .flags import Flags
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    settings: dict[str, object]
+    class_names: list[Label] | None
+    thresholds: np.ndarray
+    n_rows: int
+    n_unlabelled: int
+    n_skipped: int
+    n_disagreeing: int | None  # rows whose argmax is not their label; format 1 did not keep it
+    columns: dict[str, list[str]]  # the table columns that were read, by role
+    counts: Counts  # the calibrated joint
+    flags: Flags
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.thresholds)
+
+    @property
+    def n_issues(self) -> int:
+        return self.flags.n_issues
+
+    def name_of(self, index: int | np.integer) -> Label:
+        """The label of a class, from its column."""
+        return int(index) if self.class_names is None else self.class_names[index]

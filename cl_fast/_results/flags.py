@@ -1,0 +1,76 @@
+"""Where a result's rows live. Each engine has its own place for them."""
+
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from .._errors import InputError
+from .._map.examples import Highlights
+from .._reduce.counts import Counts
+from .issues import Issues
+from .location import Location, SavedFile
+from .storage import ISSUES_FILE, MASK_FILE, SCORES_FILE
+from .writing import write_npy, write_parquet
+
+NO_MASK = "This result has no mask, as the rows of a Spark DataFrame have no order. Use .issues."
+
+
+def require_scores(has_scores: bool) -> None:
+    if not has_scores:
+        raise InputError("This result has scores only for its issues. For every row's, audit with scores=True.")
+
+
+class Flags(Protocol):
+    """`mask`, `issues` and `scores` are of the engine's own types."""
+
+    n_issues: int
+
+    @property
+    def highlights(self) -> Highlights: ...
+
+    @property
+    def mask(self) -> object: ...
+
+    @property
+    def issues(self) -> object: ...
+
+    @property
+    def scores(self) -> object: ...
+
+    def write(self, folder: Location) -> list[SavedFile]:
+        """Writes the issues, as a file or a folder of parts, and the mask and the scores if there are any."""
+        ...
+
+
+class LocalFlags(Flags):
+    """Holds a record of each flagged row. All else is derived when it is asked for."""
+
+    def __init__(self, issues: Issues, counts: Counts, scores: np.ndarray | None) -> None:
+        self._issues, self._counts, self._scores, self.n_issues = issues, counts, scores, len(issues.records)
+
+    @cached_property
+    def highlights(self) -> Highlights:
+        return self._issues.highlights(self._counts)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self._issues.mask()
+
+    @cached_property
+    def issues(self) -> pa.Table:
+        return self._issues.table()
+
+    @property
+    def scores(self) -> np.ndarray | None:
+        require_scores(self._scores is not None)
+        return self._scores
+
+    def write(self, folder: Location) -> list[SavedFile]:
+        n_rows = self._issues.n_rows
+        files = [write_parquet(folder, ISSUES_FILE, self._issues.tables())]
+        files.append(write_npy(folder, MASK_FILE, np.bool_, n_rows, [self._issues.mask().data]))  # `mask` may be edited
+        if self._scores is not None:
+            files.append(write_npy(folder, SCORES_FILE, np.float64, n_rows, [self._scores.data]))
+        return files

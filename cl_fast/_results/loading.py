@@ -1,0 +1,207 @@
+"""Reads a saved result, and refuses one that is not whole."""
+
+import io
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from operator import methodcaller
+from types import UnionType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from .._errors import InputError
+from .._map.examples import Highlights
+from . import outputs, storage
+from .copies import Copies
+from .findings import Findings
+from .flags import NO_MASK, Flags, require_scores
+from .location import Location, SavedFile, chunks_of
+from .storage import CLASSES_FILE, ISSUES_FILE, MASK_FILE, PAIRS_FILE, SCORE_PARTS, SCORES_FILE
+
+ATTEMPTS = 100  # each but the last is overtaken by a save
+Summary = dict[str, Any]  # as JSON gives it
+_SUMMARY_TYPES = {"settings": dict, "examples": list, "named_classes": bool, "has_mask": bool}
+_SUMMARY_TYPES |= dict.fromkeys(("n_rows", "n_classes", "n_issues", "n_unlabelled", "n_skipped"), int)
+_SETTING_TYPES = {"method": str, "top": int | None, "threshold": str | int | float | list}
+_EXAMPLE_TYPES = {"row": int, "label": int, "column": int, "score": float, "own": float, "other": float}
+_RENAMED = {"column": "suggested", "own": "label_prob", "other": "suggested_prob"}  # in the examples, since format 1
+
+
+class Damage(Exception):
+    """A saved result is not as it was written."""
+
+
+class SavedFlags(Flags):
+    def __init__(self, files: Copies, summary: Summary, classes: pa.Table) -> None:
+        self._files, self._n_rows, self.n_issues = files, summary["n_rows"], summary["n_issues"]
+        self._highlights = Highlights(classes["issues"].to_numpy(), summary["examples"])
+
+    @property
+    def highlights(self) -> Highlights:
+        return self._highlights
+
+    def _parts(self, name: str) -> list[str]:
+        return [part for part in self._files.spans if part.startswith(name)]
+
+    def _joined(self, name: str) -> pa.Table:
+        return pa.concat_tables(map(self._files.table, self._parts(name)), promote_options="permissive")
+
+    def _array(self, name: str, dtype: type) -> np.ndarray:
+        data = self._files.read(name)
+        return np.frombuffer(data, dtype, offset=len(data) - self._n_rows * np.dtype(dtype).itemsize)
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        if not self._parts(MASK_FILE):
+            raise InputError(NO_MASK)
+        return self._array(MASK_FILE, np.bool_)
+
+    @cached_property
+    def issues(self) -> pa.Table:
+        table, is_sorted = self._joined(ISSUES_FILE), len(self._parts(ISSUES_FILE)) == 1
+        return table if is_sorted else table.sort_by([("score", "ascending"), ("row", "ascending")])
+
+    @cached_property
+    def scores(self) -> np.ndarray | pa.Table:
+        if self._parts(SCORE_PARTS):
+            return self._joined(SCORE_PARTS).sort_by("row")
+        require_scores(bool(self._parts(SCORES_FILE)))
+        return self._array(SCORES_FILE, np.float64)
+
+    def write(self, folder: Location) -> list[SavedFile]:
+        names = [name for name in self._files.spans if name not in (CLASSES_FILE, PAIRS_FILE)]
+        for parts in {name.rpartition("/")[0] for name in names} - {""}:
+            (folder / parts).make_folder()
+        return [folder.write_file(name, methodcaller("writelines", self._files.chunks(name))) for name in names]
+
+
+def read_findings(folder: Location, keep_rows: bool = True) -> Findings:
+    """Without `keep_rows`, the issues and the mask are checked and not kept: enough for a report.
+
+    A reader takes no lock, as the folder may be read-only or in a store. It starts again if a save overtakes it.
+    """
+    for _ in range(ATTEMPTS):
+        summary = storage.read_summary(folder)
+        try:
+            result = _read(folder, summary, keep_rows)
+            if "checksum" in (summary or {}) or storage.read_summary(folder) == summary:
+                return result
+        except Damage as error:
+            if repr(storage.read_summary(folder)) == repr(summary):  # NaN would not equal itself
+                raise InputError(f"The result in {folder} is damaged: {error}.") from error
+    raise InputError(f"The result in {folder} was replaced {ATTEMPTS} times while it was being read.")
+
+
+def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Findings:
+    if summary is None:
+        if (folder / storage.SUMMARY_FILE).exists() and (folder / PAIRS_FILE).exists():
+            raise Damage(f"{storage.SUMMARY_FILE} cannot be read")
+        raise InputError(f"{folder} holds no cl_fast result: its {storage.SUMMARY_FILE} is missing or not one of ours.")
+    _require_types(summary, {"format_version": int})
+    if summary["format_version"] > storage.FORMAT_VERSION:
+        raise InputError(f"{folder} was saved by cl_fast {summary.get('cl_fast_version')}. Upgrade to read it.")
+    if summary["format_version"] == 1 and "checksum" not in summary:
+        return _read_format_1(folder, summary)
+    if summary.get("checksum") != storage.checksum_of(summary):
+        raise Damage(f"{storage.SUMMARY_FILE} does not match its checksum")
+    files = Copies()
+    for file in (SavedFile(**fields) for fields in summary["files"]):
+        with _open(folder, summary, file.name) as stream:
+            chunks = _checked(chunks_of(stream), file)
+            if keep_rows or file.name in (CLASSES_FILE, PAIRS_FILE):
+                files.add(file.name, chunks)
+            for _ in chunks:
+                pass
+    return _result(files, summary)
+
+
+def _open(folder: Location, summary: Summary, name: str) -> pa.NativeFile:
+    if ".." in name or name.partition("/")[0] not in storage.DATA_FILES:
+        raise Damage(f"it lists {name!r}, which is no part of a result")
+    for place in (folder / storage.staging_of(summary), folder):
+        try:
+            return (place / name).open()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            if not (place / name).is_folder() and (place / name).exists():
+                raise
+    raise Damage(f"{name} is missing")
+
+
+def _checked(chunks: Iterator[bytes], file: SavedFile) -> Iterator[bytes]:
+    checksum = xxhash.xxh3_64()
+    for chunk in chunks:
+        checksum.update(chunk)
+        yield chunk
+    if checksum.hexdigest() != file.checksum:
+        raise Damage(f"{file.name} does not match its checksum")
+
+
+def _result(files: Copies, summary: Summary) -> Findings:
+    classes, pairs = files.table(CLASSES_FILE), files.table(PAIRS_FILE)
+    names = classes["label"].to_pylist() if summary["named_classes"] else None
+    return Findings(
+        class_names=names,
+        thresholds=classes["threshold"].to_numpy().copy(),
+        counts=outputs.counts_from(classes, pairs, outputs.Labels(names)),
+        flags=SavedFlags(files, summary, classes),
+        n_disagreeing=summary.get("n_disagreeing"),
+        columns=summary.get("columns", {}),
+        **{name: summary[name] for name in ("settings", "n_rows", "n_unlabelled", "n_skipped")},
+    )
+
+
+def _require_types(values: object, types: Mapping[str, type | UnionType]) -> None:
+    for key, kind in types.items():
+        if not isinstance(values, dict) or key not in values or not isinstance(values[key], kind):
+            raise Damage(f"{storage.SUMMARY_FILE} has no valid {key!r}")
+
+
+def _read_format_1(folder: Location, summary: Summary) -> Findings:
+    """Format 1 has no checksums, so its files are checked against each other."""
+    _require_types(summary, _SUMMARY_TYPES)
+    _require_types(summary["settings"], _SETTING_TYPES)
+    for example in summary["examples"]:
+        _require_types(example, _EXAMPLE_TYPES)
+    examples = [{_RENAMED.get(key, key): value for key, value in each.items()} for each in summary["examples"]]
+    summary = summary | {"examples": examples}
+    home = next((at for at in (folder / storage.FORMAT_1_STAGING, folder) if (at / ISSUES_FILE).exists()), folder)
+    names = [ISSUES_FILE]
+    if (home / ISSUES_FILE).is_folder():
+        parts = sorted(info.base_name for info in (home / ISSUES_FILE).contents() if info.extension == "parquet")
+        names = [f"{ISSUES_FILE}/{part}" for part in parts]
+    files = Copies()
+    for name in (*names, *[MASK_FILE] * summary["has_mask"], CLASSES_FILE, PAIRS_FILE):
+        with _open(folder, summary, name) as stream:
+            files.add(name, chunks_of(stream))
+    try:
+        result = _result(files, summary)
+        _require_agreement(result, files, names, summary)
+    except (OSError, ValueError, KeyError, IndexError, TypeError, pa.ArrowException) as error:
+        raise Damage(str(error)) from error
+    return result
+
+
+def _require_agreement(result: Findings, files: Copies, parts: list[str], summary: Summary) -> None:
+    labels, class_issues = outputs.Labels(result.class_names), np.zeros(result.n_classes, np.int64)
+    unseen = np.load(io.BytesIO(files.read(MASK_FILE))) if summary["has_mask"] else None
+    agrees = unseen is None or (unseen.shape == (result.n_rows,) and np.count_nonzero(unseen) == result.n_issues)
+    for part in parts:
+        for batch in files.parquet(part).iter_batches():
+            batch.validate(full=True)
+            class_issues += np.bincount(labels.classes(batch["given_label"]), minlength=result.n_classes)
+            own, other, score = (batch[name].to_numpy() for name in ("given_prob", "suggested_prob", "score"))
+            expected = {"normalized_margin": (own - other + 1) / 2, "self_confidence": own}
+            agrees &= np.array_equal(score, expected.get(summary["settings"]["rank_by"], score))
+            if unseen is not None:
+                unseen[batch["row"].to_numpy()] = False
+    agrees &= unseen is None or not unseen.any()
+    agrees &= (
+        np.array_equal(class_issues, result.flags.highlights.class_issues) and class_issues.sum() == result.n_issues
+    )
+    agrees &= result.counts.given_sizes.sum() + result.n_unlabelled + result.n_skipped == result.n_rows
+    if not (agrees and np.array_equal(result.counts.given_sizes, files.table(CLASSES_FILE)["size"])):
+        raise Damage("its files do not agree with each other")

@@ -1,0 +1,203 @@
+"""Replaces the result in a folder all at once.
+
+A save writes its files into a hidden staging folder of its own. It takes effect when SUMMARY_FILE, which names that
+folder and lists each file's checksum, is replaced: one step on a disk, and in an object store too. The files are then
+put in their places. Until they all are, readers find them in the staging folder.
+"""
+
+import json
+import os
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import xxhash
+
+from .._errors import InputError, listed
+from .location import Location, SavedFile, chunks_of
+
+FORMAT, FORMAT_VERSION = "cl_fast result", 2
+ISSUES_FILE, MASK_FILE = "issues.parquet", "mask.npy"
+CLASSES_FILE, PAIRS_FILE, SUMMARY_FILE = "classes.parquet", "class_pairs.parquet", "summary.json"
+SCORES_FILE, SCORE_PARTS = "scores.npy", "scores.parquet"  # the second is from Spark, whose rows have no order
+DATA_FILES = (ISSUES_FILE, MASK_FILE, SCORES_FILE, SCORE_PARTS, CLASSES_FILE, PAIRS_FILE)
+REPORT_FILE, REPORT_MARK = "report.html", b'<meta name="generator" content="cl_fast">'
+HIDDEN = ".cl_fast-"
+STAGING, LOCK_FILE = f"{HIDDEN}staging-", f"{HIDDEN}lock"
+FORMAT_1_STAGING = f"{HIDDEN}committed"  # holds the summary too, after a kill
+FINISHED_FILE, ABANDONED_SECONDS = "finished", 24 * 3600
+
+
+def checksum_of(summary: Mapping[str, object]) -> str:
+    rest = {key: value for key, value in summary.items() if key != "checksum"}
+    return xxhash.xxh3_64_hexdigest(json.dumps(rest, sort_keys=True).encode())
+
+
+def _summary_in(file: Location) -> dict[str, object] | None:
+    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+        values = json.loads(file.read())
+        if isinstance(values, dict) and values.get("format") == FORMAT:
+            return values
+    return None
+
+
+def read_summary(folder: Location) -> dict[str, object] | None:
+    summary = _summary_in(folder / SUMMARY_FILE)
+    if summary is None or summary.get("format_version") == 1:
+        return _summary_in(folder / FORMAT_1_STAGING / SUMMARY_FILE) or summary
+    return summary
+
+
+def staging_of(summary: Mapping[str, object]) -> str:
+    return f"{STAGING}{summary['save_id']}" if "save_id" in summary else FORMAT_1_STAGING
+
+
+def is_report(file: Location) -> bool:
+    with suppress(OSError), file.open() as stream:
+        return REPORT_MARK in stream.read(500)
+    return False
+
+
+def require_replaceable(folder: Location) -> None:
+    if folder.local:
+        nearest = next(path for path in (folder.local, *folder.local.parents) if path.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise InputError(f"Cannot save in {folder}: {nearest} is not a folder that can be written to.")
+        names = os.listdir(folder.local) if folder.local.exists() else []
+    elif folder.exists() and not folder.is_folder():
+        raise InputError(f"Cannot save in {folder}: it is a file.")
+    else:
+        folder.make_folder()  # fails now, and not after the audit, if the store cannot be written to
+        names = [info.base_name for info in folder.contents()]
+    # Read after the listing: a save that runs meanwhile writes its summary before its other files appear.
+    ours = {*((*DATA_FILES, SUMMARY_FILE) if read_summary(folder) else ()), ".DS_Store"}
+    others = sorted(name for name in names if name not in ours and not name.startswith(HIDDEN))
+    if REPORT_FILE in others and (is_report(folder / REPORT_FILE) or not (folder / REPORT_FILE).exists()):
+        others.remove(REPORT_FILE)
+    if others:
+        raise InputError(f"{folder} holds more than a cl_fast result ({listed(others, 5)}). Save in another folder.")
+
+
+def replace_file(file: Location, data: bytes) -> None:
+    """Readers see the old file or the new one, whole."""
+    if not file.local:
+        with file.create() as stream:  # an object appears only once it is complete
+            stream.write(data)
+        return
+    draft = file.local.with_name(f"{HIDDEN}draft-{uuid.uuid4().hex}")
+    try:
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file.local)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save(folder: Location, write: Callable[[Location], list[SavedFile]], summary: Mapping[str, object]) -> None:
+    """`write` makes the result's files in the empty folder that it is given."""
+    require_replaceable(folder)
+    if not folder.local:
+        staging, files = _commit(folder, write, summary)
+        return _copy_into_place(folder, staging, files)
+    from filelock import FileLock
+
+    folder.make_folder()
+    with FileLock(folder.local / LOCK_FILE):
+        # No other save is running, so every staging folder but the current result's was left by a kill.
+        _remove_staging_folders(folder, keep=staging_of(read_summary(folder) or {}))
+        staging, files = _commit(folder, write, summary)
+        _move_into_place(folder, Path(staging.path), files)
+        _remove_staging_folders(folder)
+
+
+def _commit(
+    folder: Location, write: Callable[[Location], list[SavedFile]], values: Mapping[str, object]
+) -> tuple[Location, list[SavedFile]]:
+    summary: dict[str, object] = {"format": FORMAT, "format_version": FORMAT_VERSION, "save_id": uuid.uuid4().hex}
+    staging = folder / staging_of(summary)
+    staging.make_folder()
+    try:
+        files = write(staging)
+        if any((staging / file.name).info().size != file.size for file in files):
+            raise unshared_error(folder)
+        summary |= {"has_mask": any(file.name == MASK_FILE for file in files), **values}
+        summary["files"] = [file._asdict() for file in files]
+        summary["checksum"] = checksum_of(summary)
+        replace_file(folder / SUMMARY_FILE, json.dumps(summary, indent=1).encode())
+    except BaseException:
+        with suppress(OSError):
+            if not _is_current(folder, staging):  # an interruption can come just after the summary is replaced
+                staging.remove()
+        raise
+    (folder / REPORT_FILE).remove()  # it shows the earlier result
+    return staging, files
+
+
+def unshared_error(folder: Location) -> InputError:
+    return InputError(f"The workers and the driver do not see the same {folder}. Save where they all can.")
+
+
+def _is_current(folder: Location, staging: Location) -> bool:
+    return staging == folder / staging_of(read_summary(folder) or {})
+
+
+def _staging_names(folder: Location) -> list[str]:
+    names = os.listdir(folder.local) if folder.local else [info.base_name for info in folder.contents()]
+    return [name for name in names if name.startswith((STAGING, FORMAT_1_STAGING))]
+
+
+def _remove_staging_folders(folder: Location, keep: str | None = None) -> None:
+    for name in _staging_names(folder):
+        if name != keep:
+            (folder / name).remove()
+
+
+def _move_into_place(folder: Location, staging: Path, files: list[SavedFile]) -> None:
+    for stray in set(staging.glob("*/*")) - {staging / file.name for file in files}:  # from a task that failed
+        stray.unlink()
+    for name in DATA_FILES:
+        (folder / name).remove()
+        if (staging / name).exists():
+            (staging / name).replace((folder / name).path)
+
+
+def _is_running(staging: Location) -> bool:
+    files = [info for info in staging.contents(recursive=True) if info.is_file]
+    is_stale = all(info.mtime and time.time() - info.mtime.timestamp() > ABANDONED_SECONDS for info in files)
+    return not (files and is_stale) and not any(info.base_name == FINISHED_FILE for info in files)
+
+
+def _copy_into_place(folder: Location, staging: Location, files: list[SavedFile]) -> None:
+    """A store has no locks. If another save runs meanwhile, their copies may mix, so the staging folder is kept."""
+
+    def others() -> list[Location]:
+        return [folder / name for name in _staging_names(folder) if folder / name != staging]
+
+    has_rival = any(map(_is_running, others()))
+    try:
+        for name in DATA_FILES:
+            (folder / name).remove()
+        for parts in {file.name.rpartition("/")[0] for file in files} - {""}:
+            (folder / parts).make_folder()
+        for file in files:
+            with (staging / file.name).open() as source, (folder / file.name).create() as target:
+                for chunk in chunks_of(source):
+                    target.write(chunk)
+    except OSError:  # a rival has removed a file
+        if not (has_rival := has_rival or any(map(_is_running, others())) or not _is_current(folder, staging)):
+            raise
+    for other in others():
+        if _is_running(other):
+            has_rival = True
+        elif not _is_current(folder, other):
+            with suppress(OSError):  # a rival is removing it too
+                other.remove()
+    if has_rival or not _is_current(folder, staging):
+        replace_file(staging / FINISHED_FILE, b"")
+    else:
+        staging.remove()

@@ -1,0 +1,35 @@
+"""Writes the files of a result, each from start to end."""
+
+import io
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from .location import Location, SavedFile
+
+
+def write_parquet(folder: Location, name: str, tables: Iterable[pa.Table]) -> SavedFile:
+    """There is one table at least. Only one is in memory at a time."""
+    import pyarrow.parquet as pq  # slow to import, and only saving needs it
+
+    def fill(file: io.RawIOBase) -> None:
+        remaining = iter(tables)
+        first = next(remaining)
+        repeating = [column for column in first.column_names if column.endswith("_label")]
+        with pq.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
+            writer.write_table(first)
+            del first
+            for table in remaining:
+                writer.write_table(table)
+
+    return folder.write_file(name, fill)
+
+
+def write_npy(folder: Location, name: str, dtype: type, n_rows: int, pieces: Iterable[bytes | memoryview]) -> SavedFile:
+    def fill(file: io.RawIOBase) -> None:
+        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (n_rows,)}
+        np.lib.format.write_array_header_1_0(file, header)
+        file.writelines(pieces)
+
+    return folder.write_file(name, fill)

@@ -1,0 +1,78 @@
+"""Seeded data with planted label errors, for the demo and the benchmarks."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+_BLOCK_VALUES = 1 << 22
+
+
+class Recipe(TypedDict, total=False):
+    noise: float
+    accuracy: float
+    seed: int
+    prior: Sequence[float] | None
+
+
+def planted_blocks(
+    n_rows: int,
+    n_classes: int,
+    *,
+    noise: float = 0.12,
+    accuracy: float = 0.94,
+    seed: int = 0,
+    prior: Sequence[float] | None = None,
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yields (labels, float32 probabilities, true labels).
+
+    A share `noise` of the labels is wrong: two thirds of those name one of the next three classes, and the rest any
+    other. The model is the softmax of Gaussian scores, and its argmax is the true class about `accuracy` of the time.
+    """
+    rng = np.random.default_rng(seed)
+    gaps = rng.standard_normal((2000, n_classes - 1), np.float32).max(axis=1) - rng.standard_normal(2000)
+    lead = np.float32(np.quantile(gaps, accuracy))
+    step = max(_BLOCK_VALUES // n_classes, 1)
+    for start in range(0, n_rows, step):
+        count = min(step, n_rows - start)
+        truth = rng.choice(n_classes, count, p=prior)
+        reach = np.where(rng.random(count) < 2 / 3, min(n_classes - 1, 3), n_classes - 1)
+        labels = (truth + (rng.random(count) < noise) * rng.integers(1, reach + 1)) % n_classes
+        probs = rng.standard_normal((count, n_classes), np.float32)
+        probs[np.arange(count), truth] += lead
+        np.exp(np.multiply(probs, np.float32(2), out=probs), out=probs)
+        probs /= probs.sum(axis=1, keepdims=True)
+        yield labels, probs, truth
+
+
+def _cast(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    if dtype == np.float16:  # NumPy is ten times slower on each value that it has to round to a subnormal
+        array = np.where(array < 2.0**-14, array + 0.5 - 0.5, array)
+    return array.astype(dtype, copy=False)
+
+
+def planted(
+    n_rows: int, n_classes: int, dtype: DTypeLike = np.float32, **options: Unpack[Recipe]
+) -> tuple[np.ndarray, ...]:
+    """(labels, probabilities, true labels), in memory."""
+    labels, probs, truth = zip(*planted_blocks(n_rows, n_classes, **options), strict=True)
+    return np.concatenate(labels), np.concatenate([_cast(block, dtype) for block in probs]), np.concatenate(truth)
+
+
+def write_planted(
+    folder: Path, n_rows: int, n_classes: int, dtype: DTypeLike = np.float32, **options: Unpack[Recipe]
+) -> list[Path]:
+    """Writes labels.npy, pred_probs.npy and true_labels.npy, a block at a time."""
+    paths = [folder / f"{name}.npy" for name in ("labels", "pred_probs", "true_labels")]
+    layouts = (np.int32, (n_rows,)), (dtype, (n_rows, n_classes)), (np.int32, (n_rows,))
+    with paths[0].open("wb") as labels, paths[1].open("wb") as probs, paths[2].open("wb") as truth:
+        files = labels, probs, truth
+        for file, (kind, shape) in zip(files, layouts, strict=True):
+            header = {"descr": np.dtype(kind).str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(file, header)
+        for block in planted_blocks(n_rows, n_classes, **options):
+            for file, (kind, _), array in zip(files, layouts, block, strict=True):
+                file.write(_cast(array, kind).data)
+    return paths

@@ -1,1 +1,0 @@
-"""Each pass is a small state: fed blocks, merged exactly, then finished."""

@@ -1,1 +1,0 @@
-"""Turns anything users bring into blocks of labels and probabilities."""

@@ -1,0 +1,57 @@
+"""What users see of the package, and the rules for its inside."""
+
+import ast
+import inspect
+import pkgutil
+import re
+from typing import get_args
+
+import pytest
+from support import ROOT, lib, python
+
+import cl_fast
+from cl_fast._methods import METHODS
+from cl_fast._options import InputKeywords, InputOptions, MethodName
+
+
+def test_imports_keep_to_their_contracts():
+    lib("importlinter")
+    code = "import sys; from importlinter import cli; sys.exit(cli.lint_imports(no_cache=True))"
+    assert " 0 broken" in python("-c", code, cwd=ROOT)
+
+
+def test_the_top_level_shows_only_what_users_import():
+    modules = {module.name for module in pkgutil.iter_modules(cl_fast.__path__) if not module.name.startswith("_")}
+    assert modules == {"classification", "count", "dask", "dataset", "experimental", "filter", "rank", "spark"}
+    assert all(getattr(cl_fast, name) for name in dir(cl_fast))
+
+
+def test_tables_and_their_types_agree():
+    assert tuple(METHODS) == get_args(MethodName)
+    assert set(InputKeywords.__annotations__) == set(InputOptions.__annotations__)
+
+
+@pytest.mark.parametrize(("module", "needs"), [("_audit", "numba"), ("dask", "distributed"), ("spark", "pyspark")])
+def test_each_audit_spells_out_and_documents_its_keywords(module, needs):
+    lib(needs)
+    audit, local = lib(f"cl_fast.{module}").audit, inspect.signature(cl_fast.audit).parameters
+    parameters = inspect.signature(audit).parameters
+    assert set(re.findall(r"^(\w+) : ", inspect.getdoc(audit), re.M)) == set(parameters)
+    assert set(local) - set(parameters) <= {"labels", "pred_probs", "progress", "ids", "top_classes"}
+    assert all(each.default == local[name].default for name, each in parameters.items() if name in local)
+
+
+@pytest.mark.slow
+def test_mypy_rejects_wrong_keywords(tmp_path):
+    calls = ['method="both", top=3', 'methd="both"', 'top="many"', 'method="bth"']
+    lines = ["import cl_fast", *(f'cl_fast.audit("a", "b", {call})' for call in calls)]
+    (tmp_path / "user.py").write_text("\n".join(lines))
+    arguments = ["--config-file", str(ROOT / "pyproject.toml"), "--cache-dir", str(tmp_path), str(tmp_path / "user.py")]
+    lib("mypy")
+    printed = python("-c", f"from mypy import api; print(api.run({arguments})[0])", cwd=ROOT)
+    assert re.findall(r"user.py:(\d): error", printed) == ["3", "4", "5"]
+
+
+def test_few_types_are_any():
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / "cl_fast").rglob("*.py"))
+    assert sum(isinstance(node, ast.Name) and node.id == "Any" for tree in trees for node in ast.walk(tree)) <= 80
