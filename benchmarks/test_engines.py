@@ -1,7 +1,6 @@
 """Dask beside the local run, and Spark beside a pass that does nothing."""
 
 import os
-import pickle
 import shutil
 import sys
 import tracemalloc
@@ -13,29 +12,27 @@ import pytest
 from measure import against, best, seconds, shape
 
 import cl_fast
-from cl_fast import tasks
+from cl_fast._engines import tasks
 
 SHAPES = [(20_000_000, 10), (1_000_000, 1000)]
 
 
 def observed(function, monkeypatch):
-    """The driver's peak of traced memory, the passes, and the most bytes sent to a task and merged from them."""
-    sizes, run = [], tasks.Cluster.run
+    """The driver's peak of traced memory, the passes, and the most bytes that a task sent back."""
+    sizes, finish = [], tasks.finish
 
-    def counting(cluster, state):
-        sent = len(pickle.dumps(state))
-        state = run(cluster, state)
-        sizes.append((sent, len(pickle.dumps(state))))
-        return state
+    def counting(partials, n_rows):
+        partials = list(partials)
+        sizes.append(max(map(len, partials)))
+        return finish(partials, n_rows)
 
     with monkeypatch.context() as patch:
-        patch.setattr(tasks.Cluster, "run", counting)
+        patch.setattr(tasks, "finish", counting)
         tracemalloc.start()
         function()
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-    sent, back = np.max(sizes, axis=0) / 1e3
-    return {"driver MB": peak / 1e6, "passes": len(sizes), "kB to a task": f"{sent:,.0f}", "kB back": f"{back:,.0f}"}
+    return {"driver MB": peak / 1e6, "passes": len(sizes), "kB from a task": f"{max(sizes) / 1e3:,.0f}"}
 
 
 def with_a_tenth(whole, tenth):

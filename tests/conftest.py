@@ -28,7 +28,7 @@ REAL_SETS += ["cifar10-test", "mnist-test", "imdb-test"]
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "url" in item.fixturenames or "store" in getattr(getattr(item, "callspec", None), "params", {}).values():
+        if "url" in item.fixturenames:
             item.add_marker("slow")  # it needs the mock server
 
 

@@ -45,6 +45,8 @@ def find_ids(options: InputOptions, n_rows: int, others: Sequence[Opened]) -> Co
 def shared_ids(arguments: Sequence[Opened], ids: Column | None, options: InputOptions, guess: bool) -> Pairs:
     """The id columns of different tables, in pairs that must be equal. With `guess`, also those that look like ids."""
     tables = list({id(opened): opened for opened in arguments if opened.tables}.values())
+    if not tables:
+        return []
 
     def columns_named(name: str) -> list[Column]:
         return [opened.column("id_col", name) for opened in tables if opened.has_column(name)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -59,7 +60,7 @@ class Description:
             lines.append(f"{role}: {column.name}, shape {column.shape} {listed(column.headings, 4)}".rstrip())
         return "\n".join(lines + [f"class names: {listed(self.names or ())}"] * bool(self.names))
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, Column]:
         by_role = {"labels": self.labels, "probs": self.probs, "ids": self.ids, "top_classes": self.top_classes}
         return {role: column for role, column in by_role.items() if column is not None}

@@ -90,6 +90,8 @@ class Column(NamedTuple):
 
     @classmethod
     def of(cls, parts: Sequence[Part], headings: Sequence[str] = ()) -> "Column":
+        if len(parts) == 1:
+            return cls(parts[0].name, parts[0].shape, (parts[0],), (0, parts[0].shape[0]), tuple(headings))
         filled = tuple(part for part in parts if part.shape[0]) or (parts[0],)
         first, borders = filled[0], (0, *accumulate(part.shape[0] for part in filled))
         for part in filled:
@@ -97,7 +99,7 @@ class Column(NamedTuple):
                 raise InputError(
                     f"The shards differ in width: {first.name} has shape {first.shape}, {part.name} has {part.shape}."
                 )
-        name = first.name if len(parts) == 1 else f"{first.name} and {len(parts) - 1} more"
+        name = f"{first.name} and {len(parts) - 1} more"
         return cls(name, (borders[-1], *first.shape[1:]), filled, borders, tuple(headings))
 
     def index_at(self, row: int) -> int:
