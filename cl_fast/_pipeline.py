@@ -11,7 +11,7 @@ from ._map.flagger import Flagger
 from ._methods.selection import Selection
 from ._options import CollisionName, Threshold
 from ._reduce import alignment
-from ._reduce.base import Reducer, Reduction
+from ._reduce.base import Engine, Reduction
 from ._reduce.diagnosis import explaining_bad_rows
 from ._reduce.joint import COLLISIONS, Joint, JointCounts, require_rows
 from ._reduce.sample import RunSample
@@ -51,7 +51,7 @@ class Settings:
         return {name: np.asarray(values[name]).tolist() for name in names}
 
 
-def run(engine: Reducer, settings: Settings) -> tuple[Joint, Flagger]:
+def run(engine: Engine[object], settings: Settings) -> tuple[Joint, Flagger]:
     """Thresholds, the joint, and the method's own passes. Mapping the flagger over the rows is left to the engine."""
     with explaining_bad_rows(engine):
         counts = JointCounts(find_thresholds(engine, settings.threshold), COLLISIONS[settings.collision])
