@@ -135,8 +135,6 @@ def audit(
     return Result.of(engine.overview, settings, joint, flags)
 
 
-def shared_parameters(*without: str) -> str:
+def shared_parameters() -> str:
     """The docstring entries of the options that every engine's `audit` takes."""
-    lines = (inspect.getdoc(audit) or "").partition("for each block.\n")[2].splitlines()
-    left_out = {at + extra for at, line in enumerate(lines) if line.partition(" :")[0] in without for extra in (0, 1)}
-    return "\n".join(line for at, line in enumerate(lines) if at not in left_out)
+    return (inspect.getdoc(audit) or "").partition("for each block.\n")[2]

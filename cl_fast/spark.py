@@ -2,38 +2,55 @@
 
 import inspect
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from . import _pipeline
 from ._audit import shared_parameters
-from ._errors import needs_extra
+from ._describe import files
+from ._errors import InputError, needs_extra
 from ._methods.selection import Selection
-from ._options import ClassNames, CollisionName, IgnoreLabel, InputOptions, MethodName, OnInvalid, RankBy, Threshold
+from ._options import (
+    ClassNames,
+    CollisionName,
+    Data,
+    IgnoreLabel,
+    InputOptions,
+    MethodName,
+    OnInvalid,
+    RankBy,
+    Threshold,
+)
 from ._result import Result
 
 with needs_extra("spark"):
     from pyspark.sql import DataFrame
 
+    from ._engines.spark import inputs
     from ._engines.spark.annotate import annotate
-    from ._engines.spark.engine import SparkEngine
     from ._engines.spark.outputs import SparkFlags
 
 __all__ = ["SparkResult", "audit"]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class SparkResult(Result):
     flags: SparkFlags
+    df: DataFrame | None = None  # if that is what was audited
 
     def annotate(self) -> DataFrame:
         """The input, with `is_label_issue`, `label_score` and, for flagged rows, `suggested_label`."""
-        return annotate(self.flags.engine, self.flags.flagger)
+        if self.df is None:
+            raise InputError("annotate() needs the audit of a DataFrame. After one of paths, join `issues` on the id.")
+        return annotate(self.df, self.flags.engine, self.flags.flagger)
 
 
 def audit(
-    df: DataFrame,
-    label_col: str | None = None,
+    df: DataFrame | Data,
+    label_col: str | Data | None = None,
     probs_col: str | Sequence[str] | None = None,
     id_col: str | None = None,
     *,
+    pred_probs: Data | None = None,
     method: MethodName = "prune_by_noise_rate",
     threshold: Threshold = "mean",
     collision: CollisionName = "argmax",
@@ -45,39 +62,55 @@ def audit(
     scores: bool = False,
     class_names: ClassNames | None = None,
     top_classes_col: str | None = None,
+    ids: Data | None = None,
+    top_classes: Data | None = None,
     n_classes: int | None = None,
     logits: bool = False,
     ignore_label: IgnoreLabel = (),
     on_invalid: OnInvalid = "raise",
     threads: int | None = None,
 ) -> SparkResult:
-    """`cl_fast.audit` for a DataFrame.
+    """`cl_fast.audit` for a DataFrame, or for paths that the executors open, which is much faster.
 
-    The result's `issues` and `scores` are DataFrames. Ties go to the lower id if ids are integers, and else to the
-    earlier row.
+    The result's `issues` and `scores` are DataFrames. In a DataFrame with integer ids, ties go to the lower id; else
+    they go to the earlier row.
 
     Parameters
     ----------
-    df : DataFrame
+    df : DataFrame, path, glob or list of paths
         Holds the labels, and the probabilities as an array or ML vector column, or as a column for each class.
+    pred_probs : path, glob or list of paths
+        The probabilities, if they are in other files than the labels. A path in second place is taken for this.
     """
+    is_frame = hasattr(df, "sparkSession")
+    if not is_frame and label_col is not None and not _is_column_name(label_col):
+        label_col, pred_probs = None, label_col
     selection = Selection(method, frac_noise, min_examples_per_class, top, rank_by)
     settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores)
     options = InputOptions(
         class_names=class_names,
-        label_col=label_col,
+        label_col=None if label_col is None else str(label_col),
         probs_col=probs_col,
         id_col=id_col,
         top_classes_col=top_classes_col,
+        ids=ids,
+        top_classes=top_classes,
         n_classes=n_classes,
         logits=logits,
         ignore_label=ignore_label,
         on_invalid=on_invalid,
         threads=threads,
     )
-    engine = SparkEngine(df, options)
+    if is_frame and pred_probs is not None:
+        raise InputError("A DataFrame holds the probabilities too: pass probs_col, and not pred_probs.")
+    engine = inputs.from_frame(df, options) if is_frame else inputs.from_files(df, pred_probs, options, check_alignment)
     joint, flagger = _pipeline.run(engine, settings)
-    return SparkResult.of(engine.overview, settings, joint, SparkFlags(engine, settings, joint, flagger))
+    result = SparkResult.of(engine.overview, settings, joint, SparkFlags(engine, settings, joint, flagger))
+    return replace(result, df=df if is_frame else None)
 
 
-audit.__doc__ = f"{inspect.getdoc(audit)}\n{shared_parameters('ids', 'top_classes')}"
+def _is_column_name(value: object) -> bool:
+    return isinstance(value, str) and not (files.names_files([value], n_rows=0) or "/" in value or "*" in value)
+
+
+audit.__doc__ = f"{inspect.getdoc(audit)}\n{shared_parameters()}"

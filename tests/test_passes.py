@@ -1,5 +1,7 @@
 """How many passes an audit makes, and how much of the input they read. Spark's are counted in test_spark.py."""
 
+import pickle
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -8,9 +10,12 @@ from support import lib
 
 import cl_fast
 from cl_fast._describe.inputs import describe
+from cl_fast._engines.files import divide
 from cl_fast._engines.local import LocalEngine
 from cl_fast._options import InputOptions
 from cl_fast._read.blocks import InputReader
+from cl_fast._reduce.base import feed
+from cl_fast._reduce.thresholds import ThresholdSums
 from cl_fast._synthetic import planted
 
 
@@ -84,3 +89,29 @@ def test_a_description_can_be_printed(tmp_path):
         f"probs: {path}, shape (30000, 3) 'p'",
         "class names: 'a', 'b', 'c'",
     ]
+
+
+@pytest.mark.parametrize("disk_is_full", [False, True])
+def test_a_digest_moves_with_its_partition(disk_is_full, tmp_path, monkeypatch):
+    """As when Dask gives a task to another worker."""
+
+    def full(**_):
+        raise OSError("No space left on device")
+
+    path, _ = written(tmp_path, 100)
+    [partition] = divide(describe(path, None, InputOptions()), 1, budget=0)
+    before, after = ThresholdSums(100), ThresholdSums(100)
+    pickled = pickle.dumps(partition.after(feed(partition.blocks(), [before])))
+    monkeypatch.setattr(InputReader, "rows", None)
+    if disk_is_full:
+        monkeypatch.setattr("tempfile.TemporaryFile", full)
+    feed(pickle.loads(pickle.dumps(pickle.loads(pickled))).blocks(), [after])
+    assert np.array_equal(after.finish().thresholds, before.finish().thresholds)
+
+
+def test_partitions_start_at_row_groups_that_are_near(tmp_path):
+    table = pq.read_table(written(tmp_path, 3)[0])
+    for group_rows, starts in ((7000, [0, 7000, 21_000]), (30_000, [0, 10_000, 20_000])):
+        pq.write_table(table, tmp_path / "b.parquet", row_group_size=group_rows)
+        partitions = divide(describe(tmp_path / "b.parquet", None, InputOptions()), 3, budget=0)
+        assert [each.description.span.start for each in partitions] == starts

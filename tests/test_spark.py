@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from support import METHODS, assert_same_estimates, python, tied
+from support import METHODS, assert_same_estimates, lib, python, tied
 
 import cl_fast
 from cl_fast._synthetic import planted
@@ -231,6 +232,40 @@ def test_passes_and_bytes_read(n_classes, accuracy, on_input, spark, tmp_path, m
         assert 1 < sum(is_input for is_input, _ in jobs) < len(jobs) / 2
 
 
+@pytest.mark.parametrize("method", ["prune_by_noise_rate", "posterior"])
+def test_paths_that_the_executors_open(method, spark, tmp_path, monkeypatch):
+    monkeypatch.setattr("cl_fast._engines.spark.inputs.PARTITION_BYTES", 30_000)
+    table = TABLE.set_column(0, "id", pa.array([f"im{row}" for row in range(6000)], pa.large_string()))
+    for index, start in enumerate((0, 4000)):
+        pq.write_table(table[start : start + 4000], tmp_path / f"{index}.parquet", row_group_size=700)
+    result = cl_fast.spark.audit(tmp_path / "*.parquet", "label", id_col="id", method=method, scores=True)
+    local = expected(table, id_col="id", method=method, scores=True)
+    check(result, local)
+    result.save(tmp_path / "out")
+    assert np.array_equal(cl_fast.load(tmp_path / "out").scores["score"], local.scores)
+    with pytest.raises(cl_fast.InputError, match="join `issues`"):
+        result.annotate()
+
+
+def test_npy_paths_and_their_errors(spark, tmp_path):
+    labels, probs, _ = planted(5000, 100, accuracy=0.5)
+    np.save(tmp_path / "labels.npy", labels)
+    np.save(tmp_path / "logits.npy", np.log(probs))
+    paths = str(tmp_path / "labels.npy"), str(tmp_path / "logits.npy")
+    check(cl_fast.spark.audit(*paths, logits=True), cl_fast.audit(*paths, logits=True))
+    with pytest.raises(cl_fast.InputError, match="log-probabilities"):
+        cl_fast.spark.audit(paths[0], pred_probs=paths[1])
+
+
+def test_the_audit_runs_where_persist_is_refused(spark, monkeypatch):
+    def refuse(*_):
+        raise lib("pyspark.errors").AnalysisException("PERSIST TABLE is not supported on serverless compute.")
+
+    df = spark.createDataFrame(TABLE)
+    monkeypatch.setattr(type(df), "persist", refuse)
+    check(cl_fast.spark.audit(df, id_col="id"), expected(id_col="id"))
+
+
 def check_other_master(session, master, folder):
     def fail_once(batches):
         marker = Path(folder, "failed")
@@ -245,6 +280,8 @@ def check_other_master(session, master, folder):
         result = cl_fast.spark.audit(df.mapInArrow(fail_once, df.schema), id_col="id", **settings)
         check(result, expected(id_col="id", **settings))
     check_annotated(result, expected(id_col="id", **settings))
+    pq.write_table(TABLE, Path(folder, "a.parquet"))
+    check(cl_fast.spark.audit(Path(folder, "a.parquet"), id_col="id"), expected(id_col="id"))
     result.save(Path(folder, "out"))
     print(type(df).__module__)
     return result

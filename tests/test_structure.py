@@ -37,7 +37,7 @@ def test_each_audit_spells_out_and_documents_its_keywords(module, needs):
     audit, local = lib(f"cl_fast.{module}").audit, inspect.signature(cl_fast.audit).parameters
     parameters = inspect.signature(audit).parameters
     assert set(re.findall(r"^(\w+) : ", inspect.getdoc(audit), re.M)) == set(parameters)
-    assert set(local) - set(parameters) <= {"labels", "pred_probs", "progress", "ids", "top_classes"}
+    assert set(local) - set(parameters) <= {"labels", "progress"}
     assert all(each.default == local[name].default for name, each in parameters.items() if name in local)
 
 

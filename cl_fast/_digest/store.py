@@ -28,12 +28,27 @@ class Store:
     """Holds flat arrays, which never change. What it has no room for is left out of the digest, and derived again."""
 
     def __init__(self, budget: int) -> None:
-        self._room, self.bytes_in_memory, self.has_spilled = budget, 0, False
+        self._room, self.bytes_in_memory = budget, 0
         self._file: IO[bytes] | None = None
+        self._unspilled: np.ndarray | None = None
         self._is_full, self._lock = False, threading.Lock()
 
-    def __reduce__(self) -> tuple[type, tuple[int]]:
-        return Store, (self._room,)
+    def __getstate__(self) -> tuple[int, int, np.ndarray | None]:
+        """The file's bytes go with it, and into a new file at the same offsets."""
+        with self._lock:
+            size = self._file.tell() if self._file else 0
+        size = size if self._unspilled is None else len(self._unspilled)
+        return self._room, self.bytes_in_memory, self.get(Spilled(0, size, np.dtype(np.uint8))) if size else None
+
+    def __setstate__(self, state: tuple[int, int, np.ndarray | None]) -> None:
+        room, bytes_in_memory, spilled = state
+        Store.__init__(self, room)
+        self.bytes_in_memory = bytes_in_memory
+        if spilled is not None:
+            try:
+                self._spill(spilled)
+            except OSError:  # they stay in memory, then
+                self._is_full, self._unspilled = True, spilled
 
     def put(self, array: np.ndarray) -> Stored | None:
         """None if the disk is full."""
@@ -50,7 +65,7 @@ class Store:
 
     def _spill(self, array: np.ndarray) -> Spilled:
         if self._file is None:
-            self._file, self.has_spilled = tempfile.TemporaryFile(prefix="cl_fast-", buffering=0), True  # noqa: SIM115
+            self._file = tempfile.TemporaryFile(prefix="cl_fast-", buffering=0)  # noqa: SIM115
             weakref.finalize(self, self._file.close)
         offset, data = self._file.tell(), array.view(np.uint8).data
         while data:
@@ -62,6 +77,8 @@ class Store:
         """A read-only array. One from the file is resident only while it is in use."""
         if isinstance(stored, np.ndarray):
             return frozen(stored) if stored.flags.writeable else stored
+        if self._unspilled is not None:
+            return frozen(np.frombuffer(self._unspilled, stored.dtype, stored.length, stored.offset))
         assert self._file is not None
         skip = stored.offset % mmap.ALLOCATIONGRANULARITY
         size = skip + stored.length * stored.dtype.itemsize

@@ -69,6 +69,7 @@ class Part(NamedTuple):
     stamp: Stamp | None = None
     values_per_row: int | None = None  # stored in a sparse matrix, on average
     batch_offsets: Sequence[int] = ()  # rows that a read cannot cross without a copy
+    decoding_offsets: Sequence[int] = ()  # rows at which decoding can start, if not at any
     measure_row: Callable[[], int] | None = None  # gives the bytes of a value, where they have no fixed size
 
     @property

@@ -1,6 +1,5 @@
 """Divides files, or Dask collections, into the partitions of an engine."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -15,39 +14,16 @@ from dask.system import CPU_COUNT
 from ..._describe import files
 from ..._describe.inputs import describe, resolved
 from ..._digest import store
-from ..._digest.digest import BlockDigest, Digest, OpenBlock, Workspace, read_input, reopen
+from ..._digest.digest import BlockDigest, OpenBlock, Workspace, read_input
 from ..._errors import InputError
 from ..._options import InputOptions
 from ..._read.description import Description, Overview
 from .. import tasks
+from ..files import divide, size_of
 from .engine import DaskEngine, current_client, opaque
 
-PARTITION_BYTES, MOST_PER_CORE = 1 << 30, 4  # more partitions balance the load, but each pass pays for each
-
-
-class _Files:
-    """Some rows of files that the worker opens, and their digest once a pass has made it."""
-
-    def __init__(self, description: Description, digest: Digest | None = None) -> None:
-        self._description, self._digest = description, digest
-        self._store = digest.store if digest else store.Store(store.BUDGET // 2)
-
-    def blocks(self, fingerprints: list[int]) -> Iterator[OpenBlock]:
-        if self._digest:
-            yield from reopen(self._digest, self._description)
-        else:
-            yield from read_input(self._description, Workspace(self._store, self._description.n_threads))
-        self._description.verify()
-
-    def after(self, digests: tuple[BlockDigest, ...]) -> "_Files":
-        return _Files(self._description, Digest(digests, self._store, self._description.n_threads))
-
-    def __sizeof__(self) -> int:
-        return 1000 + self._store.bytes_in_memory
-
-    def __reduce__(self) -> tuple[type, tuple[Description, Digest | None]]:
-        """A scratch file cannot follow to another worker, which reads the input again."""
-        return _Files, (self._description, None if self._store.has_spilled else self._digest)
+# More partitions balance the load, but each pass pays for each, and each may hold a scratch file open.
+PARTITION_BYTES, MOST_PER_CORE, MOST_PARTITIONS = 1 << 30, 4, 128
 
 
 class _Chunk:
@@ -82,15 +58,12 @@ def _spans(sizes: list[int]) -> list[range]:
 
 def from_files(labels: object, pred_probs: object, options: InputOptions, check_alignment: bool) -> DaskEngine:
     description = describe(labels, pred_probs, options, check_alignment=check_alignment)
-    for column in description.columns.values():
-        if not all(part.is_file for part in column.parts):
-            raise InputError(f"{column.name} is not a file. Pass paths for all of the input, or Dask collections.")
-    client, n_rows = current_client(), len(description.span)
+    client, size = current_client(), size_of(description)
     cores = (sum(client.nthreads().values()) if client else dask.config.get("num_workers", None)) or CPU_COUNT
-    size = sum(math.prod(part.shape) * part.item_size for part in description.probs.parts)
-    count = min(cores * min(size // (cores * PARTITION_BYTES) + 1, MOST_PER_CORE), n_rows)
-    sizes = np.diff([n_rows * index // count for index in range(count + 1)]).tolist()
-    partitions = [opaque(_Files(description.partition(span))) for span in _spans(sizes)]
+    # An adaptive cluster may have few workers yet, or none, so large input is divided by its size alone.
+    count = min(cores * (size // (cores * PARTITION_BYTES) + 1), max(cores * MOST_PER_CORE, MOST_PARTITIONS))
+    divided = divide(description, count, min(store.BUDGET // 2, cores * MOST_PER_CORE * store.BUDGET // 2 // count))
+    partitions, sizes = list(map(opaque, divided)), [len(each.description.span) for each in divided]
     return DaskEngine(partitions, sizes, description.overview, keeps_digest=True, holds_futures=False)
 
 

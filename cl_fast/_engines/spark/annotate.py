@@ -23,22 +23,24 @@ from .engine import SparkEngine
 from .executors import Batches, Layout
 from .outputs import label_type
 
-FLAG, SCORE, SUGGESTION = ADDED = "is_label_issue", "label_score", "suggested_label"
+FLAG, SUGGESTION = "is_label_issue", "suggested_label"
+ADDED = FLAG, "label_score", SUGGESTION
 TIE_KEY = "tie_key"
+_INTERVALS = ("YearMonthIntervalType", "CalendarIntervalType")  # by name, as Spark 3.5 lacks the second
 
 
-def annotate(engine: SparkEngine, flagger: Flagger) -> DataFrame:
+def annotate(df: DataFrame, engine: SparkEngine, flagger: Flagger) -> DataFrame:
     engine.require_running()
-    df, layout = engine.df, engine.layout
+    layout, used = engine.layout, columns.used(engine.overview)
     if taken := set(ADDED) & set(df.columns):
         raise InputError(f"The DataFrame already has the columns {sorted(taken)}. Rename them.")
     kinds = [field.dataType for field in df.schema]
-    both = columns.numbered(df.select("*", *(columns.column(df, name) for name in engine.used)))
+    both = columns.numbered(df.select("*", *(columns.column(df, name) for name in used)))
     both = _cast(both, [_with_text_intervals(field.dataType) for field in both.schema])
     added = [T.BooleanType(), T.DoubleType(), label_type(engine.overview.names)]
     fields = [*both.schema[: len(kinds)], *map(T.StructField, ADDED, added), T.StructField(TIE_KEY, T.StringType())]
     schema = T.StructType(fields)
-    annotated = both.mapInArrow(partial(_annotate, layout, flagger, engine.used, schema.names), schema)
+    annotated = both.mapInArrow(partial(_annotate, layout, flagger, used, schema.names), schema)
     if _joins_ties(layout, flagger):
         flagged_ties = engine.input.mapInArrow(partial(_flagged_ties, layout, flagger), "flagged_key string")
         annotated = _settle_ties(annotated, flagged_ties)
@@ -70,7 +72,7 @@ def _with_text_intervals(kind: T.DataType) -> T.DataType:
         return T.StructType(
             [T.StructField(f.name, _with_text_intervals(f.dataType), f.nullable, f.metadata) for f in kind]
         )
-    return T.StringType() if isinstance(kind, T.YearMonthIntervalType | T.CalendarIntervalType) else kind
+    return T.StringType() if type(kind).__name__ in _INTERVALS else kind
 
 
 def _cast(df: DataFrame, kinds: list[T.DataType]) -> DataFrame:

@@ -2,14 +2,16 @@
 
 from collections import Counter
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import to_arrow_schema
 
 from ..._describe.inputs import describe
 from ..._errors import InputError
 from ..._options import InputOptions
-from ..._read.description import Description
+from ..._read.description import Description, Overview
 
 SAMPLE_ROWS = 256
 
@@ -25,6 +27,16 @@ def column(df: DataFrame, name: str) -> Column:
 
         return vector_to_array(quoted)
     return quoted
+
+
+def used(overview: Overview) -> list[str]:
+    return list(dict.fromkeys(name for names in overview.columns.values() for name in names))
+
+
+def first_rows(df: DataFrame, count: int) -> pa.Table:
+    """Spark 3.5 has no `toArrow`."""
+    rows = [row.asDict() for row in df.limit(count).collect()] if count else []
+    return pa.Table.from_pylist(rows, to_arrow_schema(df.schema))
 
 
 def numbered(df: DataFrame) -> DataFrame:
@@ -53,7 +65,7 @@ def describe_frame(df: DataFrame, options: InputOptions) -> Description:
             )
             raise InputError(f"The column {name!r} cannot be read, as it {cause}. Select a column that can.")
     candidates = df.select([column(df, name).alias(name) for name in usable])
-    description = describe(candidates.limit(0).toArrow(), None, options, allow_empty=True)
+    description = describe(first_rows(candidates, 0), None, options, allow_empty=True)
     if options.logits or not isinstance(candidates.schema[description.probs.headings[0]].dataType, T.ArrayType):
-        return describe(candidates.limit(SAMPLE_ROWS).toArrow(), None, options, allow_empty=True)
+        return describe(first_rows(candidates, SAMPLE_ROWS), None, options, allow_empty=True)
     return description

@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from ..._describe.inputs import describe
-from ..._digest.digest import BlockDigest, Digest, OpenBlock, Workspace, read_input, reopen
+from ..._digest.digest import Digest, OpenBlock, Workspace, read_input, reopen
 from ..._digest.store import Store
 from ..._errors import InputError
 from ..._options import InputOptions
@@ -25,9 +25,12 @@ from ..._results.location import Location
 from ..._results.storage import unshared_error
 from ..._results.writing import write_parquet
 from .. import tasks
+from ..files import FilePartition
 
 PACK_BYTES = 4 << 20
-INPUT, DIGEST, PARTIAL = "input", "digest", "partial"  # what a pack holds
+NO_SPILL = 1 << 62  # a budget: a pack is small, so all that is kept of it stays in memory
+# What a pack holds. One of FILES is a partition of files with its digest, and so can always go back to the input.
+INPUT, DIGEST, FILES, PARTIAL = "input", "digest", "files", "partial"
 PACK_SCHEMA = "partition long, start long, fingerprint long, holds string, data binary"
 FACTS_SCHEMA = "n_rows long, n_classes long, lowest_id long, highest_id long, ids_ascend long, ids array<long>"
 FILE_SCHEMA = "name string, size long, checksum string"
@@ -97,15 +100,16 @@ class Layout:
             raise tasks.changed_error()
 
     def blocks(self, pack: Pack, make_digest: bool = False) -> Iterator[OpenBlock]:
-        if pack.holds == DIGEST:
+        if pack.holds == FILES:
+            yield from pickle.loads(pack.data).blocks()
+        elif pack.holds == DIGEST:
             yield from reopen(pickle.loads(pack.data), None)
         else:
             yield from _read(self.describe(pack.table(), self.first_row(pack.partition, pack.start)), make_digest)
 
 
 def _read(description: Description, make_digest: bool) -> Iterator[OpenBlock]:
-    """A pack is small, so all that is kept of it stays in memory."""
-    return read_input(description, Workspace(Store(1 << 62), description.n_threads), make_digest)
+    return read_input(description, Workspace(Store(NO_SPILL), description.n_threads), make_digest)
 
 
 def _sized(batches: Batches) -> Iterator[pa.Table]:
@@ -150,20 +154,31 @@ def _with_ids(blocks: Iterator[OpenBlock]) -> Iterator[OpenBlock]:
         yield block._replace(digest=block.digest._replace(ids=block.ids_at(np.arange(block.n_rows))))
 
 
-def _digest_pack(pack: Pack, blocks: tuple[BlockDigest, ...], n_threads: int) -> Pack:
-    digest = Digest(tuple(block._replace(classes=None) for block in blocks), Store(1 << 62), n_threads)
+def pack_files(partitions: list[list[bytes]], batches: Batches) -> Batches:
+    """Takes the numbers of tasks, and gives each its pickled partitions."""
+    for task in (task for batch in batches for task in batch["id"].to_pylist()):
+        yield from (Pack(task, 0, 0, FILES, partition).batch() for partition in partitions[task])
+
+
+def _feed_and_keep(layout: Layout, task: tasks.Task, pack: Pack) -> Pack:
+    """Returns the pack with the new digest."""
+    if pack.holds == FILES:
+        partition: FilePartition = pickle.loads(pack.data)
+        return pack._replace(data=pickle.dumps(partition.after(task.feed(partition.blocks()))))
+    blocks = layout.blocks(pack, make_digest=True)
+    digests = task.feed(_with_ids(blocks) if layout.options.id_col and pack.holds == INPUT else blocks)
+    n_threads = layout.options.threads or TaskContext.get().cpus()
+    digest = Digest(tuple(block._replace(classes=None) for block in digests), Store(NO_SPILL), n_threads)
     return pack._replace(holds=DIGEST, data=pickle.dumps(digest))
 
 
 def reduce(layout: Layout, blanks: bytes, keeps_digest: bool, batches: Batches) -> Batches:
     """A pack with this task's partial result, after one with the new digest of each pack if that is to be kept."""
     task = tasks.Task(blanks)
-    if not keeps_digest:
+    if keeps_digest:
+        yield from (_feed_and_keep(layout, task, pack).batch() for pack in layout.packs(batches))
+    else:
         task.feed(block for pack in layout.packs(batches) for block in layout.blocks(pack))
-    for pack in layout.packs(batches) if keeps_digest else ():
-        blocks = layout.blocks(pack, make_digest=True)
-        digests = task.feed(_with_ids(blocks) if layout.options.id_col and pack.holds == INPUT else blocks)
-        yield _digest_pack(pack, digests, layout.options.threads or TaskContext.get().cpus()).batch()
     for _ in batches:  # after a refusal; Spark wants its input read to the end
         pass
     yield Pack(_partition_id(), 0, 0, PARTIAL, task.pickled()).batch()
@@ -174,10 +189,12 @@ def merge(batches: Batches) -> Batches:
         yield Pack(_partition_id(), 0, 0, PARTIAL, tasks.merge(partials)).batch()
 
 
-def map_blocks(layout: Layout, function: Callable[[OpenBlock], pa.Table], batches: Batches) -> Batches:
+def map_blocks(
+    layout: Layout, function: Callable[[OpenBlock], pa.Table], schema: pa.Schema, batches: Batches
+) -> Batches:
     for pack in layout.packs(batches):
         for block in layout.blocks(pack):
-            yield from function(block).to_batches()
+            yield from function(block).cast(schema).to_batches()
 
 
 def write(folder: Location, name: str, batches: Batches) -> Batches:

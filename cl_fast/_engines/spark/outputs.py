@@ -20,7 +20,7 @@ from ..._results.location import Location, SavedFile
 from ..._results.storage import ISSUES_FILE, SCORE_PARTS
 from ..._results.writing import write_parquet
 from ..tasks import ClusterFlags
-from . import executors
+from . import columns, executors
 from .engine import SparkEngine
 
 
@@ -75,5 +75,5 @@ def _write(folder: Location, name: str, rows: DataFrame) -> list[SavedFile]:
     (folder / name).make_folder()
     parts = rows.mapInArrow(partial(executors.write, folder, name), executors.FILE_SCHEMA).collect()
     if not parts:
-        return [write_parquet(folder, f"{name}/part-00000.parquet", [rows.limit(0).toArrow()])]
+        return [write_parquet(folder, f"{name}/part-00000.parquet", [columns.first_rows(rows, 0)])]
     return sorted(SavedFile(*part) for part in parts)

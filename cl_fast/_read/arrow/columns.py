@@ -57,6 +57,7 @@ def table_part(table: Table, names: list[str], numeric: bool, null_width: int = 
         is_file=table.stamp is not None,
         stamp=table.stamp,
         batch_offsets=table.batch_offsets,
+        decoding_offsets=table.decoding_offsets,
         measure_row=columns.measure_row,
     )
 

@@ -21,8 +21,8 @@ class ParquetTable(Table):
         with open_file(self.stamp) as source:
             file = pq.ParquetFile(source)
             self._groups = range(file.num_row_groups) if row_groups is None else row_groups
-            self._starts = [0, *accumulate(file.metadata.row_group(index).num_rows for index in self._groups)]
-            self.n_rows, self.schema = self._starts[-1], file.schema_arrow
+            self.decoding_offsets = [0, *accumulate(file.metadata.row_group(index).num_rows for index in self._groups)]
+            self.n_rows, self.schema = self.decoding_offsets[-1], file.schema_arrow
 
     def value_bytes(self, column: str) -> int:
         with open_file(self.stamp) as source:
@@ -33,8 +33,8 @@ class ParquetTable(Table):
         return max(stored, default=0)
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
-        first = bisect_right(self._starts, row) - 1
-        position = self._starts[first]
+        first = bisect_right(self.decoding_offsets, row) - 1
+        position = self.decoding_offsets[first]
         with open_file(self.stamp) as source:
             # With its defaults, the reader holds whole column chunks.
             file = pq.ParquetFile(source, pre_buffer=False, buffer_size=max((1 << 20) // len(columns), 1 << 14))

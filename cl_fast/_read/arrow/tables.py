@@ -19,6 +19,7 @@ class Table(Protocol):
     n_rows: int
     stamp: Stamp | None = None  # if it is a file
     batch_offsets: Sequence[int] = ()  # rows that a read cannot cross without a copy
+    decoding_offsets: Sequence[int] = ()  # rows at which decoding can start, if not at any
     needs_decoding: bool = True
     from_text: bool = False
     has_header: bool = True
@@ -40,7 +41,7 @@ class PartitionTable(Table):
         self._file, self._keys = file, {key: value for key, value in keys.items() if key not in file.schema.names}
         self.name, self.n_rows, self.stamp = file.name, file.n_rows, file.stamp
         self.batch_offsets, self.needs_decoding = file.batch_offsets, file.needs_decoding
-        self.partition_keys = list(self._keys)
+        self.decoding_offsets, self.partition_keys = file.decoding_offsets, list(self._keys)
         self.schema = pa.schema([*file.schema, *((key, pa.scalar(value).type) for key, value in self._keys.items())])
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
