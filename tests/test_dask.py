@@ -202,3 +202,13 @@ def test_scores(method, scheduler, paths, tmp_path):
         result.save(tmp_path / "out")
         assert np.array_equal(result.scores.compute(), expected)
         assert np.array_equal(np.load(tmp_path / "out" / "scores.npy"), expected)
+
+
+def test_local_labels_and_ids_are_read_as_audit_reads_them():
+    names, pandas, probs = list("abcdef"), lib("pandas"), da.from_array(PROBS, (5000, 6))
+    words = np.array(names, object)[LABELS]
+    options = {"class_names": names, "ids": pandas.Index([f"x{row}" for row in range(12_000)]), "ignore_label": None}
+    for labels in (words, pandas.Categorical(words), [None, *words[1:]]):
+        check(cl_fast.dask.audit(labels, probs, **options), cl_fast.audit(labels, PROBS, **options))
+    with pytest.raises(cl_fast.InputError, match="masked"):
+        cl_fast.dask.audit(np.ma.array(LABELS, mask=LABELS == 0), probs)

@@ -117,13 +117,13 @@ class CloseRows:
 class LabelRows(NamedTuple):
     """The rows whose label probability is within their class's bounds."""
 
+    name: str
     bounds: np.ndarray  # the lowest and the highest, for each class
     rivals: bool = False  # whether to find each row's best rival too
-    name: str = "low rows"
 
     @classmethod
     def up_to(cls, highest: float, n_classes: int, rivals: bool = False) -> "LabelRows":
-        return cls(np.tile([-1.0, highest], (n_classes, 1)), rivals)
+        return cls(f"rows up to {highest}{' with rivals' * rivals}", np.tile([-1.0, highest], (n_classes, 1)), rivals)
 
     def gather(self, block: OpenBlock) -> Iterator[np.ndarray]:
         rows = block.above().rows

@@ -107,7 +107,8 @@ def find_percentiles(engine: Reducer, sizes: np.ndarray, percentile: float) -> n
     while not search.done:
         [search] = engine.reduce(search._replace(splits_ties=False).next_round(engine.overview.n_rows))
         keys = np.stack([search.windows["low"], search.windows["high"]], axis=1)[:-1]
-        search = search._replace(extract=LabelRows(scores_from_keys(keys)))  # a closed window's bounds are NaN
+        # A closed window's bounds are NaN, which no row is within.
+        search = search._replace(extract=LabelRows("rows in the windows", scores_from_keys(keys)))
     high, after = search.windows["high"][:-1], search.windows["after"][:-1]
     below, above = scores_from_keys(high), scores_from_keys(np.where(after == MAX_KEY, high, after))
     with np.errstate(invalid="ignore"):  # empty classes have no values

@@ -1,5 +1,6 @@
 """Divides files, or Dask collections, into the partitions of an engine."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -104,7 +105,8 @@ def _divided(value: Any, name: str, sizes: list[int]) -> list[Delayed]:
                 delayed(_rows_of)(frames[first:last], span.start - borders[first], span.stop - borders[first])
             )
         return pieces
-    if hasattr(value, "iloc") or hasattr(value, "__arrow_c_stream__"):
+    is_plain = type(value) in (np.ndarray, np.memmap) and value.dtype != object
+    if not (is_plain or isinstance(value, da.Array | str | os.PathLike)):  # each piece is read as `audit` reads it
         require_rows(len(value))
         return [opaque(getattr(value, "iloc", value)[span.start : span.stop]) for span in _spans(sizes)]
     array = _as_array(value, name)
@@ -122,8 +124,7 @@ def _divided_probs(labels: object, probs: object, options: InputOptions) -> tupl
     matrix = _as_array(probs, "pred_probs")
     if (labels is None or isinstance(labels, np.ndarray | da.Array)) and options.top_classes is None:
         # Only for its checks of the shapes: the messages for whole arrays say more than those for a chunk.
-        whole = None if labels is None else _as_array(labels, "labels")
-        describe(whole, matrix, replace(options, ids=None, id_col=None), check_sample=False)
+        describe(labels, matrix, replace(options, ids=None, id_col=None), check_sample=False)
     lengths = (matrix.rechunk(("auto", -1)) if max(matrix.numblocks[1:], default=1) > 1 else matrix).chunks[0]
     sizes = [int(length) for length in lengths if length]
     return _divided(matrix, "pred_probs", sizes) if sizes else [], sizes
