@@ -212,3 +212,15 @@ def test_local_labels_and_ids_are_read_as_audit_reads_them():
         check(cl_fast.dask.audit(labels, probs, **options), cl_fast.audit(labels, PROBS, **options))
     with pytest.raises(cl_fast.InputError, match="masked"):
         cl_fast.dask.audit(np.ma.array(LABELS, mask=LABELS == 0), probs)
+
+
+def test_many_partitions_stay_on_the_default_threads():
+    seen = []
+
+    def noting(chunk):
+        seen.append(len(chunk))
+        return chunk
+
+    with dask.config.set(scheduler=None):
+        cl_fast.dask.audit(LABELS, da.from_array(PROBS, (500, 6)).map_blocks(noting, meta=PROBS[:0]))
+    assert sum(seen) > 2 * len(LABELS)

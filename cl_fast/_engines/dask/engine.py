@@ -91,7 +91,7 @@ class DaskEngine:
             partitions, found = self._partitions, [delayed(_reduce_only)(blanks, *share) for share in shares]
         if len(found) > tasks.FAN_IN:
             bag = dask.bag.from_delayed([delayed(list)([each]) for each in found])
-            found = [bag.reduction(_merge, _merge, split_every=tasks.FAN_IN)]
+            found = [bag.reduction(_merge, _merge, split_every=tasks.FAN_IN).to_delayed()]  # or it would take processes
         partials, fingerprints = zip(*dask.compute(*found), strict=True)
         outcomes = tasks.finish(partials, self.overview.n_rows)
         self._partitions, self._fingerprints = partitions, [each for some in fingerprints for each in some]

@@ -124,7 +124,8 @@ def _divided_probs(labels: object, probs: object, options: InputOptions) -> tupl
     matrix = _as_array(probs, "pred_probs")
     if (labels is None or isinstance(labels, np.ndarray | da.Array)) and options.top_classes is None:
         # Only for its checks of the shapes: the messages for whole arrays say more than those for a chunk.
-        describe(labels, matrix, replace(options, ids=None, id_col=None), check_sample=False)
+        whole = _as_array(labels, "labels") if isinstance(labels, da.Array) else labels
+        describe(whole, matrix, replace(options, ids=None, id_col=None), check_sample=False)
     lengths = (matrix.rechunk(("auto", -1)) if max(matrix.numblocks[1:], default=1) > 1 else matrix).chunks[0]
     sizes = [int(length) for length in lengths if length]
     return _divided(matrix, "pred_probs", sizes) if sizes else [], sizes
