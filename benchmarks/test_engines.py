@@ -15,6 +15,7 @@ import cl_fast
 from cl_fast._engines import tasks
 
 SHAPES = [(20_000_000, 10), (1_000_000, 1000)]
+SPARK_SHAPES = [(10_000_000, 10), (200_000, 1000)]
 
 
 def observed(function, monkeypatch):
@@ -51,7 +52,9 @@ def test_dask(n_rows, n_classes, rows, files, timed, record, monkeypatch):
     )
     with cluster, distributed.Client(cluster):
         assert np.array_equal(cl_fast.dask.audit(*paths).mask.compute(), expected.mask)
-        row["LocalCluster"] = against(timed(lambda: cl_fast.dask.audit(*paths)) / local, most=2)
+        tiny = files(5000, n_classes)
+        row["fixed s"] = fixed = best(lambda: cl_fast.dask.audit(*tiny))
+        row["LocalCluster"] = against((timed(lambda: cl_fast.dask.audit(*paths)) - fixed) / local, most=1.5)
         runs = (observed(lambda each=each: cl_fast.dask.audit(*each), monkeypatch) for each in (paths, tenth))
         record("Dask on files", row | with_a_tenth(*runs))
 
@@ -69,7 +72,7 @@ def spark():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("n_rows", "n_classes"), SHAPES)
+@pytest.mark.parametrize(("n_rows", "n_classes"), SPARK_SHAPES)
 def test_spark(n_rows, n_classes, spark, rows, files, folder, timed, record, monkeypatch):
     paths = files(rows(n_rows), n_classes)
     labels, probs = (np.load(path, mmap_mode="r") for path in paths)
@@ -78,14 +81,24 @@ def test_spark(n_rows, n_classes, spark, rows, files, folder, timed, record, mon
     for index, part in enumerate(parts):
         pq.write_table(table[index * len(table) // 10 : (index + 1) * len(table) // 10], part, 2**24 // n_classes)
     df, tenth = spark.read.parquet(*parts), spark.read.parquet(parts[0])
+    pq.write_table(table[:5000], tiny := str(folder / "tiny.parquet"), 2500)
     cl_fast.spark.audit(tenth)  # the workers start, and load the kernels
-    idle = min(
-        seconds(df.mapInArrow(lambda batches: (b.select([0])[:0] for b in batches), "label int").count)
-        for _ in range(2)
-    )
-    results = []
-    time = timed(lambda: results.append(cl_fast.spark.audit(df)), rounds=1)
-    assert results.pop().class_pairs.equals(cl_fast.audit(*paths).class_pairs)
-    row = {"input": shape(*probs.shape), "s": time, "over an idle mapInArrow": against(time / idle, most=5)}
-    runs = (observed(lambda each=each: cl_fast.spark.audit(each), monkeypatch) for each in (df, tenth))
-    record("Spark, local[*], from Parquet", row | with_a_tenth(*runs))
+
+    def idle_pass(df):
+        return df.mapInArrow(lambda batches: (b.select([0])[:0] for b in batches), "label int").count()
+
+    def less_fixed(function, whole, tiny):
+        """Seconds without the engine's fixed cost, and that cost: the time on a tiny input."""
+        fixed = min(seconds(lambda: function(tiny)) for _ in range(2))
+        return min(seconds(lambda: function(whole)) for _ in range(2)) - fixed, fixed
+
+    tiny_frame = spark.read.parquet(tiny)
+    idle, _ = less_fixed(idle_pass, df, tiny_frame)
+    on_frame, frame_fixed = less_fixed(cl_fast.spark.audit, df, tiny_frame)
+    on_paths, paths_fixed = less_fixed(cl_fast.spark.audit, parts, tiny)
+    local = timed(lambda: cl_fast.audit(parts), rounds=2)
+    assert cl_fast.spark.audit(parts).class_pairs.equals(cl_fast.audit(*paths).class_pairs)
+    row = {"input": shape(*probs.shape), "local s": local, "paths s": on_paths, "paths, fixed s": paths_fixed}
+    row |= {"over local": against(on_paths / local, most=1.5), "DataFrame s": on_frame, "fixed s": frame_fixed}
+    row |= {"over an idle mapInArrow": against(on_frame / idle, most=2)}
+    record("Spark, local[*], from Parquet", row | observed(lambda: cl_fast.spark.audit(parts), monkeypatch))

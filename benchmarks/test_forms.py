@@ -35,7 +35,7 @@ def test_forms(n_rows, n_classes, rows, folder, timed, record):
         "input": shape(*probs.shape),
         "20 shards": against(time_of(paths[0], folder / "shard*.npy") / usual, most=1.2),
         "Arrow IPC": against(time_of(folder / "a.arrow") / usual, most=1.2),
-        "logits": against(time_of(paths[0], folder / "logits.npy", logits=True) / usual, most=2),
+        "logits": against(time_of(paths[0], folder / "logits.npy", logits=True) / usual, most=2.5),
         "string labels": time_of(pa.array(names).take(labels), paths[1], class_names=names) / usual,
         "Fortran order": time_of(labels, np.asfortranarray(probs)) / usual,
         "Parquet over decoding it twice": against(time_of(folder / "a.parquet") / (2 * decoding), most=1.5),

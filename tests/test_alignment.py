@@ -23,6 +23,7 @@ def orders(labels, probs, truth):
 
 
 @pytest.mark.parametrize("name", REAL_SETS + EVAL_SETS)
+@pytest.mark.slow
 def test_real_sets_pass_in_any_order(name):
     labels, probs = load_real(name)
     for order in orders(labels, probs, probs.argmax(axis=1)):
@@ -104,6 +105,7 @@ def test_all_rows_shifted():
     ("name", "one", "other"),
     [("imdb-test", 0, 1), ("cifar10-test", 3, 5), ("cifar10n-worst", 0, 7), ("banking77-uniform10", 11, 60)],
 )
+@pytest.mark.slow
 def test_swapped_classes_are_named(name, one, other):
     labels, probs = load_real(name)
     names = [f"class {index}" for index in range(probs.shape[1])]
@@ -122,6 +124,7 @@ def test_columns_sorted_as_text(n_classes):
 
 @pytest.mark.parametrize("name", ["cifar10-test", "cifar10n-worst", "mnist-test"])
 @pytest.mark.parametrize("share", [0.05, 0.5, 0.9])
+@pytest.mark.slow
 def test_a_shifted_stretch_is_named(name, share, shrink):
     labels, probs = load_real(name)
     start = int(len(labels) * (1 - share))
@@ -148,6 +151,7 @@ def test_swapped_shards_are_named(one, other, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["cifar10-test", "cifar10-noise20-sparsity0"])
+@pytest.mark.slow
 def test_swapped_shards_of_sorted_data_are_named(name, tmp_path):
     labels, probs = load_real(name)
     order = labels.argsort(kind="stable") if name == "cifar10-test" else slice(None)  # the other is by true class

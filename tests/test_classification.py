@@ -107,6 +107,7 @@ def test_pulearning_trusts_one_label():
     assert set(labels[flagged]) == {0}
 
 
+@pytest.mark.slow
 def test_grid_search():
     grid = {"clf__C": [0.001, 1], "find_label_issues_kwargs": [None, {"filter_by": "posterior"}]}
     assert (

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
-from support import DATA, assert_same, f1, load_real
+from support import DATA, assert_same, f1, load_real, python
 
 import cl_fast
 from cl_fast._cli.commands import main
@@ -111,3 +111,15 @@ def test_progress_on_a_terminal_and_ctrl_c(tmp_path):
     assert b"Thresholds" in shown
     assert b"rows/s" in shown
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_nothing_compiles_after_compile(tmp_path):
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    python("-m", "cl_fast", "compile", "--dtype", "float32", "--n-classes", 12, **cache)
+    compiled = sorted(tmp_path.rglob("*.nbc"))
+    for n_rows, method in ((500, "posterior"), (400_000, "prune_by_noise_rate"), (400_000, "both")):
+        labels, probs, _ = write_planted(tmp_path, n_rows, 10)
+        arguments = ["--labels", labels, "--probs", probs, "--method", method, "--out", tmp_path / "out"]
+        python("-m", "cl_fast", "audit", *arguments, **cache)
+    assert sorted(tmp_path.rglob("*.nbc")) == compiled != []

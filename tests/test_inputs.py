@@ -15,6 +15,7 @@ import pytest
 from support import METHODS, assert_same, lib, python
 
 import cl_fast
+from cl_fast._read import matrices
 from cl_fast._synthetic import planted
 
 N, NAMES = 1200, ["cat", "dog", "고양이", "tench, Tinca", "NA"]
@@ -172,7 +173,20 @@ def test_logits(n_classes, shift):
     with np.errstate(divide="ignore"):
         result, expected = cl_fast.audit(labels, np.log(probs) + shift, logits=True), cl_fast.audit(labels, probs)
     assert np.array_equal(result.mask, expected.mask)
-    np.testing.assert_allclose(result.thresholds, expected.thresholds, rtol=1e-10)
+    np.testing.assert_allclose(result.thresholds, expected.thresholds, rtol=1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 8, 10, 17, 100, 1000, 30_000])
+@pytest.mark.slow
+def test_the_softmax_is_within_its_stated_error_and_alike_for_every_width(n_classes):
+    rng = np.random.default_rng(0)
+    logits = (rng.standard_normal((301, n_classes)) * rng.choice([0.1, 3, 20], (301, 1))).astype(np.float16)
+    gaps = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
+    exact = np.exp(gaps) / np.exp(gaps).sum(axis=1, keepdims=True)
+    probs = matrices.dense(logits, "logits", True, 1).values
+    assert (abs(probs.reshape(exact.shape) - exact) <= np.where(gaps < -80, 2e-35, exact * 5e-6)).all()
+    for dtype, n_threads in ((np.float32, 3), (np.float64, 1)):
+        assert matrices.dense(logits.astype(dtype), "logits", True, n_threads).values.tobytes() == probs.tobytes()
 
 
 def test_values_a_rounding_error_outside_are_used_as_they_are():

@@ -34,6 +34,7 @@ def check_parity(labels, probs, monkeypatch, **settings):
         assert np.array_equal(cl_fast.filter.find_label_issues(labels, probs, **options), theirs), method
 
 
+@pytest.mark.slow
 def test_real_sets(real_set, monkeypatch):
     _, labels, probs = real_set
     check_parity(labels, np.minimum(probs, 1), monkeypatch)  # cleanlab refuses the 1.00001 in imdb-test

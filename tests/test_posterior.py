@@ -27,6 +27,7 @@ def test_scores_follow_the_formula(seed):
     assert np.array_equal(result.issues["suggested_prob"], probs[rows, suggested[rows]])
 
 
+@pytest.mark.slow
 def test_it_beats_both_rules_on_the_real_sets():
     scores = []
     for name in noisy_sets.REAL:
@@ -42,6 +43,7 @@ def test_it_beats_both_rules_on_the_real_sets():
 
 
 @pytest.mark.parametrize("name", ["cifar10-noise0-sparsity0", "cifar10-test", "mnist-test", "imdb-test"])
+@pytest.mark.slow
 def test_clean_real_labels(name):
     labels, probs = load_real(name)
     assert run(labels, probs, method="posterior").n_issues <= (probs.argmax(axis=1) != labels).sum()

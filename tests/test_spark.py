@@ -266,6 +266,22 @@ def test_the_audit_runs_where_persist_is_refused(spark, monkeypatch):
     check(cl_fast.spark.audit(df, id_col="id"), expected(id_col="id"))
 
 
+def test_calls_that_spark_3_has_too(spark, tmp_path):
+    """CI also runs this on the oldest Spark, which cannot make a DataFrame of an Arrow table, or the reverse."""
+    table = TABLE.append_column("path", pa.array([f"{row}.png" for row in range(6000)])).drop_columns("id")
+    pq.write_table(table, path := tmp_path / "a.parquet", row_group_size=1000)
+    df, local = spark.read.parquet(str(path)), expected(table, id_col="path")
+    for source in (path, df):
+        result = cl_fast.spark.audit(source, "label", id_col="path", scores=True)
+        assert [row.asDict() for row in result.issues.collect()] == local.issues.to_pylist()
+        result.save(tmp_path / "out")
+        assert cl_fast.load(tmp_path / "out").issues.to_pylist() == local.issues.to_pylist()
+    flagged = result.annotate().where("is_label_issue").collect()
+    assert sorted(row.path for row in flagged) == sorted(local.issues["id"].to_pylist())
+    columns = df.select("label", *(df["probs"][index].alias(f"p{index}") for index in range(6)))
+    assert cl_fast.spark.audit(columns).n_issues == local.n_issues
+
+
 def check_other_master(session, master, folder):
     def fail_once(batches):
         marker = Path(folder, "failed")

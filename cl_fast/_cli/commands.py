@@ -11,6 +11,9 @@ from .._errors import InputError
 from .._options import MethodName
 from .._version import __version__
 
+DTYPES = ("float16", "float32", "float64")
+WIDTHS = (2, 8, 16, 100)  # one for each build of the kernels
+
 
 class Refusal(click.ClickException):
     exit_code = 2
@@ -121,3 +124,12 @@ def demo(rows: int, out: str | None, report: bool, as_json: bool) -> None:
 def report(folder: str, out: str | None, images: str | None) -> None:
     """Write an HTML report of a saved result."""
     click.echo(_cli.actions.run_report(folder, out, images))
+
+
+@main.command("compile")
+@click.option("--dtype", "dtypes", type=click.Choice(DTYPES), multiple=True, default=DTYPES, help="Default: all.")
+@click.option("--n-classes", "widths", type=click.IntRange(2), multiple=True, default=WIDTHS, help="Default: any.")
+def compile_kernels(dtypes: tuple[str, ...], widths: tuple[int, ...]) -> None:
+    """Compile ahead of time, as for a Docker image. Both options can be repeated."""
+    _cli.warm_up.warm_up(dtypes, widths)
+    click.echo("Compiled. Audits on this kind of CPU now start without compiling.")

@@ -3,9 +3,8 @@
 import numpy as np
 
 from .compiler import simd
-from .compiler.jit import Kernel, inline, share
+from .compiler.jit import Kernel, share
 from .compiler.simd import WIDTH, element, load
-from .compiler.simd import fused_multiply_add as fma
 from .cuts import Numbering, key_of, number_of
 from .kinds import Fault
 from .rows import MASK_BITS, SLACK, Dense, Rows, best_rival, extent, label_at, loadable, low_bits, unsigned, value_at
@@ -43,51 +42,6 @@ def find_bad_columns(starts: np.ndarray, columns: np.ndarray, values: np.ndarray
                     return row
                 last_seen[column] = row + 1
     return -1
-
-
-@inline
-def exp_below_zero(x: float) -> float:
-    """exp(x) for x <= 0, to about one unit in the last place. Unlike libm's, it vectorises and is alike everywhere."""
-    shifted = fma(x, 1.4426950408889634, 2.0**52 + 1023)
-    power = shifted - (2.0**52 + 1023)
-    rest = fma(power, -1.9082149292705877e-10, fma(power, -0.6931471803691238, x))
-    tail = fma(fma(fma(1 / 479001600, rest, 1 / 39916800), rest, 1 / 3628800), rest, 1 / 362880)
-    tail = fma(fma(fma(fma(tail, rest, 1 / 40320), rest, 1 / 5040), rest, 1 / 720), rest, 1 / 120)
-    series = fma(fma(fma(fma(fma(tail, rest, 1 / 24), rest, 1 / 6), rest, 1 / 2), rest, 1.0), rest, 1.0)
-    scale = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
-    return 0.0 if x < -700 else series * scale
-
-
-@Kernel
-def softmax(thread: int, n_threads: int, rows: Dense, probs: np.ndarray) -> None:
-    """Row-wise, in float64, into a flat array. A row with NaN, +inf or only -inf becomes NaN."""
-    logits, width = rows.values, rows.n_classes
-    first, stop = share(thread, n_threads, rows.n_rows)
-    tile = max(1, 2048 // width)  # one loop over a tile vectorises even when rows are short
-    for tile_start in range(first, stop, tile):
-        tile_stop = min(tile_start + tile, stop)
-        begin, end = tile_start * width, tile_stop * width
-        for row in range(tile_start, tile_stop):
-            source, start, _ = loadable(rows, row, 0)
-            best = simd.splat(logits, -np.inf)
-            for at in range(0, width, WIDTH):
-                best = simd.maximum(simd.keep_first(load(source, start + at), width - at, -1), best)
-            top = np.float64(simd.largest(best))
-            for at in range(row * width, row * width + width):
-                probs[unsigned(at)] = element(logits, at) - top
-        for at in range(begin, end):
-            probs[unsigned(at)] = exp_below_zero(probs[unsigned(at)])
-        for start in range(begin, end, width):
-            a = b = c = d = 0.0  # a fixed order of summing, whatever the CPU
-            whole = start + (width & ~3)
-            for at in range(start, whole, 4):
-                a, b = a + probs[unsigned(at)], b + probs[unsigned(at + 1)]
-                c, d = c + probs[unsigned(at + 2)], d + probs[unsigned(at + 3)]
-            for at in range(whole, start + width):
-                a += probs[unsigned(at)]
-            scale = 1 / ((a + b) + (c + d))
-            for at in range(start, start + width):
-                probs[unsigned(at)] *= scale
 
 
 @Kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._errors import InputError
-from .._kernels import prepare
+from .._kernels import prepare, scan, softmax
 from .._kernels.compiler.simd import WIDTH
 from .._kernels.rows import Dense, Rows, Sparse
 from .parts import Piece
@@ -51,9 +51,10 @@ def _for_kernels(floats: np.ndarray) -> np.ndarray:
 
 
 def _softmax(logits: np.ndarray, n_threads: int) -> np.ndarray:
-    probs = np.empty(logits.shape)
-    rows = rows_of(np.empty(len(logits), np.uint8), Matrix(logits.shape[1], _for_kernels(logits)), logits.shape[1])
-    prepare.softmax.across(n_threads, rows, probs.reshape(-1))
+    probs, n_classes = np.empty(logits.shape, np.float32), logits.shape[1]
+    rows = rows_of(np.empty(len(logits), np.uint8), Matrix(n_classes, _for_kernels(logits)), n_classes)
+    tiles = np.zeros((n_threads, max(softmax.TILE_VALUES, n_classes) + 4 * WIDTH), np.float32)
+    softmax.softmax.across(n_threads, rows, tiles, probs.reshape(-1), scan.width_hint(rows))
     return probs
 
 

@@ -187,14 +187,53 @@ def keep_first(
     return builder.select(builder.and_(before, other), vector, vector.type([float("-inf")] * WIDTH))
 
 
-@_primitive(lambda vector: vector.dtype)
-def largest(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, vector: ir.Value) -> ir.Value:
+def _across(builder: ir.IRBuilder, vector: ir.Value, combine: Callable[[ir.Value, ir.Value], ir.Value]) -> ir.Value:
+    """Combines the positions pairwise, in a fixed order."""
     step = WIDTH // 2
     while step:
         swapped = builder.shuffle_vector(vector, vector, ir.VectorType(_I32, WIDTH)([i ^ step for i in range(WIDTH)]))
-        vector = builder.select(builder.fcmp_ordered(">", vector, swapped), vector, swapped)
+        vector = combine(vector, swapped)
         step //= 2
     return builder.extract_element(vector, _I32(0))
+
+
+@_primitive(lambda vector: vector.dtype)
+def largest(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, vector: ir.Value) -> ir.Value:
+    return _across(builder, vector, lambda a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@_primitive(lambda vector: vector.dtype)
+def total(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, vector: ir.Value) -> ir.Value:
+    return _across(builder, vector, builder.fadd)
+
+
+@_primitive(lambda a, b: a)
+def add(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.fadd(a, b)
+
+
+@_primitive(lambda a, b: a)
+def multiply(context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.fmul(a, b)
+
+
+@_primitive(lambda a, b: Vector(types.float32))
+def difference(
+    context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, a: ir.Value, b: ir.Value
+) -> ir.Value:
+    """`a - b` as float32. Rounding float32 values' difference to float64 first gives the same bits."""
+    exact = builder.fsub(a, b)
+    return exact if kinds[0].dtype == types.float32 else builder.fptrunc(exact, ir.VectorType(ir.FloatType(), WIDTH))
+
+
+@_primitive(lambda array, at, vector: types.none)
+def store(
+    context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, array: ir.Value, at: ir.Value, vector: ir.Value
+) -> ir.Value:
+    """Writes `array[at : at + WIDTH]`, all of which must exist."""
+    pointer = _address(context, builder, kinds[0], array, at, WIDTH)
+    builder.store(vector, builder.bitcast(pointer, vector.type.as_pointer()), align=1)
+    return context.get_dummy_value()
 
 
 @_primitive(lambda bits: types.int64)
@@ -239,7 +278,7 @@ def prefetch(
     return context.get_dummy_value()
 
 
-@_primitive(lambda a, b, c: types.float64)
+@_primitive(lambda a, b, c: a)
 def fused_multiply_add(
     context: BaseContext, builder: ir.IRBuilder, kinds: types.BaseTuple, a: ir.Value, b: ir.Value, c: ir.Value
 ) -> ir.Value:

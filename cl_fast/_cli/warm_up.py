@@ -1,0 +1,32 @@
+"""Fills Numba's cache ahead of time, by small audits of every kind that needs kernels of its own."""
+
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from .._audit import audit
+from .._kernels.compiler.jit import THREAD_WORK
+from .._methods import METHODS
+from .._synthetic import planted
+
+
+def warm_up(dtypes: Sequence[str], widths: Sequence[int]) -> None:
+    # Rows of over 16 classes all take the same kernels, and from 64 on those that thin them too.
+    for dtype, n_classes in product(dtypes, {min(width, 100) for width in widths}):
+        # Enough rows for two threads. A weak model takes the search through each of its stages.
+        n_rows = 2 * THREAD_WORK // (n_classes + 16) + 1
+        labels, probs, _ = planted(n_rows, n_classes, dtype, accuracy=0.7)
+        logits = np.log(probs + 1e-4)
+        top_classes = np.argpartition(-probs, 1, axis=1)[:, :2]
+        top_probs = np.take_along_axis(probs, top_classes, axis=1)
+        for threads, method in product((1, 2), METHODS):
+            run = partial(audit, labels, method=method, threads=threads, scores=True)
+            run(probs, top=n_rows // 10)
+            run(np.asfortranarray(probs), on_invalid="skip")  # if it is wide, it is thinned as a file's rows are
+            run(top_probs, top_classes=top_classes, n_classes=n_classes)
+            run(logits, logits=True, threshold=90)
+            with tempfile.TemporaryDirectory(prefix="cl_fast-") as folder:
+                run(probs).save(folder)

@@ -1,0 +1,94 @@
+"""Turns logits into float32 probabilities, to the same bits on every CPU and from every float width.
+
+Each step is one rounded operation in a fixed order, and no library function is called.
+"""
+
+import numpy as np
+
+from .compiler import simd
+from .compiler.jit import Kernel, inline, not_inlined, share
+from .compiler.simd import WIDTH, load, store
+from .compiler.simd import fused_multiply_add as fma
+from .rows import Dense, hinted_extent, loadable, unsigned
+from .scan import READ_AHEAD, Hint
+
+TILE_VALUES = 2048  # one loop over a tile vectorises even when rows are short
+LOWEST_LOGIT = -80  # this far below the row's largest, a class gets 0: smaller floats are slow to compute with
+f32 = np.float32
+
+
+@inline
+def _exp(x: float) -> float:
+    """exp(x) for x <= 0, as 2**n * exp(rest) with the second by its series."""
+    rounder = f32(1.5 * 2**23 + 127)  # adding it leaves n + 127 in the low bits
+    shifted = fma(x, f32(1.4426950408889634), rounder)
+    n = shifted - rounder
+    rest = fma(n, f32(2.12194440e-4), fma(n, f32(-0.693359375), x))  # ln 2 in two parts
+    series = fma(fma(fma(f32(1 / 720), rest, f32(1 / 120)), rest, f32(1 / 24)), rest, f32(1 / 6))
+    series = fma(fma(fma(series, rest, f32(1 / 2)), rest, f32(1)), rest, f32(1))
+    power = np.int32(f32(shifted).view(np.int32) << 23).view(np.float32)
+    return f32(0) if x < f32(LOWEST_LOGIT) else series * power
+
+
+@inline
+def _subtract_largest(rows: Dense, row: int, tile: np.ndarray, offset: int, width: int) -> None:
+    """What it writes past the row's end, the next row writes over."""
+    values, start, count = loadable(rows, row, width)
+    best = other_best = simd.splat(values, -np.inf)
+    at = 0
+    while at + 2 * WIDTH < count:  # two at a time, so that neither waits for the other
+        simd.prefetch(values, start + at + 2 * READ_AHEAD)
+        best = simd.maximum(load(values, start + at), best)
+        other_best = simd.maximum(load(values, start + at + WIDTH), other_best)
+        at += 2 * WIDTH
+    while at < count:
+        best = simd.maximum(simd.keep_first(load(values, start + at), count - at, -1), best)
+        at += WIDTH
+    largest = simd.splat(values, simd.largest(simd.maximum(best, other_best)))
+    for at in range(0, count, WIDTH):
+        store(tile, offset + at, simd.difference(load(values, start + at), largest))
+
+
+@not_inlined
+def _exponentiate(tile: np.ndarray, count: int) -> None:
+    for at in range(count):
+        tile[unsigned(at)] = _exp(tile[unsigned(at)])
+
+
+@inline
+def _sum(tile: np.ndarray, offset: int, count: int) -> float:
+    """Partial sums of at most 512 values are added in float64, so that the error does not grow with the width."""
+    zeros, total = simd.splat(tile, 0.0), 0.0
+    for first in range(0, count, 512):
+        sums, other_sums, at, stop = zeros, zeros, first, min(first + 512, count)
+        while at + 2 * WIDTH < stop:
+            sums = simd.add(sums, load(tile, offset + at))
+            other_sums = simd.add(other_sums, load(tile, offset + at + WIDTH))
+            at += 2 * WIDTH
+        while at < stop:
+            sums = simd.add(sums, simd.maximum(zeros, simd.keep_first(load(tile, offset + at), stop - at, -1)))
+            at += WIDTH
+        total += simd.total(simd.add(sums, other_sums))
+    return f32(total)
+
+
+@Kernel
+def softmax(thread: int, n_threads: int, rows: Dense, tiles: np.ndarray, probs: np.ndarray, hint: Hint) -> None:
+    """Row-wise, into a flat array. A row with NaN, +inf or only -inf becomes NaN."""
+    first, stop = share(thread, n_threads, rows.n_rows)
+    tile, width, n_classes = tiles[thread], len(hint), rows.n_classes
+    tile_rows = max(TILE_VALUES // n_classes, 1)
+    for tile_start in range(first, stop, tile_rows):
+        tile_stop = min(tile_start + tile_rows, stop)
+        for row in range(tile_start, tile_stop):
+            _subtract_largest(rows, row, tile, (row - tile_start) * n_classes, width)
+        _exponentiate(tile, (tile_stop - tile_start) * n_classes)
+        for row in range(tile_start, tile_stop):
+            offset, (start, count) = (row - tile_start) * n_classes, hinted_extent(rows, row, width)
+            scale = f32(1) / _sum(tile, offset, count)
+            if start + count + WIDTH <= stop * n_classes:
+                for at in range(0, count, WIDTH):
+                    store(probs, start + at, simd.multiply(load(tile, offset + at), simd.splat(tile, scale)))
+            else:  # a vector would reach into the next thread's rows
+                for at in range(count):
+                    probs[start + at] = tile[offset + at] * scale
