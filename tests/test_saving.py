@@ -96,6 +96,14 @@ def test_other_files_are_not_overwritten(name, result, target):
     assert ([info.base_name for info in folder.contents()], (folder / name).read()) == ([name], b"{}")
 
 
+def test_the_users_own_scores_are_not_overwritten(result, tmp_path):
+    result.save(tmp_path)
+    np.save(tmp_path / "scores.npy", [1.0])
+    with pytest.raises(InputError, match=r"scores\.npy"):
+        result.save(tmp_path)
+    assert np.load(tmp_path / "scores.npy").tolist() == [1.0]
+
+
 def test_a_full_disk_leaves_the_earlier_result(result, tmp_path, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -247,6 +255,11 @@ def test_every_format_opens_and_can_be_saved_over(version, tmp_path):
     assert saved.n_issues == saved.mask[saved.issues["row"]].sum() > 0
     assert saved.issues["id"].to_pylist() == [f"{row}.png" for row in saved.issues["row"].to_pylist()]
     assert f"{saved.n_issues} of 200 rows" in str(saved)
+    first = saved.flags.highlights.examples[0]
+    assert (first["row"], first["label_prob"]) == (
+        saved.issues["row"][0].as_py(),
+        saved.issues["given_prob"][0].as_py(),
+    )
     shutil.copytree(SAVED / version, tmp_path, dirs_exist_ok=True)
     saved.save(tmp_path)
     assert_same(cl_fast.load(tmp_path), saved)

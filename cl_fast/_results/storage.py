@@ -60,6 +60,21 @@ def is_report(file: Location) -> bool:
     return False
 
 
+def _may_replace(folder: Location, name: str, summary: Mapping[str, object] | None) -> bool:
+    if name.startswith(HIDDEN) or name == ".DS_Store":
+        return True
+    if name == REPORT_FILE:
+        return is_report(folder / name) or not (folder / name).exists()
+    if summary is None or name not in (*DATA_FILES, SUMMARY_FILE):
+        return False
+    listed_files = summary.get("files")
+    is_listed = isinstance(listed_files, list) and any(file["name"].startswith(name) for file in listed_files)
+    if is_listed or name not in (SCORES_FILE, SCORE_PARTS):
+        return True
+    # Scores that the result does not list are the user's own, unless a save has yet to remove them.
+    return (folder / staging_of(summary)).exists() or not (folder / name).exists()
+
+
 def require_replaceable(folder: Location) -> None:
     if folder.local:
         nearest = next(path for path in (folder.local, *folder.local.parents) if path.exists())
@@ -72,10 +87,8 @@ def require_replaceable(folder: Location) -> None:
         folder.make_folder()  # fails now, and not after the audit, if the store cannot be written to
         names = [info.base_name for info in folder.contents()]
     # Read after the listing: a save that runs meanwhile writes its summary before its other files appear.
-    ours = {*((*DATA_FILES, SUMMARY_FILE) if read_summary(folder) else ()), ".DS_Store"}
-    others = sorted(name for name in names if name not in ours and not name.startswith(HIDDEN))
-    if REPORT_FILE in others and (is_report(folder / REPORT_FILE) or not (folder / REPORT_FILE).exists()):
-        others.remove(REPORT_FILE)
+    summary = read_summary(folder)
+    others = sorted(name for name in names if not _may_replace(folder, name, summary))
     if others:
         raise InputError(f"{folder} holds more than a cl_fast result ({listed(others, 5)}). Save in another folder.")
 
