@@ -232,6 +232,13 @@ def test_a_changed_summary_is_refused(version, change, tmp_path):
         cl_fast.load(tmp_path)
 
 
+def test_a_damaged_result_can_be_saved_over(result, tmp_path):
+    cl_fast.audit(LABELS, PROBS, scores=True).save(tmp_path)
+    (tmp_path / "summary.json").write_text((tmp_path / "summary.json").read_text().replace('"name"', '"nbme"'))
+    result.save(tmp_path)
+    assert_same(cl_fast.load(tmp_path), result)
+
+
 def test_a_damaged_mask_of_format_1_is_refused(tmp_path):
     shutil.copytree(SAVED / "format-1", tmp_path, dirs_exist_ok=True)
     np.save(tmp_path / "mask.npy", np.roll(np.load(tmp_path / "mask.npy"), 1))

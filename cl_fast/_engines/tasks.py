@@ -5,7 +5,7 @@ engine neither retries them nor wraps them in errors of its own.
 """
 
 import pickle
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .._digest.digest import BlockDigest, InputNeeded, OpenBlock
@@ -55,31 +55,38 @@ class Task:
         try:
             digests = feed(blocks, self._found.reductions)
         except (InputError, BadRows, InputNeeded) as error:
-            self._found = Partial([], 0, error)
+            self.fail(error)
             return ()
         self._found = self._found._replace(n_rows=self._found.n_rows + sum(len(block.span) for block in digests))
         return digests
+
+    def fail(self, error: Exception) -> None:
+        self._found = Partial([], 0, error)
 
     def pickled(self) -> bytes:
         return pickle.dumps(self._found)
 
 
-def merge(partials: Iterable[bytes]) -> bytes:
+def _merged(partials: Iterable[bytes]) -> Partial:
     """The first error, if there is one, stands for all."""
-    merged: Partial | None = None
-    for partial in map(pickle.loads, partials):
-        if partial.error:
-            return pickle.dumps(partial)
-        if merged:
-            for mine, theirs in zip(merged.reductions, partial.reductions, strict=True):
-                mine.merge(theirs)
-        merged = merged._replace(n_rows=merged.n_rows + partial.n_rows) if merged else partial
-    return pickle.dumps(merged)
+    remaining: Iterator[Partial] = map(pickle.loads, partials)
+    merged = next(remaining)
+    for partial in remaining:
+        if merged.error or partial.error:
+            return merged if merged.error else partial
+        for mine, theirs in zip(merged.reductions, partial.reductions, strict=True):
+            mine.merge(theirs)
+        merged = merged._replace(n_rows=merged.n_rows + partial.n_rows)
+    return merged
+
+
+def merge(partials: Iterable[bytes]) -> bytes:
+    return pickle.dumps(_merged(partials))
 
 
 def finish(partials: Iterable[bytes], n_rows: int) -> list:
     """What each reduction of a pass over `n_rows` rows finishes with."""
-    merged = pickle.loads(merge(partials))
+    merged = _merged(partials)
     if merged.error:
         raise merged.error
     if merged.n_rows != n_rows:

@@ -193,8 +193,8 @@ def _require_agreement(result: Findings, files: Copies, parts: list[str], summar
         for batch in files.parquet(part).iter_batches():
             batch.validate(full=True)
             class_issues += np.bincount(labels.classes(batch["given_label"]), minlength=result.n_classes)
-            own, other, score = (batch[name].to_numpy() for name in ("given_prob", "suggested_prob", "score"))
-            expected = {"normalized_margin": (own - other + 1) / 2, "self_confidence": own}
+            given, rival, score = (batch[name].to_numpy() for name in ("given_prob", "suggested_prob", "score"))
+            expected = {"normalized_margin": (given - rival + 1) / 2, "self_confidence": given}
             agrees &= np.array_equal(score, expected.get(summary["settings"]["rank_by"], score))
             if unseen is not None:
                 unseen[batch["row"].to_numpy()] = False

@@ -27,7 +27,7 @@ REPORT_FILE, REPORT_MARK = "report.html", b'<meta name="generator" content="cl_f
 HIDDEN = ".cl_fast-"
 STAGING, LOCK_FILE = f"{HIDDEN}staging-", f"{HIDDEN}lock"
 FORMAT_1_STAGING = f"{HIDDEN}committed"  # holds the summary too, after a kill
-FINISHED_FILE, ABANDONED_SECONDS = "finished", 24 * 3600
+STARTED_FILE, FINISHED_FILE, ABANDONED_SECONDS = "started", "finished", 24 * 3600
 
 
 def checksum_of(summary: Mapping[str, object]) -> str:
@@ -67,9 +67,7 @@ def _may_replace(folder: Location, name: str, summary: Mapping[str, object] | No
         return is_report(folder / name) or not (folder / name).exists()
     if summary is None or name not in (*DATA_FILES, SUMMARY_FILE):
         return False
-    listed_files = summary.get("files")
-    is_listed = isinstance(listed_files, list) and any(file["name"].startswith(name) for file in listed_files)
-    if is_listed or name not in (SCORES_FILE, SCORE_PARTS):
+    if name not in (SCORES_FILE, SCORE_PARTS) or name in str(summary.get("files")):  # which may be damaged
         return True
     # Scores that the result does not list are the user's own, unless a save has yet to remove them.
     return (folder / staging_of(summary)).exists() or not (folder / name).exists()
@@ -135,6 +133,8 @@ def _commit(
     staging = folder / staging_of(summary)
     staging.make_folder()
     try:
+        if not folder.local:  # folders in a store have no time, so this tells when one was abandoned
+            replace_file(staging / STARTED_FILE, b"")
         files = write(staging)
         if any((staging / file.name).info().size != file.size for file in files):
             raise unshared_error(folder)

@@ -58,10 +58,9 @@ def _require_unversioned(paths: Collection[str], filesystem: pyarrow.fs.FileSyst
         listing = pyarrow.fs.FileSelector(str(folder), allow_not_found=True)
         return [info.base_name for info in filesystem.get_file_info(listing)]
 
+    handler = type(getattr(filesystem, "handler", None)).__module__
     if filesystem is None:
         require_unversioned(Path(path).absolute() for path in paths)
-    elif (
-        "deltalake" not in type(getattr(filesystem, "handler", None)).__module__
-    ):  # deltalake's own lists the live files
+    elif "deltalake" not in handler:  # its own file system comes with the live files alone
         with suppress(OSError, pa.ArrowException):  # the folders above may be closed to the reader
             require_unversioned(map(PurePosixPath, paths), exists, names_in)

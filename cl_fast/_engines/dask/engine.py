@@ -57,7 +57,8 @@ def _reduce_only(blanks: bytes, partition: Partition, expected: int | None) -> t
 
 def _merge(found: Iterator[tuple[bytes, list[int]]]) -> tuple[bytes, list[int]]:
     partials, fingerprints = zip(*found, strict=True)
-    return tasks.merge(partials), [each for some in fingerprints for each in some]
+    merged = tasks.merge(partials) if len(partials) > 1 else partials[0]
+    return merged, [each for some in fingerprints for each in some]
 
 
 def _map(

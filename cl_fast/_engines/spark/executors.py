@@ -176,7 +176,10 @@ def reduce(layout: Layout, blanks: bytes, keeps_digest: bool, batches: Batches) 
     """A pack with this task's partial result, after one with the new digest of each pack if that is to be kept."""
     task = tasks.Task(blanks)
     if keeps_digest:
-        yield from (_feed_and_keep(layout, task, pack).batch() for pack in layout.packs(batches))
+        try:
+            yield from (_feed_and_keep(layout, task, pack).batch() for pack in layout.packs(batches))
+        except InputError as error:  # the packs have changed
+            task.fail(error)
     else:
         task.feed(block for pack in layout.packs(batches) for block in layout.blocks(pack))
     for _ in batches:  # after a refusal; Spark wants its input read to the end
