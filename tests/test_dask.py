@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import METHODS, assert_same, assert_same_estimates, lib, tied
+from support import METHODS, assert_same, assert_same_estimates, lib, python, tied
 
 import cl_fast
 from cl_fast import _methods
@@ -215,12 +215,13 @@ def test_local_labels_and_ids_are_read_as_audit_reads_them():
 
 
 def test_many_partitions_stay_on_the_default_threads():
-    seen = []
-
-    def noting(chunk):
-        seen.append(len(chunk))
-        return chunk
-
-    with dask.config.set(scheduler=None):
-        cl_fast.dask.audit(LABELS, da.from_array(PROBS, (500, 6)).map_blocks(noting, meta=PROBS[:0]))
-    assert sum(seen) > 2 * len(LABELS)
+    """In a process of its own, where no client is the default."""
+    code = """
+import dask.array as da, cl_fast, support
+labels, probs = support.tied(12_000, 6)
+seen = []
+noted = da.from_array(probs, (500, 6)).map_blocks(lambda x: seen.append(len(x)) or x, meta=probs[:0])
+cl_fast.dask.audit(labels, noted)
+print(sum(seen))
+"""
+    assert int(python("-c", code)) > 2 * 12_000

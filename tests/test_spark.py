@@ -45,7 +45,9 @@ def start(master):
     from pyspark.sql.connect.session import SparkSession
 
     os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"  # as builder.remote does, which refuses a server in this process
-    return SparkSession(f"sc://127.0.0.1:{port}")
+    session = SparkSession(f"sc://127.0.0.1:{port}")
+    SparkSession._set_default_and_active_session(session)
+    return session
 
 
 @pytest.fixture(scope="module")

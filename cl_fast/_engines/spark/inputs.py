@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -53,9 +54,10 @@ def from_frame(df: DataFrame, options: InputOptions) -> SparkEngine:
 
 
 def from_files(labels: object, pred_probs: object, options: InputOptions, check_alignment: bool) -> SparkEngine:
-    session = SparkSession.getActiveSession()
-    if session is None:
-        raise InputError("There is no active Spark session. Start one before an audit of paths.")
+    try:
+        session = SparkSession.active()
+    except PySparkException as error:
+        raise InputError("There is no active Spark session. Start one before an audit of paths.") from error
     options = replace(options, threads=options.threads or int(session.conf.get("spark.task.cpus", "1")))
     description = describe(labels, pred_probs, options, check_alignment=check_alignment)
     size, slots = files.size_of(description), _slots(session, options.threads or 1)
