@@ -1,7 +1,7 @@
 """Runs passes as Dask tasks. The digest of files is kept as persisted partitions."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol, TypeVar
 
 import dask
@@ -15,6 +15,7 @@ from ..._reduce.base import Outcome, Reduction
 from .. import tasks
 
 Mapped = TypeVar("Mapped")
+Found = tuple[bytes, list[int]]  # a pickled partial result, and the fingerprint of each partition that it covers
 
 
 class Partition(Protocol):
@@ -45,17 +46,18 @@ def _checked_blocks(partition: Partition, expected: int | None, fingerprints: li
         raise tasks.changed_error()
 
 
-def _reduce(blanks: bytes, partition: Partition, expected: int | None) -> tuple[Partition, tuple[bytes, list[int]]]:
+def _reduce(blanks: bytes, partition: Partition, expected: int | None) -> tuple[Partition, list[Found]]:
+    """What it found is in a list, as a partition of a bag is."""
     task, fingerprints = tasks.Task(blanks), list[int]()
     digests = task.feed(_checked_blocks(partition, expected, fingerprints))
-    return partition.after(digests), (task.pickled(), [sum(fingerprints) % tasks.FINGERPRINTS])
+    return partition.after(digests), [(task.pickled(), [sum(fingerprints) % tasks.FINGERPRINTS])]
 
 
-def _reduce_only(blanks: bytes, partition: Partition, expected: int | None) -> tuple[bytes, list[int]]:
+def _reduce_only(blanks: bytes, partition: Partition, expected: int | None) -> list[Found]:
     return _reduce(blanks, partition, expected)[1]
 
 
-def _merge(found: Iterator[tuple[bytes, list[int]]]) -> tuple[bytes, list[int]]:
+def _merge(found: Iterable[Found]) -> Found:
     partials, fingerprints = zip(*found, strict=True)
     merged = tasks.merge(partials) if len(partials) > 1 else partials[0]
     return merged, [each for some in fingerprints for each in some]
@@ -91,9 +93,11 @@ class DaskEngine:
         else:
             partitions, found = self._partitions, [delayed(_reduce_only)(blanks, *share) for share in shares]
         if len(found) > tasks.FAN_IN:
-            bag = dask.bag.from_delayed([delayed(list)([each]) for each in found])
-            found = [bag.reduction(_merge, _merge, split_every=tasks.FAN_IN).to_delayed()]  # or it would take processes
-        partials, fingerprints = zip(*dask.compute(*found), strict=True)
+            tree = dask.bag.from_delayed(found).reduction(_merge, _merge, split_every=tasks.FAN_IN)
+            merged = [tree.to_delayed(optimize_graph=False).compute()]  # a bag would take processes by default
+        else:
+            merged = [each for [each] in dask.compute(*found)]
+        partials, fingerprints = zip(*merged, strict=True)
         outcomes = tasks.finish(partials, self.overview.n_rows)
         self._partitions, self._fingerprints = partitions, [each for some in fingerprints for each in some]
         return outcomes
