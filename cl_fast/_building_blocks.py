@@ -9,14 +9,13 @@ import numpy as np
 
 from . import _methods
 from ._describe.inputs import describe
-from ._digest.digest import OpenBlock
 from ._engines.local import LocalEngine
 from ._errors import InputError, require_choice, require_count
 from ._map.flagger import Flagger
 from ._methods.selection import Selection
 from ._options import CollisionName, Data, InputKeywords, InputOptions, MethodName, RankBy
 from ._read.description import Overview
-from ._reduce.base import Keep, Outcome, Reducer, Reduction
+from ._reduce.base import Keep, Outcome, Reducer, Reduction, feed
 from ._reduce.diagnosis import explaining_bad_rows
 from ._reduce.joint import COLLISIONS, Joint, JointCounts
 from ._reduce.thresholds import ThresholdSums, checked_percentile, checked_thresholds, find_percentiles
@@ -33,12 +32,9 @@ def _open(
 
 
 def _feed(batch: LocalEngine, reductions: Sequence[Reduction[object]]) -> None:
-    def add(block: OpenBlock) -> None:
-        for reduction in reductions:
-            block = reduction.add(block)
-
     with explaining_bad_rows(batch):
-        list(batch.map(add))
+        for _ in batch.map(lambda block: feed([block], reductions)):  # no digest outlives its block
+            pass
 
 
 def _require_alike(one: object, other: object, settings: Callable[..., Sequence[object]]) -> None:

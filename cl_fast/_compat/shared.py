@@ -11,6 +11,7 @@ from .._kernels.kinds import Collision
 from .._map.scorer import Scorer
 from .._options import Data, InputKeywords, InputOptions, Threshold
 from .._read import matrices
+from .._read.labels import LABEL_BYTES
 from .._read.parts import ColumnReader
 from .._reduce import joint
 from .._reduce.counts import Counts
@@ -65,7 +66,7 @@ def class_sizes(labels: Data | None, n_classes: int, options: InputOptions) -> n
     n_rows, reader = column.shape[0], ColumnReader(column)
     n_threads, copies = threads_for_work(4 * n_rows, options.threads), 8 if n_classes <= 32 else 1
     counts, n_unlabelled = np.zeros((n_threads, copies, n_classes + 17), np.int64), 0
-    for piece in reader.batches(range(n_rows), 32 << 20):
+    for piece in reader.batches(range(n_rows), LABEL_BYTES):
         codes = coder.encode(piece, column.name)
         n_unlabelled += codes.n_ignored
         rows = matrices.rows_of(codes.classes, matrices.NO_VALUES, n_classes)

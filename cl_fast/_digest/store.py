@@ -28,7 +28,7 @@ class Store:
     """Holds flat arrays, which never change. What it has no room for is left out of the digest, and derived again."""
 
     def __init__(self, budget: int) -> None:
-        self._room, self.bytes_in_memory = budget, 0
+        self._budget, self.bytes_in_memory = budget, 0
         self._file: IO[bytes] | None = None
         self._unspilled: np.ndarray | None = None
         self._is_full, self._lock = False, threading.Lock()
@@ -38,11 +38,11 @@ class Store:
         with self._lock:
             size = self._file.tell() if self._file else 0
         size = size if self._unspilled is None else len(self._unspilled)
-        return self._room, self.bytes_in_memory, self.get(Spilled(0, size, np.dtype(np.uint8))) if size else None
+        return self._budget, self.bytes_in_memory, self.get(Spilled(0, size, np.dtype(np.uint8))) if size else None
 
     def __setstate__(self, state: tuple[int, int, np.ndarray | None]) -> None:
-        room, bytes_in_memory, spilled = state
-        Store.__init__(self, room)
+        budget, bytes_in_memory, spilled = state
+        Store.__init__(self, budget)
         self.bytes_in_memory = bytes_in_memory
         if spilled is not None:
             try:
@@ -52,8 +52,7 @@ class Store:
 
     def put(self, array: np.ndarray) -> Stored | None:
         """None if the disk is full."""
-        if array.nbytes <= max(self._room, 64):
-            self._room -= array.nbytes
+        if array.nbytes <= max(self._budget - self.bytes_in_memory, 64):
             self.bytes_in_memory += array.nbytes
             return array
         with self._lock:

@@ -11,9 +11,10 @@ import numpy as np
 from .._errors import InputError, listed
 from .._options import IgnoreLabel, Label
 from . import arrow
-from .parts import BATCH_BYTES, NULLS, ColumnReader, Piece
+from .parts import NULLS, ColumnReader, Piece
 
 IGNORED, UNKNOWN = -1, -2
+LABEL_BYTES = 32 << 20  # read at once: a whole block of int64 labels
 
 
 class Codes(NamedTuple):
@@ -99,7 +100,7 @@ class LabelCoder:
 
     def read(self, column: ColumnReader, span: range) -> Codes:
         pieces: list[Codes] = []
-        for piece in column.batches(span, 2 * BATCH_BYTES):
+        for piece in column.batches(span, LABEL_BYTES):
             codes = self.encode(piece, column.column.name)
             # A mapping holds a file open, and one block of probabilities can span thousands of label shards.
             pieces.append(codes._replace(classes=codes.classes.copy()) if pieces else codes)

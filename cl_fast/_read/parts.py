@@ -14,7 +14,7 @@ from .._errors import InputError
 if TYPE_CHECKING:
     import pyarrow.fs
 
-BATCH_BYTES = 16 << 20  # of labels or ids that are read at once
+BATCH_BYTES = 16 << 20  # of ids or text that are read at once
 NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A")  # as text files spell them
 Piece: TypeAlias = Any  # some rows: a NumPy array, an Arrow array or a SciPy CSR matrix
 

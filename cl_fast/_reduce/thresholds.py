@@ -18,7 +18,7 @@ from .cut_search import CutSearch, by_class, scores_from_keys
 
 LOWEST_THRESHOLD, UNREACHABLE = 2e-6, 2.0
 UNMERGED_ROWS = 1 << 22  # with one more block, still fewer than a thread's sums have room for
-_COUNT, _HIGH, _LOW = range(3)  # a class's rows, and the two limbs of its sum
+_HIGH, _LOW = 1, 2  # the columns with the two limbs of a class's sum; column 0 counts its rows
 
 
 def checked_thresholds(given: object, n_classes: int | None = None) -> np.ndarray:
