@@ -1,6 +1,6 @@
 """The order of the passes, written once for every engine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -11,7 +11,8 @@ from ._map.flagger import Flagger
 from ._methods.selection import Selection
 from ._options import CollisionName, Threshold
 from ._reduce import alignment
-from ._reduce.base import Engine, Reduction
+from ._reduce.base import Engine
+from ._reduce.cut_search import EarlyHistograms
 from ._reduce.diagnosis import explaining_bad_rows
 from ._reduce.joint import COLLISIONS, Joint, JointCounts, require_rows
 from ._reduce.sample import RunSample
@@ -55,16 +56,18 @@ def run(engine: Engine[object], settings: Settings) -> tuple[Joint, Flagger]:
     """Thresholds, the joint, and the method's own passes. Mapping the flagger over the rows is left to the engine."""
     with explaining_bad_rows(engine):
         counts = JointCounts(find_thresholds(engine, settings.threshold), COLLISIONS[settings.collision])
-        reductions: list[Reduction[object]] = [counts]
-        if settings.check_alignment:
-            reductions.append(RunSample(counts.close_rows, engine.overview.n_rows))
-        found = engine.reduce(*reductions)
-        joint = require_rows(cast(Joint, found[0]))
+        sample = RunSample(counts.close_rows, engine.overview.n_rows) if settings.check_alignment else None
+        margins = _methods.METHODS[settings.selection.method].bin_early(counts.close_rows, engine.overview.n_rows)
+        found = iter(engine.reduce(*(each for each in (counts, sample, margins) if each)))
+        joint = require_rows(cast(Joint, next(found)))
+        sample = sample and cast(RunSample, next(found))
+        if margins:
+            joint = replace(joint, margins=cast(EarlyHistograms, next(found)))
         if (n_present := np.count_nonzero(joint.class_sizes)) < 2:
             raise InputError(
                 f"The labels must hold at least two classes, but {joint.class_sizes.sum():,} usable rows of shape "
                 f"({joint.n_rows}, {len(joint.thresholds)}) hold {n_present}."
             )
-        if settings.check_alignment:
-            alignment.require_aligned(joint, cast(RunSample, found[1]), engine.overview, settings.has_mean_thresholds)
+        if sample:
+            alignment.require_aligned(joint, sample, engine.overview, settings.has_mean_thresholds)
         return joint, _methods.select(engine, joint, settings.selection)

@@ -10,8 +10,9 @@ from support import lib
 
 import cl_fast
 from cl_fast._describe.inputs import describe
-from cl_fast._engines.files import divide
+from cl_fast._digest.store import Store
 from cl_fast._engines.local import LocalEngine
+from cl_fast._engines.partitions import divide
 from cl_fast._options import InputOptions
 from cl_fast._read.blocks import InputReader
 from cl_fast._reduce.base import feed
@@ -32,9 +33,9 @@ def measure(request, monkeypatch):
         passes.append(reductions[0].title)
         return reduce(self, *reductions)
 
-    def counted_read(self, span, codes):
+    def counted_read(self, span, *arguments, **keywords):
         sizes.append(len(span) * self.description.n_classes * self.description.probs.parts[0].item_size)
-        return read(self, span, codes)
+        return read(self, span, *arguments, **keywords)
 
     def run(*inputs, **options):
         passes.clear()
@@ -61,7 +62,7 @@ def written(folder, n_classes):
 
 @pytest.mark.parametrize(
     ("method", "passes", "reads"),
-    [("confident_learning", 2, 2), ("prune_by_noise_rate", 4, 2), ("both", 4, 3), ("posterior", 5, 3)],
+    [("confident_learning", 2, 1), ("prune_by_noise_rate", 3, 1), ("both", 4, 1), ("posterior", 5, 2)],
 )
 def test_narrow_rows(method, passes, reads, measure, tmp_path):
     path, size = written(tmp_path, 10)
@@ -99,7 +100,7 @@ def test_a_digest_moves_with_its_partition(disk_is_full, tmp_path, monkeypatch):
         raise OSError("No space left on device")
 
     path, _ = written(tmp_path, 100)
-    [partition] = divide(describe(path, None, InputOptions()), 1, budget=0)
+    [partition] = divide(describe(path, None, InputOptions()), 1, lambda: Store(0))
     before, after = ThresholdSums(100), ThresholdSums(100)
     pickled = pickle.dumps(partition.after(feed(partition.blocks(), [before])))
     monkeypatch.setattr(InputReader, "rows", None)
@@ -113,5 +114,5 @@ def test_partitions_start_at_row_groups_that_are_near(tmp_path):
     table = pq.read_table(written(tmp_path, 3)[0])
     for group_rows, starts in ((7000, [0, 7000, 21_000]), (30_000, [0, 10_000, 20_000])):
         pq.write_table(table, tmp_path / "b.parquet", row_group_size=group_rows)
-        partitions = divide(describe(tmp_path / "b.parquet", None, InputOptions()), 3, budget=0)
+        partitions = divide(describe(tmp_path / "b.parquet", None, InputOptions()), 3, lambda: Store(0))
         assert [each.description.span.start for each in partitions] == starts

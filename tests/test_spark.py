@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import socket
@@ -203,9 +204,9 @@ def test_scores(method, spark, tmp_path):
     assert np.array_equal(result.annotate().toArrow().sort_by("id")["label_score"], scores)
 
 
-@pytest.mark.parametrize(("n_classes", "accuracy", "on_input"), [(10, 0.94, 2), (100, 0.94, 1), (100, 0.3, None)])
-def test_passes_and_bytes_read(n_classes, accuracy, on_input, spark, tmp_path, monkeypatch):
-    """The DataFrame is computed once. Narrow rows are then read twice and wide ones once; the rest read the digest."""
+@pytest.mark.parametrize(("n_classes", "accuracy"), [(10, 0.94), (100, 0.94), (100, 0.3)])
+def test_a_dataframe_crosses_once(n_classes, accuracy, spark, tmp_path, monkeypatch):
+    """Every pass reads the digest, though a weak model's flat rows have none."""
     labels, probs, _ = planted(20_000, n_classes, accuracy=accuracy)
     table = pa.table({"label": labels, "probs": pa.array(list(probs), pa.list_(pa.float32()))})
     log, jobs, run = str(tmp_path / "rows"), [], SparkEngine._run
@@ -217,26 +218,53 @@ def test_passes_and_bytes_read(n_classes, accuracy, on_input, spark, tmp_path, m
             yield batch
 
     def counted(engine, packs, *arguments):
-        jobs.append((packs is engine.input, packs.agg(F.sum(F.length("data"))).first()[0]))
+        jobs.append(packs is engine.input)
         return run(engine, packs, *arguments)
 
     monkeypatch.setattr(SparkEngine, "_run", counted)
     df = spark.createDataFrame(table)
-    result = cl_fast.spark.audit(
-        df.mapInArrow(logged, df.schema), method="prune_by_noise_rate" if not on_input else "confident_learning"
-    )
-    check(result, expected(table, method=result.settings["method"]))
+    check(cl_fast.spark.audit(df.mapInArrow(logged, df.schema)), expected(table))
     assert np.loadtxt(log).sum() == 20_000
-    assert all(size < probs.nbytes * (0.8 if on_input else 3) for is_input, size in jobs if not is_input)
-    if on_input:
-        assert [is_input for is_input, _ in jobs] == [True] * on_input + [False] * (3 - on_input)
-    else:  # a weak model's quotas reach rivals that the digest lacks
-        assert 1 < sum(is_input for is_input, _ in jobs) < len(jobs) / 2
+    if accuracy > 0.9:
+        assert not any(jobs)
+    if n_classes == 10:
+        assert len(jobs) == 4
+
+
+def scratch_folders(spark):
+    def listed(batches):
+        for _ in batches:
+            names = [str(each) for each in Path(os.environ["SPARK_LOCAL_DIRS"].partition(",")[0]).glob("cl_fast-*")]
+            yield pa.record_batch({"name": pa.array(names, pa.string())})
+
+    listed.__module__ = "__main__"
+    return {row.name for row in spark.range(0, 1, 1, 1).mapInArrow(listed, "name string").collect()}
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_scratch_files_can_be_lost_and_are_removed(as_frame, spark, tmp_path, monkeypatch):
+    """As when every task runs on another executor than the one before."""
+    labels, probs, _ = planted(5000, 100)
+    table = pa.table({"label": labels, "probs": pa.array(list(probs), pa.list_(pa.float32()))})
+    pq.write_table(table, path := str(tmp_path / "a.parquet"), row_group_size=1000)
+    source, before, run = spark.read.parquet(path) if as_frame else path, scratch_folders(spark), SparkEngine._run
+    check(cl_fast.spark.audit(source), expected(table))
+    [folder] = scratch_folders(spark) - before
+    gc.collect()
+
+    def losing(engine, *arguments):
+        for each in scratch_folders(spark) - {folder}:
+            shutil.rmtree(each)
+        return run(engine, *arguments)
+
+    monkeypatch.setattr(SparkEngine, "_run", losing)
+    check(cl_fast.spark.audit(source), expected(table))
+    assert not os.path.exists(folder)
 
 
 @pytest.mark.parametrize("method", ["prune_by_noise_rate", "posterior"])
 def test_paths_that_the_executors_open(method, spark, tmp_path, monkeypatch):
-    monkeypatch.setattr("cl_fast._engines.spark.inputs.PARTITION_BYTES", 30_000)
+    monkeypatch.setattr("cl_fast._engines.spark.inputs.TASK_BYTES", 30_000)
     table = TABLE.set_column(0, "id", pa.array([f"im{row}" for row in range(6000)], pa.large_string()))
     for index, start in enumerate((0, 4000)):
         pq.write_table(table[start : start + 4000], tmp_path / f"{index}.parquet", row_group_size=700)

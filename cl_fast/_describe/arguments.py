@@ -82,7 +82,7 @@ def open_argument(
     if isinstance(value, np.ndarray):
         return Opened([part_of(value, name)], [])
     if files.names_files(value, n_rows):
-        items = [formats.open_file(path, is_value) for path in files.expand(value)]
+        items = formats.open_files(files.expand(value), is_value)
         parts = [item for item in items if isinstance(item, Part)]
         if 0 < len(parts) < len(items):
             raise InputError(f"{name} mixes arrays and tables, among {items[0].name} and others. Narrow the glob.")

@@ -11,12 +11,13 @@ from .._errors import InputError, listed
 from .._read import arrow
 from .._read.arrays import sparse_part
 from .._read.npy import npy_part
-from .._read.parts import Part
+from .._read.parts import Part, waiting_together
 from . import tabular
 
 if TYPE_CHECKING:
     from .._read.arrow.tables import Table
 
+PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
@@ -66,7 +67,7 @@ def _open_table(path: str, table_type: Callable[[str], "Table"]) -> "Table":
 FORMATS = (
     Format((".npy",), (b"\x93NUMPY",), npy_part),
     Format((".npz",), (b"PK\x03",), _open_npz),
-    Format((".parquet", ".pq"), (b"PAR1",), lambda path: _open_table(path, arrow.parquet.ParquetTable)),
+    Format(PARQUET_SUFFIXES, (b"PAR1",), lambda path: _open_table(path, arrow.parquet.ParquetTable)),
     Format((".arrow", ".feather", ".ipc"), (b"ARROW1",), lambda path: _open_table(path, arrow.ipc.IpcTable)),
     Format((".arrows",), (b"\xff\xff\xff\xff",), lambda path: _open_table(path, arrow.ipc.IpcTable)),
 )
@@ -95,3 +96,11 @@ def open_file(path: str, is_value: Callable[[str], bool]) -> "Part | Table":
     if name.endswith(SUFFIXES) and not name.endswith(TEXT_SUFFIXES):
         raise InputError(f"{path} is empty or damaged: it does not start as a {Path(path).suffix} file does.")
     return tabular.text.open_text(path, is_value)
+
+
+def open_files(paths: list[str], is_value: Callable[[str], bool]) -> "list[Part | Table]":
+    """A Parquet file's footer is worth waiting for in a thread, as on a mounted store."""
+    first = open_file(paths[0], is_value)
+    if paths[0].lower().endswith(PARQUET_SUFFIXES):
+        return [first, *waiting_together(lambda path: open_file(path, is_value), paths[1:])]
+    return [first, *(open_file(path, is_value) for path in paths[1:])]

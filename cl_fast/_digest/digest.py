@@ -6,18 +6,18 @@ digest changes: a pass that adds to it makes a new one, which the engine keeps i
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
 from .._kernels.cuts import Numbering
-from .._read.blocks import Block, InputReader, numbering_of
+from .._kernels.rows import Rows
+from .._kernels.thinning import FLOOR
+from .._read.blocks import Block, BlockInput, InputReader, numbering_of
 from .._read.description import Description
-from .._read.labels import Codes
 from . import thinning
 from .store import Store, Stored
-from .thinning import ThinnedRows
+from .thinning import Thinned
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -44,7 +44,7 @@ class BlockDigest(NamedTuple):
     span: range  # its rows, within the partition's columns
     numbering: Numbering
     classes: Stored | None = None  # if the labels had to be looked up
-    thinned: ThinnedRows | None = None
+    thinned: Thinned = Thinned()
     ids: "pa.Table | None" = None  # only if the digest is to be used without the input
     extracts: Mapping[str, tuple[Stored, ...]] = {}
 
@@ -68,23 +68,6 @@ class Workspace:
         if buffer is None or buffer.shape[1] < size:
             buffer = self._buffers[n_threads, dtype] = np.empty((n_threads, size), dtype)
         return buffer
-
-
-class BlockInput:
-    """The way back to a block's input. Nothing is read until it is asked for, and then once."""
-
-    def __init__(self, reader: InputReader, span: range, classes: np.ndarray | None = None) -> None:
-        self.reader, self._span, self._classes = reader, span, classes
-
-    @cached_property
-    def codes(self) -> Codes:
-        if self._classes is not None:
-            return self.reader.description.coder.from_classes(self._classes)
-        return self.reader.codes(self._span)
-
-    @cached_property
-    def block(self) -> Block:
-        return self.reader.block(self._span, self.codes)
 
 
 class OpenBlock(NamedTuple):
@@ -118,13 +101,40 @@ class OpenBlock(NamedTuple):
 
     def whole(self) -> Block:
         """The rows with all of their values."""
-        return self.input.block
+        kept = self.digest.thinned.large_values
+        return kept.block(self.workspace.store, self.numbering) if kept and kept.is_whole else self.input.block
 
     def above(self, floor: float = 1.0) -> Block:
         """The rows with at least their label, their best rival and the values from `floor` up. The rest may be 0."""
-        if self.digest.thinned is None or floor <= thinning.FLOOR:
+        kept = self.digest.thinned.large_values
+        if kept is None or floor <= FLOOR:
             return self.whole()
-        return self.digest.thinned.block(self.workspace.store, self.numbering)
+        return kept.block(self.workspace.store, self.numbering)
+
+    def with_label_probs(self) -> Block:
+        """The rows with at least their label's probability."""
+        kept = self.digest.thinned.label_probs
+        if self.source and self.source.is_read:
+            return self.source.block
+        return self.above() if kept is None else kept.block(self.workspace.store, self.numbering)
+
+    def labels(self) -> Rows:
+        """Rows of which only the labels may be read."""
+        kept = self.digest.thinned.label_probs
+        return self.above().rows if kept is None else kept.labels(self.workspace.store)
+
+    def hard_rows(self, n_classes: int) -> tuple[Rows, np.ndarray | None]:
+        """At least the close rows, whole. Unless they are all the rows, also their places in the block."""
+        kept, store = self.digest.thinned.hard_rows, self.workspace.store
+        if kept is not None:
+            places = store.get(kept.places)
+            if rows := kept.rows(store, n_classes):
+                return rows, places
+            if not len(places):
+                return self.above().rows, None  # no row will be looked at
+            if self.input.reader.description.logits:  # the other rows need no softmax
+                return self.input.reader.rows(self.digest.span, store.get(kept.classes), places), places
+        return self.whole().rows, None
 
     def ids_at(self, rows: np.ndarray) -> "pa.Table":
         """A table with the ids of these ascending rows of the block."""
@@ -154,7 +164,7 @@ def read_input(description: Description, workspace: Workspace, make_digest: bool
             reader.require_same_ids(span)
             source = BlockInput(reader, span)
             classes = store.put(source.codes.classes) if make_digest and source.codes.looked_up else None
-            thinned = thinning.thin(source.block, workspace.n_threads, store) if thins else None
+            thinned = thinning.thin(source, workspace.n_threads, store) if thins else Thinned()
             yield OpenBlock(BlockDigest(span, numbering_of(description, span), classes, thinned), workspace, source)
 
 

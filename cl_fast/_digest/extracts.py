@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels import entries, scan, weak_rivals
-from .._kernels.compiler.simd import WIDTH
+from .._kernels import entries, scan, thinning, weak_rivals
 from .._kernels.cuts import MAX_KEY, Grouping
 from .._kernels.entries import CURSOR, ENTRY
 from .._kernels.kinds import Collision
+from .._kernels.rows import Rows
 from .._kernels.scan import Totals
-from .._read.blocks import require_sound
-from .._read.matrices import float_size, frozen
+from .._read.blocks import Block, require_sound
+from .._read.matrices import ALL_ROWS, float_size, frozen
 from .digest import OpenBlock
 
 BUFFER_ENTRIES = 1 << 21  # over all threads
@@ -74,17 +74,32 @@ class CloseRows:
 
     def __init__(self, thresholds: np.ndarray, collision: Collision) -> None:
         self.n_classes, self.collision = len(thresholds), collision
-        wide = np.full(len(thresholds) + WIDTH, np.nan)  # kernels load past the end, and nothing reaches NaN
-        wide[:-WIDTH] = thresholds - scan.TOLERANCE
-        self.lowest_threshold = float(wide[:-WIDTH].min())
+        wide = scan.padded(thresholds - scan.TOLERANCE)
+        self.lowest_threshold = float(wide[-1])
         narrow = wide.astype(np.float32)  # rounded up, a float32 threshold admits the same float32 values
         np.nextafter(narrow, np.float32(np.inf), out=narrow, where=narrow < wide)
         self._thresholds_by_size = {4: narrow, 8: wide}
 
+    def _count_easy_rows(self, block: OpenBlock, counters: JointCounters) -> tuple[Block, np.ndarray, int] | None:
+        """From the digest of narrow rows, if that holds. Gives the hard rows, their places, and the rows left out."""
+        kept, store = block.digest.thinned.label_probs, block.workspace.store
+        if kept is None or block.digest.thinned.hard_rows is None:
+            return None
+        if (self._thresholds_by_size[8][: self.n_classes] < kept.levels).any():
+            return None
+        rows, places = block.hard_rows(self.n_classes)
+        if places is None:  # the store had no room for them
+            return None
+        arguments = store.get(kept.classes), store.get(kept.values), places, self._thresholds_by_size[float_size(rows)]
+        n_absent = thinning.count_from_label_probs(*arguments, counters.counts[0])
+        return Block(rows, block.numbering, kept.n_unlabelled, kept.n_skipped), places, n_absent
+
     def gather(self, block: OpenBlock, counters: JointCounters | None = None) -> Iterator[np.ndarray]:
         """Also checks every value, and adds the block to `counters`."""
-        loaded, n_threads = block.above(self.lowest_threshold), block.n_threads
-        rows, counted = loaded.rows, counters or JointCounters(n_threads, self.n_classes)
+        n_threads, counted = block.n_threads, counters or JointCounters(block.n_threads, self.n_classes)
+        left = self._count_easy_rows(block, counted)
+        loaded, places, n_absent = left or (block.above(self.lowest_threshold), None, 0)
+        rows = loaded.rows
         thresholds = self._thresholds_by_size[float_size(rows)]
         seen: list[np.ndarray] = []
 
@@ -99,13 +114,15 @@ class CloseRows:
                 scan.width_hint(rows),
             )
             seen.append(totals)
+            if places is not None:
+                thinning.renumber.across(n_threads, cursor, buffers, places)
             if not counted.tabulate:
                 counted.listed += [mine[:count].copy() for mine, count in zip(cells, totals["n_listed"], strict=False)]
 
         least_room = 2 * (scan.TILE_VALUES + rows.longest)
         yield from in_batches(block, n_threads, ENTRY[float_size(rows)], rows.n_rows, least_room, run)
         total = Totals.of(*seen)
-        require_sound(loaded, total, n_threads)
+        require_sound(loaded, total._replace(n_absent=total.n_absent + n_absent), n_threads)
         counted.n_rows += block.n_rows
         counted.n_suspects += total.n_suspects
         counted.n_errors += total.n_errors
@@ -126,7 +143,7 @@ class LabelRows(NamedTuple):
         return cls(f"rows up to {highest}{' with rivals' * rivals}", np.tile([-1.0, highest], (n_classes, 1)), rivals)
 
     def gather(self, block: OpenBlock) -> Iterator[np.ndarray]:
-        rows = block.above().rows
+        rows = (block.above() if self.rivals else block.with_label_probs()).rows
 
         def run(cursor: np.ndarray, buffers: np.ndarray) -> None:
             entries.gather_rows.across(block.n_threads, cursor, buffers, rows, self.bounds, self.rivals)
@@ -168,8 +185,23 @@ class WeakRivals:
         n_threads = threads_for_state(block, 16 * size)
         return Pruning(np.full((n_threads, size + 1, 2), MAX_KEY), np.full((n_threads, n_classes, 2), MAX_KEY))
 
+    def _rows(self, block: OpenBlock) -> tuple[Rows, np.ndarray]:
+        """The fewest values that hold these margins. If those are not of all rows, each row's place among them."""
+        kept_rows = None
+        if self.high <= -scan.NEAR:
+            rows = block.above().rows
+        elif self.close_rows is None:
+            rows = block.whole().rows
+        else:
+            rows, kept_rows = block.hard_rows(self.close_rows.n_classes)
+        if kept_rows is None:
+            return rows, ALL_ROWS
+        places = np.full(block.n_rows, -1, np.int32)
+        places[kept_rows] = np.arange(len(kept_rows))
+        return rows, frozen(places)
+
     def gather(self, block: OpenBlock, pruning: Pruning | None = None) -> Iterator[np.ndarray]:
-        rows = (block.above() if self.high <= -scan.NEAR else block.whole()).rows
+        rows, places = self._rows(block)
         pruning = pruning or self.blank_pruning(block)
         n_threads = min(len(pruning.heaps), block.n_threads)
         limits = self.grouping, block.numbering, self.low, self.high, self._heap_starts(), *pruning
@@ -178,7 +210,7 @@ class WeakRivals:
         for close in block.batches(self.close_rows) if self.close_rows else all_rows:
 
             def run(cursor: np.ndarray, buffers: np.ndarray, close: np.ndarray = close) -> None:
-                weak_rivals.gather_cells.across(n_threads, cursor, buffers, rows, close, *limits)
+                weak_rivals.gather_cells.across(n_threads, cursor, buffers, rows, places, close, *limits)
 
             count = len(close) if self.close_rows else rows.n_rows
             yield from in_batches(block, n_threads, close.dtype, count, widest, run)

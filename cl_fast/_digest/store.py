@@ -19,13 +19,31 @@ class Spilled(NamedTuple):
     offset: int
     length: int
     dtype: np.dtype
+    path: str | None = None  # if the file has a name
 
 
 Stored = np.ndarray | Spilled
 
 
+def append(file: IO[bytes], array: np.ndarray) -> Spilled:
+    offset, data = file.tell(), array.view(np.uint8).data
+    while data:
+        data = data[file.write(data) :]
+    file.write(bytes(-array.nbytes % 8))  # so that the next array is aligned
+    return Spilled(offset, len(array), array.dtype)
+
+
+def mapped(file: IO[bytes], stored: Spilled) -> np.ndarray:
+    skip = stored.offset % mmap.ALLOCATIONGRANULARITY
+    size = skip + stored.length * stored.dtype.itemsize
+    mapping = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=stored.offset - skip)
+    return np.frombuffer(mapping, stored.dtype, stored.length, skip)
+
+
 class Store:
     """Holds flat arrays, which never change. What it has no room for is left out of the digest, and derived again."""
+
+    is_lost = False  # whether it was left behind on another machine
 
     def __init__(self, budget: int) -> None:
         self._budget, self.bytes_in_memory = budget, 0
@@ -62,15 +80,15 @@ class Store:
                 self._is_full = True
                 return None
 
+    def put_aside(self, array: np.ndarray) -> Stored | None:
+        """For what is large, and is needed only until the cuts are known."""
+        return self.put(array)
+
     def _spill(self, array: np.ndarray) -> Spilled:
         if self._file is None:
             self._file = tempfile.TemporaryFile(prefix="cl_fast-", buffering=0)  # noqa: SIM115
             weakref.finalize(self, self._file.close)
-        offset, data = self._file.tell(), array.view(np.uint8).data
-        while data:
-            data = data[self._file.write(data) :]
-        self._file.write(bytes(-array.nbytes % 8))  # so that the next array is aligned
-        return Spilled(offset, len(array), array.dtype)
+        return append(self._file, array)
 
     def get(self, stored: Stored) -> np.ndarray:
         """A read-only array. One from the file is resident only while it is in use."""
@@ -79,7 +97,4 @@ class Store:
         if self._unspilled is not None:
             return frozen(np.frombuffer(self._unspilled, stored.dtype, stored.length, stored.offset))
         assert self._file is not None
-        skip = stored.offset % mmap.ALLOCATIONGRANULARITY
-        size = skip + stored.length * stored.dtype.itemsize
-        mapping = mmap.mmap(self._file.fileno(), size, access=mmap.ACCESS_READ, offset=stored.offset - skip)
-        return np.frombuffer(mapping, stored.dtype, stored.length, skip)
+        return mapped(self._file, stored)

@@ -1,73 +1,75 @@
-"""Thins wide rows to the few values that can still matter, so that input which is dear to read is read once."""
+"""Decides what to keep of a block's values, so that input which is dear to read is read once."""
 
+import os
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from .._kernels import prepare
-from .._kernels.cuts import Numbering
 from .._kernels.rows import Dense
-from .._kernels.scan import CLOSE
-from .._read import matrices
-from .._read.blocks import Block
-from .._read.description import Description, stored_width
-from .store import Store, Stored
+from .._read.blocks import Block, BlockInput
+from .._read.description import WIDE, Description
+from . import hard_rows, label_probs, large_values
+from .hard_rows import HardRows
+from .label_probs import LabelProbs
+from .large_values import LargeValues
+from .store import Store
 
-FLOOR = CLOSE / 2  # below every clear rival
-FEWEST_CLASSES = 64
-UNCACHED_BYTES = 8 << 30  # input this large may not stay in the system's cache
+WIDE_BYTES = 8 << 30  # wide rows thin to so little that it pays well before the system's cache is full
+ROWS_PER_CELL = 100  # with fewer, some quota of the joint mostly needs rivals that are not among the large values
+
+
+class Thinned(NamedTuple):
+    """Wide rows have their large values, narrow ones their label's probability. With neither, this is empty."""
+
+    large_values: LargeValues | None = None
+    label_probs: LabelProbs | None = None
+    hard_rows: HardRows | None = None
+
+
+@cache
+def cache_bytes() -> int:
+    """How much of a file the system can be expected to keep: most of the machine's memory, or of a container's."""
+    memory = 2 * WIDE_BYTES
+    with suppress(AttributeError, ValueError, OSError):  # Windows does not say
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(ValueError, OSError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return memory * 2 // 3
+
+
+def _is_slow_to_read(description: Description) -> bool:
+    part = description.probs.parts[0]
+    size = description.probs.shape[0] * description.n_classes * part.item_size * (not part.bytes_in_memory)
+    return part.needs_decoding or size > cache_bytes() or (size > WIDE_BYTES and description.n_classes >= WIDE)
 
 
 def is_worth_thinning(description: Description) -> bool:
     """Otherwise reading the input again is cheaper than copying, and the digest is a view of it."""
-    part, n_classes = description.probs.parts[0], description.n_classes
-    on_disk = not part.bytes_in_memory and description.probs.shape[0] * n_classes * part.item_size > UNCACHED_BYTES
-    return stored_width(part) == n_classes >= FEWEST_CLASSES and (on_disk or part.needs_decoding or description.logits)
+    if description.top_classes is not None:
+        return description.probs.parts[0].needs_decoding
+    if description.probs.parts[0].values_per_row:
+        return False
+    return _is_slow_to_read(description) or (description.logits and description.n_classes >= WIDE)
 
 
-class ThinnedRows(NamedTuple):
-    """A block as sparse rows: each one's label, its best rival, and its values from FLOOR up."""
-
-    classes: Stored
-    values: Stored
-    starts: Stored
-    columns: Stored
-    longest: int
-    n_classes: int
-    n_unlabelled: int
-    n_skipped: int
-
-    def block(self, store: Store, numbering: Numbering) -> Block:
-        matrix = matrices.Matrix(self.longest, store.get(self.values), store.get(self.starts), store.get(self.columns))
-        rows = matrices.rows_of(store.get(self.classes), matrix, self.n_classes)
-        return Block(rows, numbering, self.n_unlabelled, self.n_skipped)
+def _thin_narrow(block: Block, n_threads: int, store: Store) -> Thinned:
+    if not (split := label_probs.split(block, n_threads, store)):
+        return Thinned()
+    return Thinned(label_probs=split[0], hard_rows=hard_rows.keep(block.rows, split[1], store, with_values=True))
 
 
-def thin(block: Block, n_threads: int, store: Store) -> ThinnedRows | None:
-    """None where too many values are large for that to pay, or the store is full."""
-    rows = block.rows
-    if not isinstance(rows, Dense):
-        return None
-    room = rows.n_rows * rows.n_classes // (8 * n_threads) + 2 * rows.n_classes
-    counts, filled = np.zeros(rows.n_rows + 1, np.int64), np.zeros(n_threads, np.int64)
-    columns, values = (
-        np.empty((n_threads, room), np.int32),
-        np.empty((n_threads, room), f"f{matrices.float_size(rows)}"),
-    )
-    prepare.thin.across(n_threads, rows, FLOOR, counts[1:], columns, values, filled)
-    if filled.min() < 0:
-        return None
-
-    def joined(buffers: np.ndarray) -> np.ndarray:
-        return np.concatenate([buffer[:count] for buffer, count in zip(buffers, filled, strict=True)])
-
-    classes = store.put(matrices.classes_of(rows).copy())
-    kept_values, starts, kept_columns = (
-        store.put(array) for array in (joined(values), counts.cumsum(), joined(columns))
-    )
-    if classes is None or kept_values is None or starts is None or kept_columns is None:
-        return None
-    longest = int(counts.max())
-    return ThinnedRows(
-        classes, kept_values, starts, kept_columns, longest, rows.n_classes, block.n_unlabelled, block.n_skipped
-    )
+def thin(source: BlockInput, n_threads: int, store: Store) -> Thinned:
+    description = source.reader.description
+    if description.top_classes is not None:
+        return Thinned(large_values.keep_whole(source.block, store))
+    if description.n_classes < WIDE:
+        return _thin_narrow(source.block, n_threads, store) if isinstance(source.block.rows, Dense) else Thinned()
+    is_needed = description.probs.shape[0] < ROWS_PER_CELL * description.n_classes**2
+    with_values = is_needed and _is_slow_to_read(description)
+    # The softmax of the whole block is made only if something needs it.
+    as_logits = description.logits and not (with_values or description.skip_invalid)
+    block = source.logits() if as_logits else source.block
+    if not isinstance(block.rows, Dense) or not (thinned := large_values.thin(block, as_logits, n_threads, store)):
+        return Thinned()
+    return Thinned(large_values=thinned[0], hard_rows=hard_rows.keep(block.rows, thinned[1], store, with_values))

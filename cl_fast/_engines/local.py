@@ -1,19 +1,37 @@
 """The engine of one machine. Its digest is in memory or in a scratch file."""
 
-from collections.abc import Callable, Iterator
+import copy
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from typing import TypeVar
 
 import numpy as np
 
 from .._digest import store
-from .._digest.digest import Digest, OpenBlock, Workspace, read_input, reopen
+from .._digest.digest import OpenBlock
 from .._map.flagger import Flagger
 from .._map.scorer import Scorer
 from .._options import Progress
 from .._read.description import Description
 from .._reduce.base import Outcome, Reduction, feed
+from .partitions import Partition, divide
 
 Mapped = TypeVar("Mapped")
+MOST_READERS = 8  # each has a decoder's buffers, and a copy of the pass's state
+
+
+def _count_readers(description: Description, n_threads: int) -> int:
+    """A block that has to be decoded is small, and is best left to one thread from start to end."""
+    part = description.probs.parts[0]
+    if n_threads == 1 or not part.needs_decoding:
+        return 1
+    columns = [*description.columns.values(), *(column for pair in description.same_ids for column in pair)]
+    # Nothing says that another library's arrays can be sliced by two threads at once.
+    if not all(each.is_file or each.bytes_in_memory for column in columns for each in column.parts):
+        return 1
+    return min(n_threads, MOST_READERS)
 
 
 class LocalEngine:
@@ -22,22 +40,53 @@ class LocalEngine:
     def __init__(self, description: Description, progress: Progress | None = None, single_pass: bool = False) -> None:
         self.description, self.overview, self.n_threads = description, description.overview, description.n_threads
         self._progress, self._single_pass = progress, single_pass
-        self._store = store.Store(store.BUDGET + 2 * sum(part.bytes_in_memory for part in description.probs.parts))
-        self._digest: Digest | None = None
+        budget = store.BUDGET + 2 * sum(part.bytes_in_memory for part in description.probs.parts)
+        count = _count_readers(description, self.n_threads)
+        if count == 1:
+            self._partitions = [Partition(description, store.Store(budget))]
+        else:
+            self._partitions = divide(description, count, lambda: store.Store(budget // count), splits_row_groups=False)
 
     def _blocks(self, title: str) -> Iterator[OpenBlock]:
-        if self._digest is None:
-            blocks = read_input(self.description, Workspace(self._store, self.n_threads), not self._single_pass)
-        else:
-            blocks = reopen(self._digest, self.description)
-        for block in blocks:
-            if self._progress:
-                self._progress(title, block.digest.span.start, self.overview.n_rows)
-            yield block
+        for partition in self._partitions:
+            for block in partition.open(self.n_threads, not self._single_pass):
+                if self._progress:
+                    self._progress(title, block.digest.span.start, self.overview.n_rows)
+                yield block
 
     def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
-        self._digest = Digest(feed(self._blocks(reductions[0].title), reductions), self._store, self.n_threads)
+        if len(self._partitions) == 1:
+            self._partitions = [self._partitions[0].after(feed(self._blocks(reductions[0].title), reductions))]
+        else:
+            self._feed_in_threads(reductions)
         return [reduction.finish() for reduction in reductions]
+
+    def _feed_in_threads(self, reductions: Sequence[Reduction[object]]) -> None:
+        """This thread takes the first partition, and reports the progress of all by its own."""
+        first, *others = self._partitions
+        copies, stop = [copy.deepcopy(reductions) for _ in others], threading.Event()
+
+        def run(partition: Partition, mine: Sequence[Reduction[object]]) -> Partition:
+            blocks = partition.open(1, not self._single_pass)
+            return partition.after(feed(takewhile(lambda _: not stop.is_set(), blocks), mine))
+
+        def reported(blocks: Iterator[OpenBlock]) -> Iterator[OpenBlock]:
+            for block in blocks:
+                if self._progress:
+                    done = block.digest.span.start * self.overview.n_rows // len(first.description.span)
+                    self._progress(reductions[0].title, done, self.overview.n_rows)
+                yield block
+
+        with ThreadPoolExecutor(len(others)) as pool:
+            try:
+                running = pool.map(run, others, copies)
+                first = first.after(feed(reported(first.open(1, not self._single_pass)), reductions))
+                self._partitions = [first, *running]
+            finally:
+                stop.set()
+        for theirs in copies:
+            for mine, other in zip(reductions, theirs, strict=True):
+                mine.merge(other)
 
     def map(self, function: Callable[[OpenBlock], Mapped], title: str = "Flags") -> Iterator[Mapped]:
         """An iterator. At its end, it refuses a file that has changed since it was described."""

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from .compiler import simd
 from .compiler.jit import Kernel, share
-from .compiler.simd import WIDTH, element, load
+from .compiler.simd import element
 from .cuts import Numbering, key_of, number_of
 from .kinds import Fault
-from .rows import MASK_BITS, SLACK, Dense, Rows, best_rival, extent, label_at, loadable, low_bits, unsigned, value_at
-from .scan import NEAR, READ_AHEAD
+from .rows import SLACK, Rows, extent, label_at, unsigned, value_at
 
 
 @Kernel
@@ -42,55 +40,6 @@ def find_bad_columns(starts: np.ndarray, columns: np.ndarray, values: np.ndarray
                     return row
                 last_seen[column] = row + 1
     return -1
-
-
-@Kernel
-def thin(
-    thread: int,
-    n_threads: int,
-    rows: Dense,
-    floor: float,
-    counts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    filled: np.ndarray,
-) -> None:
-    """Keeps of each row its label, its best rival, and what is above `floor`, NEAR ahead, or no probability.
-
-    A value that is dropped is below every threshold that these rows are used with, and too near the label's to be a
-    clear rival, so taking it for 0 changes no count and no entry. `filled[thread]` is -1 if there was no room.
-    """
-    first, stop = share(thread, n_threads, rows.n_rows)
-    used = 0
-    for row in range(first, stop):
-        label, before = label_at(rows, row), used
-        source, start, count = loadable(rows, row, 0)
-        if used + count + 2 > columns.shape[1]:
-            filled[thread] = -1
-            return
-        if label >= 0:
-            columns[thread, used], values[thread, used] = label, value_at(rows, row, label)
-            floors = simd.splat(source, min(floor, max(values[thread, used] + NEAR * 0.99, 0.0)))
-            used += 1
-            has_rival = False
-            for offset in range(0, count, MASK_BITS):
-                bits = 0
-                for at in range(0, min(count - offset, MASK_BITS), WIDTH):
-                    simd.prefetch(source, start + offset + at + READ_AHEAD)
-                    bits |= simd.above_by_bits(load(source, start + offset + at), floors) << at
-                bits &= low_bits(count - offset)
-                while bits:
-                    column = offset + simd.lowest_bit(bits)
-                    bits &= bits - 1
-                    value = element(source, start + column)
-                    columns[thread, used], values[thread, used] = column, value
-                    used += column != label
-                    has_rival |= (column != label) & (value > 0)
-            if not has_rival:
-                columns[thread, used], values[thread, used] = best_rival(rows, row, label, 0)
-                used += values[thread, used] > 0
-        counts[row] = used - before
-    filled[thread] = used
 
 
 @Kernel

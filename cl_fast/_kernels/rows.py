@@ -112,6 +112,8 @@ def loadable(rows: Rows, row: int, width: int) -> tuple[np.ndarray, int, int]:
 
 def _sparse_value(rows: Sparse, row: int, column: int) -> float:
     start, count = extent(rows, row)
+    if count and rows.columns[unsigned(start)] == column and element(rows.values, start) != 0:
+        return element(rows.values, start)  # thinned rows start with their label, and most top-k rows too
     value = rows.values.dtype.type(0)
     for at in range(start, start + count):
         value += pick(rows.columns[unsigned(at)] == column, element(rows.values, at), 0)
@@ -119,6 +121,12 @@ def _sparse_value(rows: Sparse, row: int, column: int) -> float:
 
 
 value_at = by_layout(lambda rows, row, column: element(rows.values, row * rows.n_classes + column), _sparse_value)
+
+
+@inline
+def looked_up(table: np.ndarray, row: int) -> int:
+    """An empty table leaves each row as it is."""
+    return np.int64(table[unsigned(row)]) if len(table) else row
 
 
 @inline

@@ -91,8 +91,22 @@ def sum_label_probs(thread: int, n_threads: int, rows: Rows, sums: np.ndarray, t
         mine[unsigned(at + 2)] += fixed & ((1 << LOW_BITS) - 1)
 
 
+@inline
+def tile_rows(rows: Rows) -> int:
+    return max(1, min(TILE_ROWS, TILE_VALUES // (rows.longest + 1)))
+
+
+@inline
+def tile_end(rows: Rows, first: int, stop: int) -> int:
+    """A row that lies in the tail is a tile of its own."""
+    last = min(first + tile_rows(rows), stop)
+    while last > first + 1 and extent(rows, last - 1)[0] >= rows.tail_start:
+        last -= 1
+    return last
+
+
 @not_inlined
-def _count_easy_rows(
+def count_easy_rows(
     rows: Rows, first: int, stop: int, thresholds: np.ndarray, counts: np.ndarray, hard: np.ndarray, hint: Hint
 ) -> tuple[int, int, bool]:
     """Counts the easy rows, in which no rival is confident or close, and lists the rest in `hard`.
@@ -101,11 +115,13 @@ def _count_easy_rows(
     threshold. The level is a little lower than CLOSE asks: float32 rounding may then call an easy row hard, which only
     costs time, and never the reverse. Returns how many rows are hard, how many have no class, and whether any value
     is doubtful.
+
+    A sparse row is tried only if its label comes first, and is held against the lowest threshold, which comes last.
     """
     n_hard = n_absent = 0
     values, shift, _ = loadable(rows, first, len(hint))  # only a tile of one row can lie in the tail
     shift -= extent(rows, first)[0]
-    max_bits = simd.splat(rows.values, 0.0)
+    max_bits, lowest = simd.splat(rows.values, 0.0), simd.splat(rows.values, thresholds[-1])
     for row in range(first, stop):
         label = label_at(rows, row)
         if label < 0:
@@ -123,10 +139,15 @@ def _count_easy_rows(
                 simd.prefetch(values, start + at + READ_AHEAD)
             vector = load(values, start + at)
             max_bits = simd.max_bits(vector, max_bits)
-            if not is_sparse(rows):  # thresholds end in NaN, which hides the values of the next row
-                n_reaching += simd.count_bits(simd.at_least(vector, simd.minimum(level, load(thresholds, at))))
+            if is_sparse(rows):
+                vector, bounds = simd.keep_first(vector, count - at, -1), lowest
+            else:
+                bounds = load(thresholds, at)  # NaN follows the last class's, and hides the values of the next row
+            n_reaching += simd.count_bits(simd.at_least(vector, simd.minimum(level, bounds)))
             at += WIDTH
         easy = n_reaching == 1
+        if is_sparse(rows):  # the zeros that are not stored must not be close either
+            easy = count > 0 and easy & (column_at(rows, row, 0) == label) & (label_prob > 2 * CLOSE)
         counts[unsigned(label)] += ONE_ROW + (easy & (label_prob >= element(thresholds, label)))
         hard[unsigned(n_hard)] = row
         n_hard += not easy
@@ -200,6 +221,13 @@ def _put_clear_rivals(
     return filled
 
 
+def padded(thresholds: np.ndarray) -> np.ndarray:
+    """As kernels take them: followed by NaN, as they load past the end, and then by the lowest."""
+    extended = np.full(len(thresholds) + WIDTH + 1, np.nan, thresholds.dtype)
+    extended[: len(thresholds)], extended[-1] = thresholds, thresholds.min()
+    return extended
+
+
 def width_hint(rows: Rows) -> Hint:
     """Narrow rows get one of three builds, wide rows a fourth."""
     widths = (2, WIDTH, 2 * WIDTH) if isinstance(rows, Dense) else ()
@@ -231,14 +259,11 @@ def count_joint(
     """
     entries, my_counts, my_cells, hard = buffers[thread], counts[thread], cells[thread], hard_rows[thread]
     first, stop = cursor[thread].next, cursor[thread].stop
-    tile = max(1, min(TILE_ROWS, TILE_VALUES // (rows.longest + 1)))
     filled = n_listed = n_absent = n_doubtful = n_suspects = n_errors = 0
     highest_suspect, width = highest_suspects[thread], len(hint)
-    while first < stop and filled + tile * (rows.longest + 2) <= len(entries):
-        last = min(first + tile, stop)
-        while last > first + 1 and extent(rows, last - 1)[0] >= rows.tail_start:
-            last -= 1
-        n_hard, tile_absent, tile_doubtful = _count_easy_rows(rows, first, last, thresholds, my_counts, hard, hint)
+    while first < stop and filled + tile_rows(rows) * (rows.longest + 2) <= len(entries):
+        last = tile_end(rows, first, stop)
+        n_hard, tile_absent, tile_doubtful = count_easy_rows(rows, first, last, thresholds, my_counts, hard, hint)
         n_absent, n_doubtful, first = n_absent + tile_absent, n_doubtful + tile_doubtful, last
         for index in range(n_hard):
             row = np.int64(hard[index])

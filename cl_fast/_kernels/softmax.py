@@ -9,7 +9,7 @@ from .compiler import simd
 from .compiler.jit import Kernel, inline, not_inlined, share
 from .compiler.simd import WIDTH, load, store
 from .compiler.simd import fused_multiply_add as fma
-from .rows import Dense, hinted_extent, loadable, unsigned
+from .rows import Dense, hinted_extent, loadable, looked_up, unsigned
 from .scan import READ_AHEAD, Hint
 
 TILE_VALUES = 2048  # one loop over a tile vectorises even when rows are short
@@ -72,23 +72,40 @@ def _sum(tile: np.ndarray, offset: int, count: int) -> float:
     return f32(total)
 
 
+@inline
+def rows_per_tile(rows: Dense) -> int:
+    return max(TILE_VALUES // rows.n_classes, 1)
+
+
+@inline
+def fill_tile(
+    rows: Dense, chosen: np.ndarray, first: int, stop: int, tile: np.ndarray, probs: np.ndarray, width: int
+) -> None:
+    """Writes the probabilities of one tile's rows to the start of `probs`. NaN, +inf or only -inf make a row NaN."""
+    for row in range(first, stop):
+        _subtract_largest(rows, looked_up(chosen, row), tile, (row - first) * rows.n_classes, width)
+    _exponentiate(tile, (stop - first) * rows.n_classes)
+    for row in range(first, stop):
+        offset, (_, count) = (row - first) * rows.n_classes, hinted_extent(rows, row, width)
+        scale = f32(1) / _sum(tile, offset, count)
+        if offset + count + WIDTH <= len(probs):
+            for at in range(offset, offset + count, WIDTH):
+                store(probs, at, simd.multiply(load(tile, at), simd.splat(tile, scale)))
+        else:
+            for at in range(offset, offset + count):
+                probs[at] = tile[at] * scale
+
+
 @Kernel
-def softmax(thread: int, n_threads: int, rows: Dense, tiles: np.ndarray, probs: np.ndarray, hint: Hint) -> None:
-    """Row-wise, into a flat array. A row with NaN, +inf or only -inf becomes NaN."""
-    first, stop = share(thread, n_threads, rows.n_rows)
-    tile, width, n_classes = tiles[thread], len(hint), rows.n_classes
-    tile_rows = max(TILE_VALUES // n_classes, 1)
-    for tile_start in range(first, stop, tile_rows):
-        tile_stop = min(tile_start + tile_rows, stop)
-        for row in range(tile_start, tile_stop):
-            _subtract_largest(rows, row, tile, (row - tile_start) * n_classes, width)
-        _exponentiate(tile, (tile_stop - tile_start) * n_classes)
-        for row in range(tile_start, tile_stop):
-            offset, (start, count) = (row - tile_start) * n_classes, hinted_extent(rows, row, width)
-            scale = f32(1) / _sum(tile, offset, count)
-            if start + count + WIDTH <= stop * n_classes:
-                for at in range(0, count, WIDTH):
-                    store(probs, start + at, simd.multiply(load(tile, offset + at), simd.splat(tile, scale)))
-            else:  # a vector would reach into the next thread's rows
-                for at in range(count):
-                    probs[start + at] = tile[offset + at] * scale
+def softmax(
+    thread: int, n_threads: int, rows: Dense, chosen: np.ndarray, tiles: np.ndarray, probs: np.ndarray, hint: Hint
+) -> None:
+    """Of the chosen rows, or of all if none are, into a flat array."""
+    first, stop = share(thread, n_threads, len(probs) // rows.n_classes)
+    for start in range(first, stop, rows_per_tile(rows)):
+        mine = probs[start * rows.n_classes : stop * rows.n_classes]  # no vector may reach into the next thread's rows
+        fill_tile(rows, chosen, start, min(start + rows_per_tile(rows), stop), tiles[thread], mine, len(hint))
+
+
+def blank_tiles(n_threads: int, n_classes: int) -> np.ndarray:
+    return np.zeros((n_threads, max(TILE_VALUES, n_classes) + 4 * WIDTH), np.float32)

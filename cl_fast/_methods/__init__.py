@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from .._digest.extracts import CloseRows
 from .._errors import require_choice
 from .._map.flagger import Flagger
 from .._options import MethodName, RankBy
 from .._reduce.base import Reducer
+from .._reduce.cut_search import EarlyHistograms
 from .._reduce.joint import Joint
 from . import (
     both,
@@ -26,10 +28,13 @@ class Method(NamedTuple):
     flagger: Callable[[Reducer, Joint, Selection], Flagger]
     rank_by: tuple[RankBy, ...] = ("normalized_margin", "self_confidence")  # the first is the default
     has_quotas: bool = False  # which come from the joint, or from the user
+    bin_early: Callable[[CloseRows, int], EarlyHistograms | None] = lambda close_rows, n_rows: None
 
 
 METHODS: dict[MethodName, Method] = {
-    "prune_by_noise_rate": Method(prune_by_noise_rate.flagger, has_quotas=True),
+    "prune_by_noise_rate": Method(
+        prune_by_noise_rate.flagger, has_quotas=True, bin_early=prune_by_noise_rate.bin_early
+    ),
     "prune_by_class": Method(prune_by_class.flagger, has_quotas=True),
     "both": Method(both.flagger, has_quotas=True),
     "confident_learning": Method(confident_learning.flagger),

@@ -6,20 +6,27 @@ from itertools import pairwise
 import numpy as np
 
 from .._digest.digest import OpenBlock
-from .._digest.extracts import Pruning, WeakRivals
+from .._digest.extracts import CloseRows, Pruning, WeakRivals
 from .._kernels.entries import SUSPECT
 from .._kernels.rows import SLACK
 from .._kernels.scan import CLOSE, NEAR
 from .._map.flagger import Flagger, Rule
+from .._reduce import cut_search
 from .._reduce.base import Keep, Reducer
-from .._reduce.cut_search import CutSearch, by_cell, find_cuts
+from .._reduce.cut_search import CutSearch, EarlyHistograms, by_cell, find_cuts
 from .._reduce.joint import Joint
 from .selection import Selection, flagger_of, rule_of
+
+EARLY_CLASSES = 24
 
 
 def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
     [clear] = find_cuts(engine, first_search(joint, selection))
     return flagger_of(selection, joint.close_rows, SUSPECT, rules(engine, joint, clear))
+
+
+def _first_margin(n_classes: int) -> float:
+    return CLOSE if n_classes == 2 else -CLOSE
 
 
 def _margins(joint: Joint) -> list[float]:
@@ -33,6 +40,15 @@ def _margins(joint: Joint) -> list[float]:
     return [-CLOSE, *[-NEAR] * joint.thinned, CLOSE, max(joint.highest_suspect, CLOSE) + 2 * SLACK]
 
 
+def bin_early(close_rows: CloseRows, n_rows: int) -> EarlyHistograms | None:
+    """With few cells, the joint's pass can bin them all, which saves a pass. Small input needs no bins."""
+    n_classes = close_rows.n_classes
+    if n_classes > EARLY_CLASSES or n_rows < 8 * cut_search.FIRST_SORT:
+        return None
+    labels, columns = np.nonzero(~np.eye(n_classes, dtype=bool))
+    return EarlyHistograms(close_rows, by_cell(labels, columns, n_classes), -1.0, _first_margin(n_classes), n_rows)
+
+
 def first_search(joint: Joint, selection: Selection) -> CutSearch:
     counts, sizes = selection.counts or joint.calibrated, joint.class_sizes
     if selection.removals is None:
@@ -41,9 +57,13 @@ def first_search(joint: Joint, selection: Selection) -> CutSearch:
         removals = np.minimum(selection.removals, selection.spare_rows(joint))
         counts = replace(counts, diagonal=np.zeros_like(sizes)).scaled(removals)
         quotas = counts.cells
+    quotas = quotas * (joint.n_suspects > 0)  # only suspects are flagged, so without any there is nothing to seek
+    if joint.margins:
+        by_group = np.zeros(joint.margins.grouping.n_groups, np.int64)
+        by_group[joint.margins.grouping.table[counts.labels, counts.columns]] = quotas
+        return joint.margins.search(by_group)
     grouping = by_cell(counts.labels, counts.columns, len(sizes))
-    # Only suspects are flagged, so without any there is nothing to seek.
-    return CutSearch.start(joint.close_rows, grouping, quotas * (joint.n_suspects > 0), -1.0, _margins(joint)[0])
+    return CutSearch.start(joint.close_rows, grouping, quotas, -1.0, _first_margin(len(sizes)))
 
 
 def rules(engine: Reducer, joint: Joint, search: CutSearch) -> list[Rule]:

@@ -1,5 +1,6 @@
 """Reads a range of rows as a block."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -64,7 +65,10 @@ class InputReader:
     def codes(self, span: range) -> Codes:
         return self.description.coder.read(self.columns["labels"], span)
 
-    def rows(self, span: range, codes: np.ndarray) -> Rows:
+    def rows(
+        self, span: range, codes: np.ndarray, chosen: np.ndarray = matrices.ALL_ROWS, softmax: bool = True
+    ) -> Rows:
+        """Of logits, only the `chosen` rows can be asked for; without `softmax`, they stay as they are."""
         described, first_row = self.description, self.description.first_row + span.start
         piece = self.columns["probs"].read(span)
         name = described.probs.parts[described.probs.index_at(span.start)].name
@@ -74,11 +78,11 @@ class InputReader:
         elif hasattr(piece, "indptr"):
             matrix = matrices.compressed(piece, name, first_row)
         else:
-            matrix = matrices.dense(piece, name, described.logits, self._n_threads)
+            matrix = matrices.dense(piece, name, described.logits and softmax, self._n_threads, chosen)
         return matrices.rows_of(codes, matrix, described.n_classes)
 
-    def block(self, span: range, codes: Codes) -> Block:
-        rows, n_skipped = self.rows(span, codes.classes), 0
+    def block(self, span: range, codes: Codes, softmax: bool = True) -> Block:
+        rows, n_skipped = self.rows(span, codes.classes, softmax=softmax), 0
         if self.description.skip_invalid:
             failed = faults_of(rows, self._n_threads) == Fault.FAILED
             if codes.ignored is not None:  # their values do not matter
@@ -97,3 +101,28 @@ class InputReader:
     def close(self) -> None:
         for reader in (*self.columns.values(), *(reader for pair in self._same_ids for reader in pair)):
             reader.close()
+
+
+class BlockInput:
+    """The way back to a block's input. Nothing is read until it is asked for, and then once."""
+
+    def __init__(self, reader: InputReader, span: range, classes: np.ndarray | None = None) -> None:
+        self.reader, self._span, self._classes = reader, span, classes
+
+    @cached_property
+    def codes(self) -> Codes:
+        if self._classes is not None:
+            return self.reader.description.coder.from_classes(self._classes)
+        return self.reader.codes(self._span)
+
+    @cached_property
+    def block(self) -> Block:
+        return self.reader.block(self._span, self.codes)
+
+    @property
+    def is_read(self) -> bool:
+        return "block" in vars(self)
+
+    def logits(self) -> Block:
+        """The block before its softmax."""
+        return self.reader.block(self._span, self.codes, softmax=False)

@@ -12,11 +12,12 @@ from .._errors import listed
 from .._kernels.compiler.jit import threads_for_work
 from .._options import Label
 from .labels import LabelCoder
-from .parts import Column, Part, Shard
+from .parts import Column, Part, Shard, Stamp, waiting_together
 
 BLOCK_BYTES = 64 << 20
 BLOCK_ROWS = 1 << 22  # kernels' 32-bit tags and fixed-point sums rely on it
 COPIED_VALUES = 1 << 21  # a block that has to be converted should fit in the cache
+WIDE = 64  # classes from which a row is thinned to its large values
 THREAD_BYTES = 128 << 20  # for the counters and buffers of all threads; very many classes get fewer threads
 
 
@@ -84,7 +85,9 @@ class Description:
         for part, offset in zip(self.probs.parts, self.probs.borders, strict=False):
             # A mapped block is resident while it is in use; one in memory is so anyway.
             values = BLOCK_BYTES * (8 if part.bytes_in_memory else min(max(n_threads // 8, 1), 3)) // part.item_size
-            if part.needs_decoding or self.logits or len(part.shape) == 1 or self.top_classes is not None:
+            if self.logits and self.n_classes >= WIDE and not part.needs_decoding:  # thinned, so never converted whole
+                values = min(values, 3 * COPIED_VALUES * max(n_threads // 2, 1))
+            elif part.needs_decoding or self.logits or len(part.shape) == 1 or self.top_classes is not None:
                 values = min(values, COPIED_VALUES * max(n_threads // 2, 1))
             size = min(max(values // stored_width(part), 1), BLOCK_ROWS)
             offsets = part.batch_offsets
@@ -108,5 +111,9 @@ class Description:
 
     def verify(self) -> None:
         """Refuses a file that has changed since it was described."""
-        for column in self.columns.values():
-            column.verify()
+        parts = (part for column in self.columns.values() for part in column.parts)
+        stamps = {part.stamp.path: part.stamp for part in parts if part.stamp}.values()
+        for stamp in stamps:
+            if not stamp.filesystem:
+                stamp.verify()
+        waiting_together(Stamp.verify, [stamp for stamp in stamps if stamp.filesystem])

@@ -28,6 +28,7 @@ def frozen(array: np.ndarray) -> np.ndarray:
 
 
 NO_VALUES = Matrix(0, frozen(np.empty(0, np.float32)))
+ALL_ROWS = frozen(np.empty(0, np.int32))
 
 
 def as_floats(piece: Piece, name: str, smallest: int = 2) -> np.ndarray:
@@ -50,22 +51,23 @@ def _for_kernels(floats: np.ndarray) -> np.ndarray:
     return frozen(floats.view(np.uint16) if floats.itemsize == 2 else floats)
 
 
-def _softmax(logits: np.ndarray, n_threads: int) -> np.ndarray:
-    probs, n_classes = np.empty(logits.shape, np.float32), logits.shape[1]
-    rows = rows_of(np.empty(len(logits), np.uint8), Matrix(n_classes, _for_kernels(logits)), n_classes)
-    tiles = np.zeros((n_threads, max(softmax.TILE_VALUES, n_classes) + 4 * WIDTH), np.float32)
-    softmax.softmax.across(n_threads, rows, tiles, probs.reshape(-1), scan.width_hint(rows))
-    return probs
+def _softmax(logits: Matrix, n_threads: int, chosen: np.ndarray) -> Matrix:
+    n_classes = logits.longest
+    rows = rows_of(np.empty(len(logits.values) // n_classes, np.uint8), logits, n_classes)
+    probs = np.empty((len(chosen) or rows.n_rows) * n_classes, np.float32)
+    tiles = softmax.blank_tiles(n_threads, n_classes)
+    softmax.softmax.across(n_threads, rows, chosen, tiles, probs, scan.width_hint(rows))
+    return Matrix(n_classes, frozen(probs))
 
 
-def dense(piece: Piece, name: str, logits: bool, n_threads: int) -> Matrix:
+def dense(piece: Piece, name: str, logits: bool, n_threads: int, chosen: np.ndarray = ALL_ROWS) -> Matrix:
+    """Of logits, only the `chosen` rows can be asked for."""
     floats = as_floats(piece, name).reshape(len(piece), -1)
     if floats.shape[1] == 1:  # the score of class 1
         score = floats[:, 0].astype(np.float64)
         floats = np.stack([np.minimum(-score, 0), np.minimum(score, 0)] if logits else [1 - score, score], axis=1)
-    if logits:
-        floats = _softmax(floats, n_threads)
-    return Matrix(floats.shape[1], _for_kernels(floats))
+    matrix = Matrix(floats.shape[1], _for_kernels(floats))
+    return _softmax(matrix, n_threads, chosen) if logits else matrix
 
 
 def _sparse(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, n_classes: int, name: str, row: int) -> Matrix:
@@ -116,6 +118,11 @@ def relabelled(rows: Rows, codes: np.ndarray) -> Rows:
 def classes_of(rows: Rows) -> np.ndarray:
     """The labels, in a type that `rows_of` gives the same limit."""
     return rows.labels.view(f"{'u' if rows.label_limit == rows.n_classes else 'i'}{rows.label_size}")
+
+
+def values_of(rows: Rows) -> np.ndarray:
+    """The flat values as floats."""
+    return rows.values.view(np.float16) if rows.values.dtype == np.uint16 else rows.values
 
 
 def rows_of(codes: np.ndarray, matrix: Matrix, n_classes: int) -> Rows:

@@ -4,8 +4,9 @@ import math
 import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,7 +17,18 @@ if TYPE_CHECKING:
 
 BATCH_BYTES = 16 << 20  # of ids or text that are read at once
 NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A")  # as text files spell them
+REQUESTS = 16  # at once
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 Piece: TypeAlias = Any  # some rows: a NumPy array, an Arrow array or a SciPy CSR matrix
+
+
+def waiting_together(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    """For calls that mostly wait, as for the answer of a store."""
+    if len(items) < 2:
+        return list(map(function, items))
+    with ThreadPoolExecutor(REQUESTS) as pool:
+        return list(pool.map(function, items))
 
 
 class Stamp(NamedTuple):
@@ -133,11 +145,6 @@ class Column(NamedTuple):
         finally:
             reader.close()
 
-    def verify(self) -> None:
-        for part in self.parts:
-            if part.stamp:
-                part.stamp.verify()
-
 
 class ColumnReader:
     """Keeps one part open at a time."""
@@ -155,7 +162,7 @@ class ColumnReader:
             if self._reader is None or index != self._index:
                 self.close()
                 self._index, self._reader = index, part.open()
-            if part.stamp:
+            if part.stamp and not part.stamp.filesystem:  # in a store it is a request, so only the last pass checks
                 part.stamp.verify()
             stop = int(min(span.stop, column.borders[index + 1], start + 1 + most_bytes / part.row_bytes))
             yield self._reader.read(start - offset, stop - offset)

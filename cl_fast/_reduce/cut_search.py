@@ -5,6 +5,7 @@ of groups and never with the number of rows.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -197,9 +198,34 @@ class _Histograms(_Round):
         return self._fill(cuts.fill_bins, block, self._binning, self._search.score_range is not None)
 
     def finish(self) -> CutSearch:
-        windows = self._search.windows.copy()
+        return self.narrowed(self._search)
+
+    def narrowed(self, search: CutSearch) -> CutSearch:
+        windows = search.windows.copy()
         has_narrowed = cuts.narrow(windows, self._binning, self._merged_slots()[0])
-        if not self._search.splits_ties:
+        if not search.splits_ties:
             windows["low"][windows["low"] == windows["high"]] = MAX_KEY
         # If nothing narrowed, as when rows share a number, only a sort can end the search.
-        return self._search._replace(windows=windows, sortable=LATER_SORT if has_narrowed else np.inf, score_range=None)
+        return search._replace(windows=windows, sortable=LATER_SORT if has_narrowed else np.inf, score_range=None)
+
+
+class EarlyHistograms(Reduction["EarlyHistograms"]):
+    """A first round that is made before the quotas are known, in an earlier pass. Each group gets as many bins."""
+
+    def __init__(self, extract: Extract, grouping: Grouping, low: float, high: float, n_rows: int) -> None:
+        self.grouping, self._start = grouping, partial(CutSearch.start, extract, grouping, low=low, high=high)
+        guesses = np.full(grouping.n_groups, n_rows // grouping.n_groups + 1)
+        self._round = _Histograms(self._start(guesses), guesses, n_rows)
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        return self._round.add(block)
+
+    def merge(self, other: Self) -> None:
+        self._round.merge(other._round)
+
+    def finish(self) -> Self:
+        return self
+
+    def search(self, quotas: np.ndarray) -> CutSearch:
+        """As it would stand after its first round."""
+        return self._round.narrowed(self._start(quotas))

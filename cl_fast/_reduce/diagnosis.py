@@ -12,6 +12,7 @@ from .._digest.digest import OpenBlock
 from .._errors import InputError, listed
 from .._kernels.kinds import Fault
 from .._read.blocks import BadRows, faults_of
+from .._read.matrices import values_of
 from .._read.parts import Column, Piece
 from .base import Reducer, Reduction
 
@@ -64,7 +65,7 @@ class Diagnosis(Reduction[InputError]):
         if counted.any():
             self.low_label = min(self.low_label, int(classes[counted].min()))
             self.high_label = max(self.high_label, int(classes[counted].max()))
-        values = rows.values.view(np.float16) if rows.values.dtype == np.uint16 else rows.values
+        values = values_of(rows)
         self.low = min(self.low, float(values.min(initial=np.inf, where=np.isfinite(values))))
         self.high = max(self.high, float(values.max(initial=-np.inf, where=np.isfinite(values))))
         unknown = np.flatnonzero(counted & ((classes < 0) | (classes.astype(np.int64) >= self.n_classes)))

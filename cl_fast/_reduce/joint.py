@@ -14,6 +14,7 @@ from .._kernels.kinds import Collision
 from .._options import Threshold
 from .base import Reducer, Reduction
 from .counts import Counts
+from .cut_search import EarlyHistograms
 from .thresholds import find_thresholds
 
 COLLISIONS = {"argmax": Collision.ARGMAX, "confident": Collision.CONFIDENT}
@@ -35,6 +36,7 @@ class Joint:
     close_rows: CloseRows
     n_threads: int
     thinned: bool  # whether whole rows are dear to read again
+    margins: EarlyHistograms | None = None  # of the close rows in each cell, if the same pass binned them
 
     @cached_property
     def uncalibrated(self) -> Counts:
@@ -107,7 +109,7 @@ class JointCounts(Reduction[Joint]):
             self._merge_threads()
             counters = self._counters = JointCounters(block.n_threads, len(self.thresholds))
         self._n_threads = block.n_threads
-        self._thinned |= block.digest.thinned is not None
+        self._thinned |= bool((kept := block.digest.thinned.large_values) and not kept.is_whole)
         return block.keeping(self.close_rows.name, self.close_rows.gather(block, counters))
 
     def _merge_threads(self) -> _Tally | None:

@@ -68,7 +68,7 @@ class ThresholdSums(Reduction[ClassMeans]):
         if self._thread_sums is None or len(self._thread_sums) < n_threads or self._n_unmerged >= UNMERGED_ROWS:
             self._merge_threads()
             self._thread_sums = np.zeros((n_threads, self._copies * self._sums.size + PADDING), np.int64)
-        loaded, totals = block.above(), Totals.blank(n_threads)
+        loaded, totals = block.with_label_probs(), Totals.blank(n_threads)
         scan.sum_label_probs.across(n_threads, loaded.rows, self._thread_sums, totals, (True,) * (self._copies > 1))
         self._n_unmerged += block.n_rows
         require_sound(loaded, Totals.of(totals), n_threads)

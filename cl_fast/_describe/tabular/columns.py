@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..._errors import InputError, listed
 from ..._kernels.rows import SLACK
 from ..._options import InputOptions, Label
-from ..._read.arrow.columns import table_part
+from ..._read.arrow.columns import first_width, table_part
 from ..._read.arrow.tables import Table
 from ..._read.arrow.values import item_type, storage_type
 from ..._read.parts import Column
@@ -35,11 +35,11 @@ def column_of(tables: Sequence[Table], names: list[str], numeric: bool = False, 
         for name in names:
             if table.schema.get_field_index(name) < 0:
                 raise _ask(table, f"has no single column named {name!r}", "another name")
-    parts = [table_part(table, names, numeric) for table in tables]
-    for index, part in enumerate(parts):
-        if numeric and part.shape[1:] == (0,):  # all of its lists are null
-            width = max(each.shape[-1] for each in parts) or null_width
-            parts[index] = table_part(tables[index], names, numeric, width)
+    width = None
+    if item_type(first.schema.field(names[0]).type) is not None:  # a look into each shard would be slow in a store
+        lists = (table for table in tables if item_type(table.schema.field(names[0]).type) is not None)
+        width = next(filter(None, (first_width(table, names[0]) for table in lists)), null_width)
+    parts = [table_part(table, names, numeric, width) for table in tables]
     return Column.of(parts, names if first.has_header else ())
 
 

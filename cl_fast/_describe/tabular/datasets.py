@@ -14,6 +14,7 @@ from ..._read.arrow.ipc import IpcTable
 from ..._read.arrow.parquet import ParquetTable
 from ..._read.arrow.tables import PartitionTable, Table
 from ..._read.arrow.values import reading
+from ..._read.parts import waiting_together
 from ..versioned import require_unversioned, without_caches
 
 
@@ -34,11 +35,11 @@ def tables_of(dataset: ds.Dataset) -> list[Table]:
         filesystem = None
     live = set(without_caches([fragment.path for fragment in fragments]))
     _require_unversioned(live, filesystem)
-    return [
-        PartitionTable(_open(fragment, filesystem), ds.get_partition_keys(fragment.partition_expression))
-        for fragment in fragments
-        if fragment.path in live
-    ]
+
+    def table_of(fragment: ds.FileFragment) -> Table:
+        return PartitionTable(_open(fragment, filesystem), ds.get_partition_keys(fragment.partition_expression))
+
+    return waiting_together(table_of, [fragment for fragment in fragments if fragment.path in live])
 
 
 def _open(fragment: ds.FileFragment, filesystem: pyarrow.fs.FileSystem | None) -> Table:

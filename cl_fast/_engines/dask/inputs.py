@@ -20,7 +20,7 @@ from ..._errors import InputError
 from ..._options import InputOptions
 from ..._read.description import Description, Overview
 from .. import tasks
-from ..files import divide, size_of
+from ..partitions import divide, size_of
 from .engine import DaskEngine, current_client, opaque
 
 # More partitions balance the load, but each pass pays for each, and each may hold a scratch file open.
@@ -63,7 +63,8 @@ def from_files(labels: object, pred_probs: object, options: InputOptions, check_
     cores = (sum(client.nthreads().values()) if client else dask.config.get("num_workers", None)) or CPU_COUNT
     # An adaptive cluster may have few workers yet, or none, so large input is divided by its size alone.
     count = min(cores * (size // (cores * PARTITION_BYTES) + 1), max(cores * MOST_PER_CORE, MOST_PARTITIONS))
-    divided = divide(description, count, min(store.BUDGET // 2, cores * MOST_PER_CORE * store.BUDGET // 2 // count))
+    budget = min(store.BUDGET // 2, cores * MOST_PER_CORE * store.BUDGET // 2 // count)
+    divided = divide(description, count, lambda: store.Store(budget))
     partitions, sizes = list(map(opaque, divided)), [len(each.description.span) for each in divided]
     return DaskEngine(partitions, sizes, description.overview, keeps_digest=True, holds_futures=False)
 

@@ -106,10 +106,10 @@ def _tie_keys(table: pa.Table, is_wanted: np.ndarray) -> pa.Array:
 
 def _flagged_ties(layout: Layout, flagger: Flagger, batches: Batches) -> Batches:
     for pack in layout.packs(batches):
-        description = layout.describe(pack.table(), layout.first_row(pack.partition, pack.start))
+        description = layout.describe(pack.data, layout.first_row(pack.partition, pack.start))
         if (is_tied := _is_tied(flagger, description)).any():
             is_tied &= LocalEngine(description, single_pass=True).mask(flagger)
-            yield pa.record_batch({"flagged_key": _tie_keys(pack.table(), is_tied).drop_null()})
+            yield pa.record_batch({"flagged_key": _tie_keys(pack.data, is_tied).drop_null()})
 
 
 def _added_columns(flagger: Flagger, description: Description) -> list[pa.Array]:
@@ -137,7 +137,7 @@ def _annotate(layout: Layout, flagger: Flagger, used: list[str], names: list[str
             description, keys = _numbered(description, MIN_KEY), _tie_keys(table, _is_tied(flagger, description))
         yield pa.record_batch([*batch.columns[:n_own], *_added_columns(flagger, description), keys], names)
         if relies_on_order:
-            fingerprint += layout.fingerprint(table, start)[1]
+            fingerprint += layout.fingerprint(table, start)
             has_ties = has_ties or bool(_is_tied(flagger, description).any())
         start += len(batch)
     if has_ties and not layout.is_unchanged(partition, fingerprint):

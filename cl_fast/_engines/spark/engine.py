@@ -1,7 +1,9 @@
-"""Runs passes as Spark jobs. The input and its digest are two tables of packs, kept on the executors' disks."""
+"""Runs passes as Spark jobs. The digest is a table of packs, kept on the executors' disks."""
 
 import pickle
+import uuid
 import weakref
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -22,11 +24,19 @@ from .. import tasks
 from . import executors
 from .executors import PACK_SCHEMA, PARTIAL, Layout
 
+# Scratch folders that no result needs. The next audit's tasks remove them, as a finalizer should start no job.
+ABANDONED: deque[str] = deque(maxlen=64)
+
 
 class Persister:
     """Keeps tables on the executors' disks until it is garbage collected."""
 
     is_refused = False
+
+    def scratch_name(self) -> str:
+        name = f"cl_fast-{uuid.uuid4().hex}"
+        weakref.finalize(self, ABANDONED.append, name)
+        return name
 
     def persist(self, packs: DataFrame) -> DataFrame:
         """Where that is refused, as on some serverless platforms, each pass computes the table again."""
@@ -40,26 +50,25 @@ class Persister:
 
 
 class SparkEngine:
-    """`thins` says that the first pass thins the rows, so that its digest is worth keeping."""
+    """The input is a DataFrame's columns, or packs of files. A pass reads it only if the digest does not suffice."""
 
     def __init__(
         self,
-        packs: DataFrame,
+        source: DataFrame,
+        digest: DataFrame | None,
         layout: Layout,
         overview: Overview,
         id_type: T.DataType | None,
-        thins: bool,
         persister: Persister,
     ) -> None:
-        self.input = self._last_read = packs
+        self.input = self._last_read = source
         self.layout, self.overview, self.id_type = layout, overview, id_type
-        self._thins, self._persister = thins, persister
-        self._digest: DataFrame | None = None
+        self._digest, self._persister = digest, persister
         self._extensions: list[Reduction[object]] = []  # the blank reductions that made the digest what it is
 
     def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
         extensions = [reduction for reduction in reductions if reduction.extends_digest]
-        keeps = (bool(extensions) or (self._thins and self._digest is None)) and not self._persister.is_refused
+        keeps = (bool(extensions) or self._digest is None) and not self._persister.is_refused
         outcomes = None
         if self._digest is not None:
             with suppress(InputNeeded):

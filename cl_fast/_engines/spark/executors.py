@@ -1,12 +1,12 @@
 """What runs on Spark's executors, inside `mapInArrow`.
 
-Spark hands Python an array column value by value, which costs far more than any pass. So the columns are read once, and
-kept as *packs*: a few megabytes of Arrow bytes each, which later passes take over whole. A digest is kept likewise.
+Spark hands Python an array column value by value, which costs far more than any pass. So the columns cross once, and
+what later passes need of them is kept as *packs*: the pickled digest of a few megabytes of rows each.
 """
 
 import pickle
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
@@ -16,8 +16,7 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from ..._describe.inputs import describe
-from ..._digest.digest import Digest, OpenBlock, Workspace, read_input, reopen
-from ..._digest.store import Store
+from ..._digest.digest import BlockDigest, Digest, InputNeeded, OpenBlock, Workspace, read_input, reopen
 from ..._errors import InputError
 from ..._options import InputOptions
 from ..._read.description import Description
@@ -25,11 +24,14 @@ from ..._results.location import Location
 from ..._results.storage import unshared_error
 from ..._results.writing import write_parquet
 from .. import tasks
-from ..files import FilePartition
+from ..partitions import Partition
+from . import scratch
+from .scratch import PackStore
 
-PACK_BYTES = 4 << 20
-NO_SPILL = 1 << 62  # a budget: a pack is small, so all that is kept of it stays in memory
-# What a pack holds. One of FILES is a partition of files with its digest, and so can always go back to the input.
+PACK_BYTES = 8 << 20
+
+# What a pack holds. One of INPUT is a table, and never leaves its task. One of FILES is a partition of files with its
+# digest, and so can always go back to the input.
 INPUT, DIGEST, FILES, PARTIAL = "input", "digest", "files", "partial"
 PACK_SCHEMA = "partition long, start long, fingerprint long, holds string, data binary"
 FACTS_SCHEMA = "n_rows long, n_classes long, lowest_id long, highest_id long, ids_ascend long, ids array<long>"
@@ -42,15 +44,12 @@ class Pack(NamedTuple):
     start: int  # its first row within the partition
     fingerprint: int
     holds: str
-    data: pa.Buffer | bytes
+    data: pa.Buffer | pa.Table
 
     def batch(self) -> pa.RecordBatch:
         numbers = [pa.array([number], pa.int64()) for number in (self.partition, self.start, self.fingerprint)]
         data = pa.array([memoryview(self.data)], pa.binary())
         return pa.record_batch([*numbers, pa.array([self.holds]), data], self._fields)
-
-    def table(self) -> pa.Table:
-        return pa.ipc.open_stream(self.data).read_all()
 
 
 def _partition_id() -> int:
@@ -63,6 +62,9 @@ class Layout:
 
     options: InputOptions
     by_id: bool
+    columns: tuple[str, ...] = ()  # the names of a DataFrame's columns, which come numbered
+    scratch_name: str = ""
+    abandoned: tuple[str, ...] = ()  # the scratch folders of earlier audits
     offsets: tuple[int, ...] = ()  # of each partition; these two are known once the input has been packed
     fingerprints: tuple[int, ...] = ()
 
@@ -78,38 +80,61 @@ class Layout:
             raise InputError(f"The id column {options.id_col!r} has nulls. Give each row its own id.")
         return replace(description, numbers=table[options.id_col].to_numpy().astype(np.int64, copy=False))
 
-    def fingerprint(self, table: pa.Table, start: int) -> tuple[int | None, int]:
-        """The number of classes and a hash of the rows; input that is refused is left for the first pass to explain."""
+    def read(self, description: Description, make_digest: bool) -> Iterator[OpenBlock]:
+        return read_input(description, Workspace(PackStore(self.scratch_name), description.n_threads), make_digest)
+
+    def fingerprint(self, table: pa.Table, start: int) -> int:
+        """A hash of the rows. Input that is refused is left for the pass to explain."""
         try:
-            description = self.describe(table, start)
-            blocks = _read(description, make_digest=False)
-            return description.n_classes, sum(map(tasks.fingerprint, blocks)) % tasks.FINGERPRINTS
+            return sum(map(tasks.fingerprint, self.read(self.describe(table, start), False))) % tasks.FINGERPRINTS
         except InputError:
-            return None, 0
+            return 0
 
     def is_unchanged(self, partition: int, fingerprint: int) -> bool:
         return self.fingerprints[partition : partition + 1] == (fingerprint % tasks.FINGERPRINTS,)
 
-    def packs(self, batches: Batches) -> Iterator[Pack]:
-        seen: Counter[int] = Counter()
+    def inputs(self, batches: Batches) -> Iterator[Pack]:
+        """A DataFrame's rows as packs, without fingerprints."""
+        start = 0
+        for table in _sized(batch.rename_columns(list(self.columns)) for batch in batches):
+            yield Pack(_partition_id(), start, 0, INPUT, table)
+            start += len(table)
+
+    def _unchecked_packs(self, batches: Batches) -> Iterator[Pack]:
+        if (first := next(batches, None)) is None:
+            return
+        batches = chain([first], batches)
+        if "holds" not in first.schema.names:
+            for pack in self.inputs(batches):
+                yield pack._replace(fingerprint=self.fingerprint(pack.data, pack.start))
+            return
         for batch in batches:
             for index, fields in enumerate(batch.drop_columns("data").to_pylist()):
-                seen[fields["partition"]] += fields["fingerprint"]
                 yield Pack(**fields, data=batch["data"][index].as_buffer())
-        if not all(self.is_unchanged(*each) for each in seen.items()):  # Spark lost packs, and made them again
+
+    def packs(self, batches: Batches) -> Iterator[Pack]:
+        """Of a table of packs, or of the DataFrame itself."""
+        seen: Counter[int] = Counter()
+        for pack in self._unchecked_packs(batches):
+            seen[pack.partition] += pack.fingerprint
+            yield pack
+        if not all(self.is_unchanged(*each) for each in seen.items()):  # Spark lost rows, and made them again
             raise tasks.changed_error()
 
     def blocks(self, pack: Pack, make_digest: bool = False) -> Iterator[OpenBlock]:
         if pack.holds == FILES:
             yield from pickle.loads(pack.data).blocks()
-        elif pack.holds == DIGEST:
-            yield from reopen(pickle.loads(pack.data), None)
+        elif pack.holds == INPUT:
+            blocks = self.read(self.describe(pack.data, self.first_row(pack.partition, pack.start)), make_digest)
+            yield from _with_ids(blocks) if make_digest else blocks
+        elif (digest := pickle.loads(pack.data)) is None:  # the rows were refused
+            raise InputNeeded
         else:
-            yield from _read(self.describe(pack.table(), self.first_row(pack.partition, pack.start)), make_digest)
-
-
-def _read(description: Description, make_digest: bool) -> Iterator[OpenBlock]:
-    return read_input(description, Workspace(Store(NO_SPILL), description.n_threads), make_digest)
+            # The first digest was made before the partitions' sizes were known.
+            for block in reopen(digest, None):
+                first_row = self.first_row(pack.partition, pack.start) + block.digest.span.start
+                numbering = block.numbering._replace(first_row=first_row)
+                yield block._replace(digest=block.digest._replace(numbering=numbering))
 
 
 def _sized(batches: Batches) -> Iterator[pa.Table]:
@@ -127,53 +152,65 @@ def _sized(batches: Batches) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held).combine_chunks()
 
 
-def pack_input(layout: Layout, used: list[str], _unique: str, batches: Batches) -> Batches:
-    """Packs with their facts. `_unique` keeps Spark from taking the cached packs of another audit for these."""
-    start, last_id = 0, None
-    for table in _sized(batch.rename_columns(used) for batch in batches):
-        sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table)
-        n_classes, fingerprint = layout.fingerprint(table, start)
+def _pickled(blocks: Iterable[BlockDigest], layout: Layout) -> bytes:
+    n_threads = layout.options.threads or TaskContext.get().cpus()
+    kept = tuple(block._replace(classes=None) for block in blocks)
+    return pickle.dumps(Digest(kept, PackStore(layout.scratch_name), n_threads))
+
+
+def _first_digest(layout: Layout, pack: Pack) -> tuple[Pack, int | None]:
+    """Also gives the number of classes. Input that is refused is left for the first pass to explain."""
+    try:
+        description = layout.describe(pack.data, pack.start)
+        blocks = list(_with_ids(layout.read(description, make_digest=True)))
+        fingerprint = sum(map(tasks.fingerprint, blocks)) % tasks.FINGERPRINTS
+    except InputError:
+        return pack._replace(holds=DIGEST, data=pickle.dumps(None)), None
+    data = _pickled((block.digest for block in blocks), layout)
+    return pack._replace(fingerprint=fingerprint, holds=DIGEST, data=data), description.n_classes
+
+
+def digest_frame(layout: Layout, batches: Batches) -> Batches:
+    """The first reading of a DataFrame: packs of its digest, with their facts."""
+    last_id = None
+    for rows in layout.inputs(batches):
+        table, (pack, n_classes) = rows.data, _first_digest(layout, rows)
         ids = table[layout.options.id_col].drop_null().to_numpy().astype(np.int64) if layout.by_id else np.empty(0, int)
         facts = {"n_rows": len(table), "n_classes": n_classes, "lowest_id": None, "highest_id": None, "ids_ascend": 0}
         if len(ids):
             ascend = bool((ids[1:] > ids[:-1]).all()) and (last_id is None or ids[0] > last_id)
             facts |= {"lowest_id": ids.min(), "highest_id": ids.max(), "ids_ascend": int(ascend)}
             last_id = ids[-1]
-        batch = Pack(_partition_id(), start, fingerprint, INPUT, sink.getvalue()).batch()
+        batch = pack.batch()
         for name, fact in facts.items():
             batch = batch.append_column(name, pa.array([fact], pa.int64()))
         yield batch.append_column("ids", pa.array([ids], pa.list_(pa.int64())))
-        start += len(table)
 
 
 def _with_ids(blocks: Iterator[OpenBlock]) -> Iterator[OpenBlock]:
     """So that the digest can give issues without the input."""
     for block in blocks:
-        yield block._replace(digest=block.digest._replace(ids=block.ids_at(np.arange(block.n_rows))))
+        ids = block.input.reader.description.ids and block.ids_at(np.arange(block.n_rows))
+        yield block._replace(digest=block.digest._replace(ids=ids))
 
 
-def pack_files(partitions: list[list[bytes]], batches: Batches) -> Batches:
-    """Takes the numbers of tasks, and gives each its pickled partitions."""
+def pack_files(partitions: list[bytes], batches: Batches) -> Batches:
+    """Takes the numbers of tasks, and gives each its pickled partition."""
     for task in (task for batch in batches for task in batch["id"].to_pylist()):
-        yield from (Pack(task, 0, 0, FILES, partition).batch() for partition in partitions[task])
+        yield Pack(task, 0, 0, FILES, partitions[task]).batch()
 
 
 def _feed_and_keep(layout: Layout, task: tasks.Task, pack: Pack) -> Pack:
     """Returns the pack with the new digest."""
     if pack.holds == FILES:
-        partition: FilePartition = pickle.loads(pack.data)
+        partition: Partition = pickle.loads(pack.data)
         return pack._replace(data=pickle.dumps(partition.after(task.feed(partition.blocks()))))
-    blocks = layout.blocks(pack, make_digest=True)
-    digests = task.feed(_with_ids(blocks) if layout.options.id_col and pack.holds == INPUT else blocks)
-    n_threads = layout.options.threads or TaskContext.get().cpus()
-    digest = Digest(tuple(block._replace(classes=None) for block in digests), Store(NO_SPILL), n_threads)
-    return pack._replace(holds=DIGEST, data=pickle.dumps(digest))
+    return pack._replace(holds=DIGEST, data=_pickled(task.feed(layout.blocks(pack, make_digest=True)), layout))
 
 
 def reduce(layout: Layout, blanks: bytes, keeps_digest: bool, batches: Batches) -> Batches:
     """A pack with this task's partial result, after one with the new digest of each pack if that is to be kept."""
+    scratch.remove(layout.abandoned)
     task = tasks.Task(blanks)
     if keeps_digest:
         try:

@@ -15,18 +15,18 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
 from ..._describe.inputs import describe, resolved
-from ..._digest import thinning
 from ..._errors import InputError
 from ..._options import InputOptions
 from ..._read.arrow.ids import ids_at
 from ..._read.arrow.values import is_text
 from ..._read.parts import Column, ColumnReader
-from .. import files, tasks
+from .. import tasks
+from ..partitions import divide, size_of
 from . import columns, executors
-from .engine import Persister, SparkEngine
-from .executors import FACTS_SCHEMA, NO_SPILL, PACK_SCHEMA, Layout, Pack
+from .engine import ABANDONED, Persister, SparkEngine
+from .executors import FACTS_SCHEMA, PACK_SCHEMA, Layout, Pack
+from .scratch import ExecutorStore
 
-PARTITION_BYTES = 128 << 20  # of files; its digest must fit in one value of a Spark table
 TASK_BYTES = 1 << 30
 
 
@@ -36,10 +36,13 @@ def from_frame(df: DataFrame, options: InputOptions) -> SparkEngine:
     description, persister = columns.describe_frame(df, options), Persister()
     options, overview = resolved(description, options), description.overview
     id_type = df.schema[options.id_col].dataType if options.id_col else None
-    layout, used = Layout(options, by_id=isinstance(id_type, T.IntegralType)), columns.used(overview)
-    selected = columns.numbered(df.select([columns.column(df, name) for name in used]))
-    pack_input = partial(executors.pack_input, layout, used, uuid.uuid4().hex)
-    packed = persister.persist(selected.mapInArrow(pack_input, f"{PACK_SCHEMA}, {FACTS_SCHEMA}"))
+    layout = Layout(options, isinstance(id_type, T.IntegralType), tuple(columns.used(overview)))
+    layout = replace(layout, scratch_name=persister.scratch_name(), abandoned=tuple(ABANDONED))
+    selected = columns.numbered(df.select([columns.column(df, name) for name in layout.columns]))
+    # The literal keeps Spark from taking the cached rows of another audit for these.
+    selected = persister.persist(selected.withColumn("audit", F.lit(uuid.uuid4().hex))).drop("audit")
+    packed = selected.mapInArrow(partial(executors.digest_frame, layout), f"{PACK_SCHEMA}, {FACTS_SCHEMA}")
+    packed = persister.persist(packed)
     partitions = _partition_facts(packed)
     if layout.by_id:
         _require_distinct_ids(packed, list(filter(None, partitions)), str(options.id_col))
@@ -47,10 +50,10 @@ def from_frame(df: DataFrame, options: InputOptions) -> SparkEngine:
     fingerprints = tuple(facts.fingerprint % tasks.FINGERPRINTS if facts else 0 for facts in partitions)
     width = max(facts.n_classes or 0 for facts in partitions if facts)  # 0 if every pack was refused
     options = replace(options, n_classes=width or options.n_classes)
-    layout = Layout(options, layout.by_id, tuple(accumulate(sizes, initial=0)), fingerprints)
+    layout = replace(layout, options=options, offsets=tuple(accumulate(sizes, initial=0)), fingerprints=fingerprints)
     overview = overview._replace(n_rows=sum(sizes), n_classes=max(width, 2))
-    thins = width >= thinning.FEWEST_CLASSES and options.top_classes_col is None
-    return SparkEngine(packed.select(*Pack._fields), layout, overview, id_type, thins, persister)
+    digest = None if persister.is_refused else packed.select(*Pack._fields)
+    return SparkEngine(selected, digest, layout, overview, id_type, persister)
 
 
 def from_files(labels: object, pred_probs: object, options: InputOptions, check_alignment: bool) -> SparkEngine:
@@ -60,19 +63,14 @@ def from_files(labels: object, pred_probs: object, options: InputOptions, check_
         raise InputError("There is no active Spark session. Start one before an audit of paths.") from error
     options = replace(options, threads=options.threads or int(session.conf.get("spark.task.cpus", "1")))
     description = describe(labels, pred_probs, options, check_alignment=check_alignment)
-    size, slots = files.size_of(description), _slots(session, options.threads or 1)
-    n_tasks = slots * (size // (slots * TASK_BYTES) + 1)
-    partitions = files.divide(description, n_tasks * (size // (n_tasks * PARTITION_BYTES) + 1), NO_SPILL)
-    shares = np.array_split(np.arange(len(partitions)), min(n_tasks, len(partitions)))
-    pickled = [[pickle.dumps(partitions[index]) for index in share] for share in shares]
-    packs = session.range(0, len(shares), 1, len(shares)).mapInArrow(
-        partial(executors.pack_files, pickled), PACK_SCHEMA
-    )
-    layout = Layout(InputOptions(), by_id=False, fingerprints=(0,) * len(shares))
+    size, slots = size_of(description), _slots(session, options.threads or 1)
+    persister, count = Persister(), slots * (size // (slots * TASK_BYTES) + 1)
+    partitions = list(map(pickle.dumps, divide(description, count, partial(ExecutorStore, persister.scratch_name()))))
+    numbers = session.range(0, len(partitions), 1, len(partitions))
+    packs = numbers.mapInArrow(partial(executors.pack_files, partitions), PACK_SCHEMA)
+    layout = Layout(InputOptions(), False, abandoned=tuple(ABANDONED), fingerprints=(0,) * len(partitions))
     id_type = description.ids and _id_type(description.ids)
-    return SparkEngine(
-        packs, layout, description.overview, id_type, thinning.is_worth_thinning(description), Persister()
-    )
+    return SparkEngine(packs, None, layout, description.overview, id_type, persister)
 
 
 def _slots(session: SparkSession, task_cpus: int) -> int:

@@ -8,24 +8,32 @@ import pyarrow.compute as pc
 
 from ..._errors import InputError
 from ..parts import BATCH_BYTES, NULLS, Part, Piece, RowReader
-from .tables import Batches, Table, bad_cell_error
-from .values import is_text, item_type, list_matrix, list_width, plain, reading
+from .tables import PEEK_ROWS, Batches, Table, bad_cell_error
+from .values import is_text, item_type, list_matrix, list_width, plain, reading, storage_type
 
 _BATCH_VALUES = 1 << 21
+
+
+def first_width(table: Table, name: str) -> int:
+    """The length of the first list in a column that is not null, or else 0."""
+    kind = storage_type(table.schema.field(name).type)
+    if pa.types.is_fixed_size_list(kind):
+        return int(kind.list_size)
+    with reading(table.name):
+        widths = (list_width(batch.column(0)) for _, batch in table.batches([name], 0, 64))
+        return next((width for width in widths if width is not None), 0)
 
 
 class _Columns:
     """With `numeric` they are read as a matrix of numbers; so is a column of lists."""
 
-    def __init__(self, table: Table, names: list[str], numeric: bool, null_width: int) -> None:
+    def __init__(self, table: Table, names: list[str], numeric: bool, width: int | None) -> None:
         self.table, self.names, self.numeric = table, names, numeric
         self.kind = table.schema.field(names[0]).type
         self.is_list = item_type(self.kind) is not None
         self.row_shape: tuple[int, ...] = (len(names),) if len(names) > 1 else ()
         if self.is_list:
-            with reading(table.name):
-                widths = (list_width(batch.column(0)) for _, batch in table.batches(names, 0, 64))
-                self.row_shape = (next((width for width in widths if width is not None), null_width),)
+            self.row_shape = (first_width(table, names[0]) if width is None else width,)
         self._row_bytes = 0
 
     def measure_row(self) -> int:
@@ -34,7 +42,9 @@ class _Columns:
             return 8 * max(self.row_shape, default=1)
         if not self._row_bytes:
             with reading(self.table.name):
-                first = next((plain(batch.column(0)) for _, batch in self.table.batches(self.names, 0, 256)), None)
+                first = next(
+                    (plain(batch.column(0)) for _, batch in self.table.batches(self.names, 0, PEEK_ROWS)), None
+                )
                 first = getattr(first, "dictionary", first)
                 self._row_bytes = max(first.nbytes // len(first) if first else 1, self.table.value_bytes(self.names[0]))
         return self._row_bytes
@@ -43,9 +53,9 @@ class _Columns:
         return _ColumnsReader(self)
 
 
-def table_part(table: Table, names: list[str], numeric: bool, null_width: int = 0) -> Part:
-    """`null_width` is the length that lists are taken to have if all of them are null."""
-    columns = _Columns(table, names, numeric, null_width)
+def table_part(table: Table, names: list[str], numeric: bool, width: int | None = None) -> Part:
+    """`width` is the length that lists must have. Without it, the first says."""
+    columns = _Columns(table, names, numeric, width)
     items = item_type(columns.kind)
     return Part(
         table.name,

@@ -8,7 +8,7 @@ import pyarrow.fs
 import pyarrow.parquet as pq
 
 from ..parts import Stamp
-from .tables import Batches, Table, open_file
+from .tables import PEEK_ROWS, Batches, Table, open_file
 
 
 class ParquetTable(Table):
@@ -32,12 +32,18 @@ class ParquetTable(Table):
         stored = [chunk.total_uncompressed_size // max(chunk.num_values, 1) for chunk in chunks]
         return max(stored, default=0)
 
+    def _buffer_bytes(self, batch_rows: int) -> int:
+        """Each read from a store is a request, so those are large, unless only a few rows are wanted."""
+        if batch_rows <= PEEK_ROWS:
+            return 1 << 16
+        return 8 << 20 if self.stamp.filesystem else 1 << 20
+
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         first = bisect_right(self.decoding_offsets, row) - 1
         position = self.decoding_offsets[first]
         with open_file(self.stamp) as source:
             # With its defaults, the reader holds whole column chunks.
-            file = pq.ParquetFile(source, pre_buffer=False, buffer_size=max((1 << 20) // len(columns), 1 << 14))
-            for batch in file.iter_batches(size, self._groups[first:], columns):
+            file = pq.ParquetFile(source, pre_buffer=False, buffer_size=self._buffer_bytes(size) // len(columns) + 4096)
+            for batch in file.iter_batches(size, self._groups[first:], columns, use_threads=len(columns) > 1):
                 yield position, batch.select(columns)
                 position += len(batch)

@@ -8,6 +8,7 @@ import pyarrow as pa
 from ..._errors import InputError
 from ..parts import Stamp
 
+PEEK_ROWS = 256  # that are read to learn what a column holds
 Batches = Iterator[tuple[int, pa.RecordBatch]]  # each with the number of its first row
 
 

@@ -49,6 +49,7 @@ class TextTable(Table):
         self._columns = {field.strip(): field for field in fields}
         self.schema = pa.schema((field.strip(), pa.string()) for field in fields or ["label"])
         self.n_rows = sum(len(batch) for _, batch in self.batches(self.schema.names[:1], 0, 0)) if fields else 0
+        self.decoding_offsets = (0, self.n_rows)
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         """One column comes as text. Several are probabilities, and come as numbers."""

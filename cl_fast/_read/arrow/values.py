@@ -50,9 +50,6 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def list_width(column: pa.Array | pa.ChunkedArray) -> int | None:
     """The length of the first list that is not null."""
-    kind = storage_type(column.type)
-    if pa.types.is_fixed_size_list(kind):
-        return int(kind.list_size)
     lengths = pc.list_value_length(plain(column)).drop_null()
     return lengths[0].as_py() if len(lengths) else None
 
@@ -70,6 +67,8 @@ def list_matrix(column: pa.Array | pa.ChunkedArray, width: int, name: str, first
             raise InputError(
                 f"{name} has ragged lists: row {first_row + row} has shape ({len(lists[row])},) and others ({width},)."
             )
+    elif lists.type.list_size != width:
+        raise InputError(f"The shards differ in width: {name} has lists of {lists.type.list_size}, others of {width}.")
     values = lists.flatten().to_numpy(zero_copy_only=False).reshape(len(lists) - lists.null_count, width)
     if not lists.null_count:
         return values

@@ -1,7 +1,7 @@
-"""Partitions of files that the workers open themselves."""
+"""Partitions that a thread or a worker reads by itself."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from .._digest.digest import BlockDigest, Digest, OpenBlock, Workspace, read_input, reopen
@@ -10,22 +10,24 @@ from .._errors import InputError
 from .._read.description import Description
 
 
-class FilePartition:
-    """Some rows of the files, and their digest once a pass has made it. Both go with it to another worker."""
+class Partition:
+    """Some rows of the input, and their digest once a pass has made it. Both go with it to another worker."""
 
-    def __init__(self, description: Description, store: Store, digest: Digest | None = None) -> None:
+    def __init__(self, description: Description, store: Store, digest: tuple[BlockDigest, ...] = ()) -> None:
         self.description, self._store, self._digest = description, store, digest
 
+    def open(self, n_threads: int, make_digest: bool = True) -> Iterator[OpenBlock]:
+        if self._digest and not self._store.is_lost:
+            return reopen(Digest(self._digest, self._store, n_threads), self.description)
+        return read_input(self.description, Workspace(self._store, n_threads), make_digest)
+
     def blocks(self, fingerprints: list[int] | None = None) -> Iterator[OpenBlock]:
-        """Files have stamps, and need no fingerprints."""
-        if self._digest:
-            yield from reopen(self._digest, self.description)
-        else:
-            yield from read_input(self.description, Workspace(self._store, self.description.n_threads))
+        """As a task of a cluster reads them. Files have stamps, and need no fingerprints."""
+        yield from self.open(self.description.n_threads)
         self.description.verify()
 
-    def after(self, digests: tuple[BlockDigest, ...]) -> "FilePartition":
-        return FilePartition(self.description, self._store, Digest(digests, self._store, self.description.n_threads))
+    def after(self, digests: tuple[BlockDigest, ...]) -> "Partition":
+        return Partition(self.description, self._store, digests)
 
     def __sizeof__(self) -> int:
         """Dask weighs this before it moves a task."""
@@ -40,8 +42,10 @@ def size_of(description: Description) -> int:
     return sum(math.prod(part.shape) * part.item_size for part in description.probs.parts)
 
 
-def divide(description: Description, count: int, budget: int) -> list[FilePartition]:
-    """Up to `count` partitions of about one size. Each keeps `budget` bytes of its digest in memory."""
+def divide(
+    description: Description, count: int, new_store: Callable[[], Store], splits_row_groups: bool = True
+) -> list[Partition]:
+    """Up to `count` partitions of about one size."""
     probs, n_rows = description.probs, len(description.span)
     borders = {0, n_rows}
     for index in range(1, count):
@@ -49,5 +53,6 @@ def divide(description: Description, count: int, budget: int) -> list[FilePartit
         offset, part = probs.borders[probs.index_at(row)], probs.parts[probs.index_at(row)]
         # A reader that starts within a row group decodes it from its start, so a border moves to one that is near.
         nearest = min(part.decoding_offsets, key=lambda start: abs(offset + start - row), default=row - offset)
-        borders.add(offset + nearest if abs(offset + nearest - row) <= n_rows // count // 2 else row)
-    return [FilePartition(description.partition(range(*span)), Store(budget)) for span in pairwise(sorted(borders))]
+        is_near = abs(offset + nearest - row) <= n_rows // count // 2
+        borders.add(offset + nearest if is_near or not splits_row_groups else row)
+    return [Partition(description.partition(range(*span)), new_store()) for span in pairwise(sorted(borders))]

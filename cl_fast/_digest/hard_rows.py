@@ -1,0 +1,32 @@
+"""The rows of a thinned block that are still needed whole: a fifth or so, with every close row among them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.rows import Rows
+from .._read import matrices
+from .store import Store, Stored
+
+
+class HardRows(NamedTuple):
+    places: Stored  # within the block, ascending
+    classes: Stored
+    values: Stored | None  # None if they are to be read again
+
+    def rows(self, store: Store, n_classes: int) -> Rows | None:
+        if self.values is None:
+            return None
+        matrix = matrices.Matrix(n_classes, store.get(self.values))
+        return matrices.rows_of(store.get(self.classes), matrix, n_classes)
+
+
+def keep(rows: Rows, places: np.ndarray, store: Store, with_values: bool) -> HardRows | None:
+    """None if the store is full."""
+    kept_places, classes = store.put(places), store.put(matrices.classes_of(rows).take(places))
+    if kept_places is None or classes is None:
+        return None
+    if not with_values:
+        return HardRows(kept_places, classes, None)
+    values = rows.values.reshape(-1, rows.n_classes).take(places, axis=0)
+    return HardRows(kept_places, classes, store.put_aside(values.reshape(-1)))

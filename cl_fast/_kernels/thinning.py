@@ -1,0 +1,162 @@
+"""Loops that keep what can still matter of a block: a few values of each wide row, or the hard ones of narrow rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiler import simd
+from .compiler.jit import Kernel, inline, share
+from .compiler.simd import WIDTH, element, load, pick
+from .entries import ROW_SHIFT
+from .rows import MASK_BITS, Dense, best_rival, label_at, loadable, low_bits, unsigned, value_at
+from .scan import CLOSE, NEAR, ONE_ROW, READ_AHEAD, Hint, count_easy_rows, tile_end
+from .softmax import fill_tile, rows_per_tile
+
+FLOOR = CLOSE / 2  # below every clear rival
+
+
+class Kept(NamedTuple):
+    """Where thinned rows go."""
+
+    counts: np.ndarray  # the values that are kept of each row
+    is_close: np.ndarray
+    columns: np.ndarray  # this and the next for each thread
+    values: np.ndarray
+    filled: np.ndarray  # -1 if there was no room
+
+
+@inline
+def _thin_row(rows: Dense, row: int, columns: np.ndarray, values: np.ndarray, used: int) -> tuple[int, bool]:
+    """Keeps the row's label, its best rival, and what is above FLOOR, NEAR ahead, or no probability.
+
+    A value that is dropped is below every threshold that these rows are used with, and too near the label's to be a
+    clear rival, so taking it for 0 changes no count and no entry. Returns the new `used`, and whether the row is close.
+    """
+    label = label_at(rows, row)
+    if label < 0:
+        return used, False
+    source, start, count = loadable(rows, row, 0)
+    label_prob, rival_prob = value_at(rows, row, label), np.float32(0)
+    columns[unsigned(used)], values[unsigned(used)] = label, label_prob
+    floors = simd.splat(source, min(FLOOR, max(label_prob + NEAR * 0.99, 0.0)))
+    used += 1
+    for offset in range(0, count, MASK_BITS):
+        simd.prefetch(source, start + offset + READ_AHEAD)
+        bits = 0
+        if offset + MASK_BITS <= count:  # a loop of fixed length is unrolled
+            for at in range(0, MASK_BITS, WIDTH):
+                bits |= simd.above_by_bits(load(source, start + offset + at), floors) << at
+        else:
+            for at in range(0, count - offset, WIDTH):
+                bits |= simd.above_by_bits(load(source, start + offset + at), floors) << at
+        bits &= low_bits(count - offset)
+        while bits:
+            column = offset + simd.lowest_bit(bits)
+            bits &= bits - 1
+            value = element(source, start + column)
+            columns[unsigned(used)], values[unsigned(used)] = column, value
+            used += column != label
+            rival_prob = pick((column != label) & (value > rival_prob), value, rival_prob)
+    if rival_prob <= 0:
+        columns[unsigned(used)], values[unsigned(used)] = best_rival(rows, row, label, 0)
+        rival_prob = values[unsigned(used)]
+        used += rival_prob > 0
+    return used, label_prob - rival_prob <= CLOSE * 1.01
+
+
+@inline
+def _thin_rows(rows: Dense, first: int, stop: int, shift: int, thread: int, kept: Kept) -> None:
+    """`shift` is the place of the first of `rows` in the block."""
+    columns, values, used = kept.columns[thread], kept.values[thread], kept.filled[thread]
+    for row in range(first, stop):
+        if used < 0 or used + rows.n_classes + 2 > len(columns):
+            used = -1
+            break
+        before = used
+        used, kept.is_close[unsigned(shift + row)] = _thin_row(rows, row, columns, values, used)
+        kept.counts[unsigned(shift + row)] = used - before
+    kept.filled[thread] = used
+
+
+@Kernel
+def thin(thread: int, n_threads: int, rows: Dense, kept: Kept) -> None:
+    first, stop = share(thread, n_threads, rows.n_rows)
+    _thin_rows(rows, first, stop, 0, thread, kept)
+
+
+@Kernel
+def thin_logits(thread: int, n_threads: int, logits: Dense, tiles: np.ndarray, buffers: np.ndarray, kept: Kept) -> None:
+    """The softmax is made a tile at a time, so that it never leaves the cache."""
+    first, stop = share(thread, n_threads, logits.n_rows)
+    probs, size, n_classes = buffers[thread], logits.label_size, logits.n_classes
+    for start in range(first, stop, rows_per_tile(logits)):
+        count = min(rows_per_tile(logits), stop - start)
+        fill_tile(logits, kept.counts[:0], start, start + count, tiles[thread], probs, 0)
+        labels = logits.labels[start * size :]
+        rows = Dense(labels, size, logits.label_limit, count, n_classes, n_classes, probs, probs, len(probs))
+        _thin_rows(rows, 0, count, start, thread, kept)
+
+
+@Kernel
+def split(
+    thread: int,
+    n_threads: int,
+    rows: Dense,
+    levels: np.ndarray,
+    unused_counts: np.ndarray,
+    classes: np.ndarray,
+    label_probs: np.ndarray,
+    hard_rows: np.ndarray,
+    n_hard: np.ndarray,
+    hint: Hint,
+) -> None:
+    """Copies each row's label and that label's probability, and lists the rows that are hard at these levels."""
+    first, stop = share(thread, n_threads, rows.n_rows)
+    mine, filled = hard_rows[thread], 0
+    while first < stop:
+        last = tile_end(rows, first, stop)
+        found, _, is_doubtful = count_easy_rows(rows, first, last, levels, unused_counts[thread], mine[filled:], hint)
+        for row in range(first, last):
+            label = classes[unsigned(row)] = label_at(rows, row)
+            label_probs[unsigned(row)] = rows.values[unsigned(row * rows.n_classes + max(label, 0))]
+        if is_doubtful:  # all are kept, so that the joint's pass sees the value
+            for row in range(first, last):
+                mine[unsigned(filled)] = row
+                filled += classes[unsigned(row)] >= 0
+        else:
+            filled += found
+        first = last
+    n_hard[thread] = filled
+
+
+@inline
+def _count_of(label_probs: np.ndarray, row: int, thresholds: np.ndarray, label: int) -> int:
+    return pick(element(label_probs, row) >= element(thresholds, label), ONE_ROW + 1, ONE_ROW)
+
+
+@Kernel
+def count_from_label_probs(
+    classes: np.ndarray, label_probs: np.ndarray, hard_rows: np.ndarray, thresholds: np.ndarray, counts: np.ndarray
+) -> int:
+    """Adds the easy rows to the joint's counters. Returns how many rows have no class."""
+    n_absent = 0
+    for row in range(len(classes)):
+        label = np.int64(classes[unsigned(row)])
+        if label < 0:
+            n_absent += 1
+        else:
+            counts[unsigned(label)] += _count_of(label_probs, row, thresholds, label)
+    for at in range(len(hard_rows)):  # taking them off again is faster than a branch for each row
+        row = np.int64(hard_rows[unsigned(at)])
+        label = np.int64(classes[unsigned(row)])
+        counts[unsigned(label)] -= _count_of(label_probs, row, thresholds, label)
+    return n_absent
+
+
+@Kernel
+def renumber(thread: int, n_threads: int, cursor: np.ndarray, buffers: np.ndarray, hard_rows: np.ndarray) -> None:
+    """Changes entries whose rows count the hard rows to ones whose rows count the block's."""
+    entries = buffers[thread]
+    for at in range(cursor[thread].filled):
+        entry = entries[unsigned(at)]
+        entry.tag = hard_rows[unsigned(entry.tag >> ROW_SHIFT)] << ROW_SHIFT | entry.tag & ((1 << ROW_SHIFT) - 1)
