@@ -1,6 +1,8 @@
 """Each benchmark adds a row of ratios to a table. A missed target is shown, and does not fail: machines are noisy."""
 
+import os
 import shutil
+import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
@@ -55,8 +57,8 @@ def rows(full):
 def timed(benchmark):
     """Times cl_fast's side with pytest-benchmark: the best of several warm runs."""
 
-    def run(function, rounds=None):
-        benchmark.pedantic(function, rounds=rounds or rounds_for(function))
+    def run(function, rounds=None, setup=None):
+        benchmark.pedantic(function, setup=setup, rounds=rounds or rounds_for(function))
         return benchmark.stats["min"]
 
     return run
@@ -96,3 +98,15 @@ def files(request, folder):
         return home / "labels.npy", home / "pred_probs.npy"
 
     return write
+
+
+@pytest.fixture(scope="module")
+def spark():
+    sql = pytest.importorskip("pyspark.sql")
+    if not shutil.which("java"):
+        pytest.skip("needs Java 17")
+    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.driver.memory": "4g"}
+    session = sql.SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
+    yield session
+    session.stop()

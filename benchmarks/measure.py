@@ -7,13 +7,16 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
 import numba
 import numpy as np
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
 
 from cl_fast._synthetic import planted
 
@@ -107,6 +110,25 @@ def cold_read_time(paths):
     return seconds(read)
 
 
+def write_parquet_parts(folder, labels, probs):
+    """Ten files, with row groups of at most 64 MB."""
+    table = pa.table({"label": labels, "probs": pa.FixedSizeListArray.from_arrays(probs.ravel(), probs.shape[1])})
+    parts = [str(folder / f"{index}.parquet") for index in range(10)]
+    for index, part in enumerate(parts):
+        pq.write_table(table[index * len(table) // 10 : (index + 1) * len(table) // 10], part, 2**24 // probs.shape[1])
+    return parts
+
+
+@contextmanager
+def local_cluster():
+    distributed = pytest.importorskip("distributed")
+    cluster = distributed.LocalCluster(
+        os.cpu_count(), threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
+    with cluster, distributed.Client(cluster):
+        yield
+
+
 def in_process(code, *arguments, **environment):
     """Runs Python code on its own. Returns its seconds, output, and bytes resident at the peak, read and written."""
     start = time.perf_counter()
@@ -119,3 +141,9 @@ def in_process(code, *arguments, **environment):
 
 def in_cli(*arguments, **environment):
     return in_process("from cl_fast._cli.commands import main; main(standalone_mode=False)", *arguments, **environment)
+
+
+def peak_against_bound(run):
+    """Of a run of the command line with --json."""
+    summary = json.loads(run["output"])
+    return against(run["peak"] / 1e6, most=round(500 + (summary["n_rows"] + 48 * summary["n_issues"]) / 1e6))

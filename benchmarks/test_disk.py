@@ -2,27 +2,31 @@
 
 import json
 import shutil
-import subprocess
-import sys
+from functools import partial
 
 import numpy as np
 import pytest
-from measure import against, best, cold_read_time, evict, in_cli, in_process, seconds, shape
+from measure import against, best, cold_read_time, evict, in_cli, in_process, peak_against_bound, seconds, shape
 
 import cl_fast
+from cl_fast._digest.thinning import cache_bytes
 from cl_fast._synthetic import planted
 
 SETS = {
     "ImageNet": (1_281_167, 1000, np.float32),
     "WebVision": (2_400_000, 1000, np.float16),
     "ImageNet-21k": (100_000, 21_841, np.float16),
-    "a tenth of tall": (30_000_000, 10, np.float32),
-    "tall": (300_000_000, 10, np.float32),
-    "QuickDraw": (50_000_000, 345, np.float16),
+    "tall": (160_000_000, 12, np.float32),
+    "narrow, larger than RAM": (80_000_000, 40, np.float64),
+    "four fifths of QuickDraw": (40_000_000, 345, np.float16),
 }
 MAPPED = """
 import sys, numpy, cl_fast
 cl_fast.audit(*(numpy.load(path, mmap_mode="r") for path in sys.argv[1:3])).save(sys.argv[3])
+"""
+CLEANLAB = """
+import sys, numpy, cleanlab.filter
+cleanlab.filter.find_label_issues(*map(numpy.load, sys.argv[1:3]), n_jobs=1)
 """
 
 
@@ -37,16 +41,24 @@ def test_from_disk(name, rows, files, folder, timed, record):
     mapped = in_process(MAPPED, *paths, folder / "out")
     if mapped["seconds"] < 30:  # it may have been compiling
         mapped = in_process(MAPPED, *paths, folder / "out")
-    read = min(cold_read_time(paths) for _ in range(2))
-    evict(paths)
-    time = timed(lambda: runs.append(audit(paths, "--out", folder / "out")), rounds=1)
-    summary, size = json.loads(runs[0]["output"]), sum(path.stat().st_size for path in paths)
-    bound = round(500 + (summary["n_rows"] + 48 * summary["n_issues"]) / 1e6)
-    row = {"set": f"{name}, {shape(summary['n_rows'], n_classes)}, {np.dtype(dtype)}", "GB": size / 1e9, "s": time}
-    row |= {"over a cold read": against(time / read, most=2.5) if name == "QuickDraw" else time / read}
+    save = partial(audit, paths, "--out", folder / "out")
+    read, cached = min(cold_read_time(paths) for _ in range(2)), min(seconds(save) for _ in range(2))
+    time = timed(lambda: runs.append(save()), rounds=2, setup=lambda: evict(paths))
+    n_rows, size = json.loads(runs[0]["output"])["n_rows"], sum(path.stat().st_size for path in paths)
+    longer = max(read, cached) if size < cache_bytes() else read
+    row = {"set": f"{name}, {shape(n_rows, n_classes)}, {np.dtype(dtype)}", "GB": size / 1e9, "cold s": time}
+    row |= {"again s": cached, "read s": read, "over the longer": against(time / longer, most=1.2)}
     row |= {"GB read": runs[0]["read"] / 1e9, "GB written": runs[0]["written"] / 1e9}
-    row |= {"peak MB": against(runs[0]["peak"] / 1e6, most=bound), "with mmap_mode": f"{mapped['peak'] / 1e6:.0f}"}
+    row |= {"peak MB": peak_against_bound(runs[0]), "with mmap_mode": f"{mapped['peak'] / 1e6:.0f}"}
     record("From disk", row | {"report s": in_cli("report", folder / "out")["seconds"]})
+
+
+def test_saving(rows, files, folder, timed, record):
+    paths = files(rows(160_000_000, 100), 12)
+    in_memory = best(partial(cl_fast.filter.find_label_issues, *map(np.load, paths)))
+    time = timed(lambda: audit(paths, "--out", folder / "out"))
+    row = {"input": shape(rows(160_000_000, 100), 12), "s": time}
+    record("The command line with --out", row | {"over the mask in memory": against(time / in_memory, most=2.5)})
 
 
 def test_past_two_to_the_31_rows(full, folder, timed, record):
@@ -77,19 +89,19 @@ def test_past_two_to_the_31_rows(full, folder, timed, record):
     record("Row numbers, checked", {"rows": f"{result.n_rows:,}", "last flagged row": f"{expected[-1]:,}", "s": time})
 
 
-def test_start_up(files, folder, timed, record):
-    def importing(code):
-        return best(lambda: subprocess.run([sys.executable, "-c", code], check=True))
-
-    paths, cache = files(10_000, 10), {"NUMBA_CACHE_DIR": str(folder / "cache")}
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_start_up(dtype, files, folder, timed, record):
+    paths, cache = files(50_000, 10, dtype), {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    theirs = best(lambda: in_process(CLEANLAB, *paths))
     first = seconds(lambda: audit(paths, "--out", folder / "out", **cache))
-    numba = importing("import numba")
-    row = {"import cl_fast, over numba": against(importing("import cl_fast") / numba, most=1.5)}
-    row |= {
-        "with audit loaded": importing("from cl_fast import audit") / numba,
-        "first CLI run s": against(first, most=10),
+    row = {
+        "input": f"50k x 10, {dtype}",
+        "first run s": first,
+        "over a cleanlab script": against(first / theirs, most=3),
     }
+    later = timed(lambda: audit(paths, "--out", folder / "out", **cache))
+    importing = best(lambda: in_process("import cl_fast")) / best(lambda: in_process("import numba"))
     record(
         "Start-up",
-        row | {"later runs s": against(timed(lambda: audit(paths, "--out", folder / "out", **cache)), most=1.2)},
+        row | {"later runs s": against(later, most=1.2), "import, over numba's": against(importing, most=1.5)},
     )

@@ -1,21 +1,17 @@
 """Dask beside the local run, and Spark beside a pass that does nothing."""
 
-import os
-import shutil
-import sys
 import tracemalloc
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from measure import against, best, seconds, shape
+from measure import against, best, local_cluster, seconds, shape, write_parquet_parts
 
 import cl_fast
 from cl_fast._engines import tasks
 
-SHAPES = [(20_000_000, 10), (1_000_000, 1000)]
-SPARK_SHAPES = [(10_000_000, 10), (200_000, 1000)]
+SHAPES = [(100_000_000, 10), (1_000_000, 1000)]
+SPARK_SHAPES = [(10_000_000, 10), (1_500_000, 70), (200_000, 1000)]
 
 
 def observed(function, monkeypatch):
@@ -42,15 +38,12 @@ def with_a_tenth(whole, tenth):
 
 @pytest.mark.parametrize(("n_rows", "n_classes"), SHAPES)
 def test_dask(n_rows, n_classes, rows, files, timed, record, monkeypatch):
-    distributed = pytest.importorskip("distributed")
+    pytest.importorskip("distributed")
     paths, tenth = files(rows(n_rows), n_classes), files(rows(n_rows) // 10, n_classes)
     expected, local = cl_fast.audit(*paths), best(lambda: cl_fast.audit(*paths))
     row = {"input": shape(rows(n_rows), n_classes), "local s": local}
     row["threads, over local"] = against(best(lambda: cl_fast.dask.audit(*paths)) / local, most=2)
-    cluster = distributed.LocalCluster(
-        os.cpu_count(), threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    )
-    with cluster, distributed.Client(cluster):
+    with local_cluster():
         assert np.array_equal(cl_fast.dask.audit(*paths).mask.compute(), expected.mask)
         tiny = files(5000, n_classes)
         row["fixed s"] = fixed = best(lambda: cl_fast.dask.audit(*tiny))
@@ -59,29 +52,14 @@ def test_dask(n_rows, n_classes, rows, files, timed, record, monkeypatch):
         record("Dask on files", row | with_a_tenth(*runs))
 
 
-@pytest.fixture(scope="module")
-def spark():
-    sql = pytest.importorskip("pyspark.sql")
-    if not shutil.which("java"):
-        pytest.skip("needs Java 17")
-    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    settings = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.driver.memory": "4g"}
-    session = sql.SparkSession.builder.master("local[*]").config(map=settings).getOrCreate()
-    yield session
-    session.stop()
-
-
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("n_rows", "n_classes"), SPARK_SHAPES)
 def test_spark(n_rows, n_classes, spark, rows, files, folder, timed, record, monkeypatch):
     paths = files(rows(n_rows), n_classes)
     labels, probs = (np.load(path, mmap_mode="r") for path in paths)
-    table = pa.table({"label": labels, "probs": pa.FixedSizeListArray.from_arrays(probs.ravel(), n_classes)})
-    parts = [str(folder / f"{index}.parquet") for index in range(10)]
-    for index, part in enumerate(parts):
-        pq.write_table(table[index * len(table) // 10 : (index + 1) * len(table) // 10], part, 2**24 // n_classes)
+    parts = write_parquet_parts(folder, labels, probs)
     df, tenth = spark.read.parquet(*parts), spark.read.parquet(parts[0])
-    pq.write_table(table[:5000], tiny := str(folder / "tiny.parquet"), 2500)
+    pq.write_table(pq.read_table(parts[0])[:5000], tiny := str(folder / "tiny.parquet"), 2500)
     cl_fast.spark.audit(tenth)  # the workers start, and load the kernels
 
     def idle_pass(df):
@@ -102,3 +80,13 @@ def test_spark(n_rows, n_classes, spark, rows, files, folder, timed, record, mon
     row |= {"over local": against(on_paths / local, most=1.5), "DataFrame s": on_frame, "fixed s": frame_fixed}
     row |= {"over an idle mapInArrow": against(on_frame / idle, most=2)}
     record("Spark, local[*], from Parquet", row | observed(lambda: cl_fast.spark.audit(parts), monkeypatch))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("n_rows", "n_classes"), SHAPES)
+def test_spark_on_npy(n_rows, n_classes, spark, rows, files, timed, record):
+    paths, tiny = files(rows(n_rows), n_classes), files(5000, n_classes)
+    local, fixed = timed(lambda: cl_fast.audit(*paths)), best(lambda: cl_fast.spark.audit(*tiny))
+    row = {"input": shape(rows(n_rows), n_classes), "local s": local, "fixed s": fixed}
+    ratio = (best(lambda: cl_fast.spark.audit(*paths)) - fixed) / local
+    record("Spark, local[*], from .npy", row | {"over local": against(ratio, most=1.5)})

@@ -1,13 +1,19 @@
 """Other forms of input, beside one `.npy` file. All files are in the system's cache."""
 
+import os
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.dataset
 import pyarrow.feather
-import pyarrow.parquet as pq
 import pytest
-from measure import against, best, data, in_cli, shape
+from measure import against, best, data, in_cli, peak_against_bound, shape, write_parquet_parts
+from support import CountingStore
 
 import cl_fast
+
+TUNED = [(n_classes, "float32") for n_classes in (2, 10, 100, 1000)]
+UNTUNED = [(5, "float64"), (40, "float16"), (64, "float32"), (345, "float16"), (4000, "float64")]
 
 
 @pytest.mark.parametrize(("n_rows", "n_classes"), [(10_000_000, 10), (1_000_000, 100), (200_000, 1000)])
@@ -17,30 +23,42 @@ def test_forms(n_rows, n_classes, rows, folder, timed, record):
     table = pa.table({"label": labels, "probs": pa.FixedSizeListArray.from_arrays(probs.ravel(), n_classes)})
     np.save(paths[0], labels)
     np.save(paths[1], probs)
-    np.save(folder / "logits.npy", np.log(probs))
     for index, shard in enumerate(np.array_split(probs, 20)):
         np.save(folder / f"shard{index}.npy", shard)
     pyarrow.feather.write_feather(table, folder / "a.arrow", "uncompressed")
-    pq.write_table(table, folder / "a.parquet")
     expected, usual = cl_fast.audit(*paths).n_issues, timed(lambda: cl_fast.audit(*paths))
 
     def time_of(*arguments, **options):
-        assert cl_fast.audit(*arguments, **options).n_issues == pytest.approx(
-            expected, rel=1e-4 * ("logits" in options)
-        )
+        assert cl_fast.audit(*arguments, **options).n_issues == expected
         return best(lambda: cl_fast.audit(*arguments, **options))
 
-    decoding = best(lambda: sum(map(len, pq.ParquetFile(folder / "a.parquet").iter_batches(2**21 // n_classes))))
     row = {
         "input": shape(*probs.shape),
         "20 shards": against(time_of(paths[0], folder / "shard*.npy") / usual, most=1.2),
         "Arrow IPC": against(time_of(folder / "a.arrow") / usual, most=1.2),
-        "logits": against(time_of(paths[0], folder / "logits.npy", logits=True) / usual, most=2.5),
         "string labels": time_of(pa.array(names).take(labels), paths[1], class_names=names) / usual,
         "Fortran order": time_of(labels, np.asfortranarray(probs)) / usual,
-        "Parquet over decoding it twice": against(time_of(folder / "a.parquet") / (2 * decoding), most=1.5),
     }
     record("Forms of input, over one .npy file", row)
+
+
+@pytest.mark.parametrize(("n_classes", "dtype"), TUNED + UNTUNED)
+def test_logits_and_parquet(n_classes, dtype, rows, folder, timed, record):
+    labels, probs = data(rows(200_000_000 // (n_classes + 10)), n_classes)
+    logits, probs = np.log(probs).astype(dtype), probs.astype(dtype)
+    parts, usual = write_parquet_parts(folder, labels, probs), timed(lambda: cl_fast.audit(labels, probs))
+    decoding = best(lambda: sum(map(len, pyarrow.dataset.dataset(parts).to_batches())))
+    store = CountingStore(folder)
+    cl_fast.audit(pyarrow.dataset.dataset("", filesystem=store.filesystem))
+    row = {"input": f"{shape(*probs.shape)}, {dtype}"}
+    row["logits over probabilities"] = against(
+        best(lambda: cl_fast.audit(labels, logits, logits=True)) / usual, most=2.5
+    )
+    row["Parquet over one decoding"] = against(best(lambda: cl_fast.audit(parts)) / decoding, most=1.2)
+    row["bytes from a store"] = against(sum(store.reads) / sum(map(os.path.getsize, parts)), most=1.2)
+    run = in_cli("audit", "--probs", folder / "*.parquet", "--json")
+    run = in_cli("audit", "--probs", folder / "*.parquet", "--json") if "Compiling" in run["errors"] else run
+    record("Logits and Parquet", row | {"reads": len(store.reads), "peak MB": peak_against_bound(run)})
 
 
 def test_top_k(rows, folder, timed, record):
@@ -53,7 +71,6 @@ def test_top_k(rows, folder, timed, record):
         np.save(folder / f"{option}.npy", array)
         arguments += [f"--{option}", folder / f"{option}.npy"]
     time = timed(lambda: cl_fast.audit(labels, probs, top_classes=classes, n_classes=n_classes))
-    run = in_cli(*arguments)
-    bound = 500e6 + n_rows + 48 * cl_fast.load(folder / "out").n_issues
+    run = in_cli(*arguments, "--json")
     row = {"input": shape(n_rows, n_classes), "ns/entry in memory": time / probs.size * 1e9, "CLI s": run["seconds"]}
-    record("Top 5", row | {"peak MB": against(run["peak"] / 1e6, most=round(bound / 1e6))})
+    record("Top 5", row | {"peak MB": peak_against_bound(run)})

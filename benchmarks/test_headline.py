@@ -11,6 +11,7 @@ from cl_fast.count import compute_confident_joint
 from cl_fast.filter import find_label_issues
 
 TARGETS = {(10_000, 10): 30, (20_000_000, 2): 150, (10_000_000, 10): 100, (2_000_000, 100): 70, (400_000, 1000): 60}
+READS = {2: 9, 10: 4, 100: 2.7, 1000: 1.5}  # the most that a large input may take, by its classes
 CALLS = {
     "cl_fast": "from cl_fast.filter import find_label_issues as find",
     "cleanlab": "from cleanlab.filter import find_label_issues as f; find = lambda *data: f(*data, n_jobs=1)",
@@ -32,6 +33,7 @@ def compare(paths, target, timed, record):
     labels, probs = np.load(paths[0]).astype(np.int64), np.load(paths[1])
     differing, ours = check_agreement(labels, probs), timed(lambda: find_label_issues(labels, probs))
     theirs = min(best(lambda jobs=jobs: reference(labels, probs, n_jobs=jobs), False) for jobs in (1, None)) / ours
+    reads = ours / read_time(labels, probs)
     record(
         "Time in memory: the others' as multiples of cl_fast's",
         {
@@ -40,7 +42,8 @@ def compare(paths, target, timed, record):
             "cleanlab": against(theirs, target) if target else theirs,
             "batched": best(lambda: find_label_issues_batched(labels, probs, verbose=False), False) / ours,
             "NumPy": best(lambda: plain_numpy.find_label_issues(labels, probs), False) / ours,
-            "one read": read_time(labels, probs) / ours,
+            "one read": 1 / reads,
+            "reads": against(reads, most=READS[probs.shape[1]]) if target and len(labels) > 10_000 else reads,
             "flags unlike cleanlab's": differing,
         },
     )

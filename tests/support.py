@@ -1,5 +1,6 @@
 """Data and comparisons that several test modules use."""
 
+import io
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pyarrow.fs
 import pytest
 
 from cl_fast._digest import extracts, store
@@ -119,3 +121,21 @@ def python(*arguments, cwd=None, **environment):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+class CountingStore:
+    """A folder as a file system that is not local, and the size of each read from it."""
+
+    def __init__(self, folder):
+        self.reads = reads = []
+
+        class File(io.FileIO):
+            def read(self, size=-1):
+                reads.append(len(data := super().read(size)))
+                return data
+
+        class Handler(pyarrow.fs.FSSpecHandler):
+            def open_input_file(self, path):
+                return pyarrow.PythonFile(File(Path(folder, path)), "r")
+
+        self.filesystem = pyarrow.fs.PyFileSystem(Handler(lib("fsspec").filesystem("dir", path=str(folder))))

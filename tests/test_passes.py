@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import lib
+from support import CountingStore, assert_same, lib
 
 import cl_fast
 from cl_fast._describe.inputs import describe
+from cl_fast._digest import thinning
 from cl_fast._digest.store import Store
 from cl_fast._engines.local import LocalEngine
 from cl_fast._engines.partitions import divide
@@ -75,6 +76,45 @@ def test_narrow_rows(method, passes, reads, measure, tmp_path):
 def test_wide_rows_that_are_decoded_are_read_once(method, measure, tmp_path):
     path, size = written(tmp_path, 100)
     assert measure(path, method=method, scores=True)[1] == size
+
+
+def test_close_rows_are_kept_for_quotas_that_large_values_do_not_fill(measure, tmp_path):
+    labels, probs, _ = planted(20_000, 100)
+    table = pa.table({"label": labels, "p": pa.FixedSizeListArray.from_arrays(probs.ravel(), 100)})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=5000)
+    assert measure(tmp_path / "a.parquet") == (5, probs.nbytes)
+
+
+def test_top_k_rows_are_decoded_once(measure, tmp_path):
+    labels, probs, _ = planted(20_000, 5)
+    classes = np.argsort(-probs, axis=1)[:, :2]
+    columns = {"top": classes, "p": np.take_along_axis(probs, classes, 1)}
+    lists = {name: pa.FixedSizeListArray.from_arrays(values.ravel(), 2) for name, values in columns.items()}
+    pq.write_table(pa.table({"label": labels, **lists}), tmp_path / "a.parquet")
+    assert measure(tmp_path / "a.parquet", top_classes_col="top", n_classes=5)[1] == probs.nbytes
+
+
+def test_files_that_the_cache_cannot_hold_are_read_once(measure, tmp_path, monkeypatch, shrink):
+    labels, probs, _ = planted(30_000, 10)
+    np.save(tmp_path / "labels.npy", labels)
+    for index, shard in enumerate(np.split(probs, [7000])):
+        np.save(tmp_path / f"probs{index}.npy", shard)
+    paths, expected = (tmp_path / "labels.npy", tmp_path / "probs*.npy"), cl_fast.audit(labels, probs)
+    monkeypatch.setattr(thinning, "cache_bytes", lambda: 1000)
+    shrink(2000)
+    assert measure(*paths)[1] == probs.nbytes
+    assert_same(cl_fast.audit(*paths), expected)
+
+
+def test_a_store_is_read_once(tmp_path):
+    labels, probs, _ = planted(400_000, 10)
+    table = pa.table({"label": labels, "p": pa.array(list(probs), pa.list_(pa.float32()))})
+    for index in range(4):
+        pq.write_table(table[100_000 * index :][:100_000], tmp_path / f"{index}.parquet")
+    store = CountingStore(tmp_path)
+    dataset = lib("pyarrow.dataset").dataset("", filesystem=store.filesystem)
+    assert cl_fast.audit(dataset).n_issues == cl_fast.audit(labels, probs).n_issues
+    assert sum(store.reads) < 1.2 * sum(path.stat().st_size for path in tmp_path.iterdir())
 
 
 def test_the_alignment_checks_cost_no_pass(measure, tmp_path):

@@ -30,7 +30,7 @@ class Thinned(NamedTuple):
 @cache
 def cache_bytes() -> int:
     """How much of a file the system can be expected to keep: most of the machine's memory, or of a container's."""
-    memory = 2 * WIDE_BYTES
+    memory = 16 << 30
     with suppress(AttributeError, ValueError, OSError):  # Windows does not say
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with suppress(ValueError, OSError):

@@ -1,5 +1,7 @@
 """A stable argsort at the speed of NumPy's vectorised integer sort."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from .compiler.jit import Kernel, inline, share
@@ -33,6 +35,18 @@ def _find_descents(
         )
 
 
+def _sort(keys: np.ndarray, n_threads: int) -> None:
+    """In place. A partition costs a fraction of a sort, and NumPy lets go of the GIL for both."""
+    if n_threads == 1 or len(keys) < _CHUNK:
+        return keys.sort()
+    middle = len(keys) * (n_threads // 2) // n_threads
+    keys.partition(middle)
+    with ThreadPoolExecutor(1) as pool:
+        lower = pool.submit(_sort, keys[:middle], n_threads // 2)
+        _sort(keys[middle:], n_threads - n_threads // 2)
+        lower.result()
+
+
 def ascending(scores: np.ndarray, n_threads: int) -> np.ndarray:
     """Positions of `scores` from lowest to highest, the earlier of equals first and NaN last.
 
@@ -41,7 +55,7 @@ def ascending(scores: np.ndarray, n_threads: int) -> np.ndarray:
     index_mask = (1 << len(scores).bit_length()) - 1
     packed = np.empty(len(scores), np.int64)
     _pack_keys.across(n_threads, scores, index_mask, packed)
-    packed.sort()
+    _sort(packed, n_threads)
     descents = np.empty(max(len(packed) - 1, 0), np.bool_)
     _find_descents.across(n_threads, scores, index_mask, packed, descents)
     runs = np.unique(packed[:-1][descents] & ~index_mask)

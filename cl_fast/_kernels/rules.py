@@ -128,6 +128,17 @@ def keep_within(issues: np.ndarray, numbering: Numbering, limits: np.ndarray, ke
 
 
 @Kernel
+def number_issues(thread: int, n_threads: int, issues: np.ndarray, numbering: Numbering, numbered: np.ndarray) -> None:
+    """Copies the issues, with each row's number in the whole data set. The copy's floats may be wider."""
+    first, stop = share(thread, n_threads, len(issues))
+    for at in range(first, stop):
+        issue, copy = issues[unsigned(at)], numbered[unsigned(at)]
+        copy.row, copy.score = number_of(numbering, issue.row), issue.score
+        copy.label, copy.label_prob = issue.label, issue.label_prob
+        copy.suggested, copy.suggested_prob = issue.suggested, issue.suggested_prob
+
+
+@Kernel
 def spread_issues(
     thread: int, n_threads: int, issues: np.ndarray, order: np.ndarray, integers: np.ndarray, floats: np.ndarray
 ) -> None:

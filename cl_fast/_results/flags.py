@@ -1,5 +1,6 @@
 """Where a result's rows live. Each engine has its own place for them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Protocol
 
@@ -69,8 +70,13 @@ class LocalFlags(Flags):
 
     def write(self, folder: Location) -> list[SavedFile]:
         n_rows = self._issues.n_rows
-        files = [write_parquet(folder, ISSUES_FILE, self._issues.tables())]
-        files.append(write_npy(folder, MASK_FILE, np.bool_, n_rows, [self._issues.mask().data]))  # `mask` may be edited
+
+        def write_mask() -> SavedFile:
+            return write_npy(folder, MASK_FILE, np.bool_, n_rows, [self._issues.mask().data])  # `mask` may be edited
+
+        with ThreadPoolExecutor(1) as pool:
+            mask = pool.submit(write_mask)
+            files = [write_parquet(folder, ISSUES_FILE, self._issues.tables()), mask.result()]
         if self._scores is not None:
             files.append(write_npy(folder, SCORES_FILE, np.float64, n_rows, [self._scores.data]))
         return files

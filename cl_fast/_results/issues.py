@@ -7,20 +7,22 @@ import numpy as np
 import pyarrow as pa
 
 from .._digest.digest import OpenBlock
-from .._kernels import ranking
+from .._kernels import ranking, rules
+from .._kernels.cuts import Numbering
 from .._kernels.rules import ISSUE
 from .._map.examples import ExamplePicker, Highlights, examples_of
 from .._map.flagger import Flagger
 from .._options import Label
 from .._read import arrow
+from .._read.matrices import frozen
 from .._reduce.counts import Counts
 from .outputs import Labels, batches_of, issue_table, wrap
 
 
 class BlockIssues(NamedTuple):
-    records: np.ndarray  # with each row's number in the whole data set
+    records: np.ndarray  # with `row` counted from the block's start
     ids: pa.Table | None
-    first_row: int
+    numbering: Numbering
     n_rows: int
     n_threads: int
 
@@ -28,9 +30,7 @@ class BlockIssues(NamedTuple):
 def issues_in(flagger: Flagger, with_ids: bool, block: OpenBlock) -> BlockIssues:
     records = flagger.issues(block)
     ids = block.ids_at(records["row"]) if with_ids else None
-    records = records if records.flags.writeable else records.copy()
-    records["row"] = block.numbers_of(records["row"])
-    return BlockIssues(records, ids, block.numbering.first_row, block.n_rows, block.n_threads)
+    return BlockIssues(frozen(records), ids, block.numbering, block.n_rows, block.n_threads)
 
 
 class Issues:
@@ -41,8 +41,8 @@ class Issues:
         self.records, self.n_rows, self._names = np.empty(0, ISSUE[4]), 0, names
         filled, ids = 0, []
         for block in blocks:
-            self._put(block.records, filled, expected)
-            self._first_row, self._n_threads = block.first_row - self.n_rows, block.n_threads
+            self._put(block, filled, expected)
+            self._first_row, self._n_threads = block.numbering.first_row - self.n_rows, block.n_threads
             filled, self.n_rows = filled + len(block.records), self.n_rows + block.n_rows
             ids += [] if block.ids is None else [block.ids]
         self.records = self.records[:filled]
@@ -54,16 +54,13 @@ class Issues:
             roomy = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(column.type, column.type)
             self._ids = column.cast(roomy).combine_chunks()  # `take` would join the chunks on each call
 
-    def _put(self, records: np.ndarray, start: int, expected: int) -> None:
-        stop = start + len(records)
-        if not start:
-            self.records = records
-            return
+    def _put(self, block: BlockIssues, start: int, expected: int) -> None:
+        records, stop = block.records, start + len(block.records)
         if stop > len(self.records) or records.itemsize > self.records.itemsize:
             held, widest = self.records[:start], max(self.records.dtype, records.dtype, key=lambda kind: kind.itemsize)
-            self.records = np.empty(expected if stop <= expected else 2 * stop, widest)
-            _copy(held, self.records[:start])
-        _copy(records, self.records[start:stop])
+            self.records = np.empty(expected if stop <= expected else stop + start, widest)
+            self.records[:start] = held
+        rules.number_issues.across(block.n_threads, records, block.numbering, self.records[start:stop])
 
     def mask(self) -> np.ndarray:
         mask = np.full(self.n_rows, False)
@@ -85,9 +82,3 @@ class Issues:
         places, class_issues = ExamplePicker(counts).pick(self.records)
         ids = [] if self._ids is None else self._ids.take(wrap(places)).to_pylist()
         return Highlights(class_issues, examples_of(self.records[places], ids))
-
-
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    if source.dtype == target.dtype:  # as bytes, NumPy does not go field by field
-        source, target = source.view(np.uint8), target.view(np.uint8)
-    target[:] = source

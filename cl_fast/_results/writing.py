@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -10,18 +11,23 @@ from .location import Location, SavedFile
 
 
 def write_parquet(folder: Location, name: str, tables: Iterable[pa.Table]) -> SavedFile:
-    """There is one table at least. Only one is in memory at a time."""
+    """There is one table at least. The next is made while one is written, so two are in memory at a time."""
     import pyarrow.parquet as pq  # slow to import, and only saving needs it
 
     def fill(file: io.RawIOBase) -> None:
         remaining = iter(tables)
         first = next(remaining)
         repeating = [column for column in first.column_names if column.endswith("_label")]
-        with pq.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
-            writer.write_table(first)
+        # Floats and shuffled row numbers shrink by a third, at four times the time.
+        codecs = {name: "snappy" if name in (*repeating, "id") else "none" for name in first.column_names}
+        writer = pq.ParquetWriter(file, first.schema, use_dictionary=repeating, compression=codecs)
+        with writer, ThreadPoolExecutor(1) as pool:
+            writing = pool.submit(writer.write_table, first)
             del first
             for table in remaining:
-                writer.write_table(table)
+                writing.result()
+                writing = pool.submit(writer.write_table, table)
+            writing.result()
 
     return folder.write_file(name, fill)
 

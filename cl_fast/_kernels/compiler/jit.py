@@ -32,7 +32,7 @@ Typed = tuple[Signature, Callable[..., ir.Value]]  # what an intrinsic returns: 
 # Without reference counts, threads do not fight over the counter of an array that they share.
 OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
-THREAD_WORK = 1 << 19  # values that make a thread worth waking
+THREAD_WORK = 1 << 20  # values that make a thread worth waking, and its driver worth compiling
 
 
 def _sources(folder: Traversable) -> Iterator[bytes]:
