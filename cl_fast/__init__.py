@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from ._ensemble import Ensemble
 from ._errors import InputError
 from ._version import __version__
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from . import classification, count, dask, dataset, experimental, filter, rank, spark  # noqa: F401
     from ._audit import audit
     from ._building_blocks import JointAccumulator, PercentileThresholds, Selector, ThresholdAccumulator
+    from ._out_of_sample import out_of_sample_probs
     from ._result import Result, load
 else:
     # Imported on first use, so that `cl-fast --help` does not wait for Numba, nor a worker for pyarrow.
@@ -20,11 +22,13 @@ else:
         {
             "_audit": ["audit"],
             "_building_blocks": ["JointAccumulator", "PercentileThresholds", "Selector", "ThresholdAccumulator"],
+            "_out_of_sample": ["out_of_sample_probs"],
             "_result": ["Result", "load"],
         },
     )
 
 __all__ = [
+    "Ensemble",
     "InputError",
     "JointAccumulator",
     "PercentileThresholds",
@@ -34,6 +38,7 @@ __all__ = [
     "__version__",
     "audit",
     "load",
+    "out_of_sample_probs",
 ]
 
 

@@ -5,17 +5,21 @@ from collections.abc import Sequence
 from functools import partial
 
 from . import _pipeline
+from ._describe.features import choose_values
 from ._describe.inputs import describe
 from ._engines.local import LocalEngine
+from ._features.cross_validation import cross_validated
 from ._methods.selection import Selection
 from ._options import (
     ClassNames,
     CollisionName,
     Data,
+    FeatureOptions,
     IgnoreLabel,
     InputOptions,
     MethodName,
     OnInvalid,
+    ProbsColumn,
     Progress,
     RankBy,
     Threshold,
@@ -29,6 +33,10 @@ def audit(
     labels: Data | None,
     pred_probs: Data | None = None,
     *,
+    features: Data | None = None,
+    features_col: str | Sequence[str] | None = None,
+    fold_by: Data | None = None,
+    seed: int = 0,
     method: MethodName = "prune_by_noise_rate",
     threshold: Threshold = "mean",
     collision: CollisionName = "argmax",
@@ -41,7 +49,7 @@ def audit(
     class_names: ClassNames | None = None,
     ids: Data | None = None,
     label_col: str | None = None,
-    probs_col: str | Sequence[str] | None = None,
+    probs_col: ProbsColumn | None = None,
     id_col: str | None = None,
     top_classes: Data | None = None,
     top_classes_col: str | None = None,
@@ -58,10 +66,18 @@ def audit(
     ----------
     labels : array, table, path, glob or list of paths
         The given class of each row. A table may hold the probabilities too.
-    pred_probs : array, table, path, glob or list of paths
+    pred_probs : array, table, path, glob, list of paths or Ensemble
         A row of out-of-sample probabilities for each label. docs/inputs.md lists every form.
     progress : callable
         Called with the step's title, the rows done and the rows in all, for each block.
+    features : array, table, path, glob or list of paths
+        Embeddings or other features, in place of `pred_probs`. A linear model is cross-validated on them.
+    features_col : str or list of str
+        The table column with the features, or a pattern or list for one column a feature.
+    fold_by : array, path or str
+        A group for each row, or the table column that has it. The rows of a group are never split between folds.
+    seed : int
+        Decides the folds.
     method : str
         Which rows to flag. docs/method.md defines each, and docs/quality.md helps to choose.
     threshold : "mean", a percentile, or a probability for each class
@@ -86,7 +102,7 @@ def audit(
         An id for each row, for the result's tables.
     label_col : str
         The table column with the labels. It need not be named if only one could be meant.
-    probs_col : str or list of str
+    probs_col : str, list of str or Ensemble
         The table column with the probabilities, or a pattern or list for one column a class.
     id_col : str
         The table column with the ids. If two tables have it, they must agree.
@@ -95,7 +111,7 @@ def audit(
     top_classes_col : str
         The same, as a table column.
     n_classes : int
-        How many classes top-k input has.
+        How many classes top-k input has. With features, it spares a pass over the labels.
     logits : bool
         Whether the values are logits or log-probabilities.
     ignore_label : label, list of labels, or None
@@ -126,8 +142,11 @@ def audit(
         on_invalid=on_invalid,
         threads=threads,
     )
+    pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)
     description = describe(labels, pred_probs, options, check_alignment=check_alignment)
     engine = LocalEngine(description, progress)
+    if isinstance(options, FeatureOptions):
+        engine = cross_validated(engine, options, threads)
     joint, flagger = _pipeline.run(engine, settings)
     blocks = engine.map(partial(issues_in, flagger, description.ids is not None))
     issues = Issues(blocks, description.names, expected=joint.n_suspects)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypedDict
 
+from ._ensemble import Ensemble
 from ._errors import require_choice, require_count
 
 MethodName = Literal[
@@ -39,7 +40,8 @@ class ArrowDataset(Protocol):
 
 
 PathLike = str | os.PathLike[str]
-Data = PathLike | Sequence[object] | Shaped | ArrowColumn | ArrowDataset
+Data = PathLike | Sequence[object] | Shaped | ArrowColumn | ArrowDataset | Ensemble
+ProbsColumn = str | Sequence[str] | Ensemble
 Label = int | str
 ClassNames = Data | Mapping[str, object] | Mapping[int, object]
 IgnoreLabel = Label | float | Sequence[Label | float | None] | set[Label] | Shaped | None
@@ -51,7 +53,7 @@ Progress = Callable[[str, int, int], None]  # the step's title, the rows done, t
 class ReadingKeywords(TypedDict, total=False):
     ids: Data | None
     label_col: str | None
-    probs_col: str | Sequence[str] | None
+    probs_col: ProbsColumn | None
     id_col: str | None
     top_classes: Data | None
     top_classes_col: str | None
@@ -75,7 +77,7 @@ class InputOptions:
     class_names: ClassNames | None = None
     ids: Data | None = None
     label_col: str | None = None
-    probs_col: str | Sequence[str] | None = None
+    probs_col: ProbsColumn | None = None
     id_col: str | None = None
     top_classes: Data | None = None
     top_classes_col: str | None = None
@@ -90,8 +92,34 @@ class InputOptions:
         require_count("threads", self.threads, 1, optional=True)
         require_count("n_classes", self.n_classes, 2, optional=True)
 
+    @property
+    def values_option(self) -> str:
+        """What users call `probs_col`."""
+        return "probs_col"
+
+    @property
+    def named_columns(self) -> list[str]:
+        """The table columns that have a role besides the values."""
+        return [str(name) for name in (self.label_col, self.id_col, self.top_classes_col) if name is not None]
+
     @classmethod
     def of(cls, keywords: InputKeywords) -> "InputOptions":
         for name in keywords:
             require_choice("option", name, cls.__dataclass_fields__)
         return cls(**keywords)
+
+
+@dataclass(frozen=True)
+class FeatureOptions(InputOptions):
+    """The values are features, and `probs_col` is their column."""
+
+    fold_by: Data | None = None
+    seed: int = 0
+
+    @property
+    def values_option(self) -> str:
+        return "features_col"
+
+    @property
+    def named_columns(self) -> list[str]:
+        return super().named_columns + ([self.fold_by] if isinstance(self.fold_by, str) else [])

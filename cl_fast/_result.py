@@ -35,6 +35,7 @@ class Result(Findings):
             n_unlabelled=joint.n_unlabelled,
             n_skipped=joint.n_skipped,
             n_disagreeing=joint.n_suspects,
+            n_features=overview.n_features,
             columns=overview.columns,
             counts=joint.calibrated,
             flags=flags,

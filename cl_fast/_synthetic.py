@@ -17,6 +17,11 @@ class Recipe(TypedDict, total=False):
     prior: Sequence[float] | None
 
 
+def _mislabelled(truth: np.ndarray, n_classes: int, noise: float, rng: np.random.Generator) -> np.ndarray:
+    reach = np.where(rng.random(len(truth)) < 2 / 3, min(n_classes - 1, 3), n_classes - 1)
+    return (truth + (rng.random(len(truth)) < noise) * rng.integers(1, reach + 1)) % n_classes
+
+
 def planted_blocks(
     n_rows: int,
     n_classes: int,
@@ -38,8 +43,7 @@ def planted_blocks(
     for start in range(0, n_rows, step):
         count = min(step, n_rows - start)
         truth = rng.choice(n_classes, count, p=prior)
-        reach = np.where(rng.random(count) < 2 / 3, min(n_classes - 1, 3), n_classes - 1)
-        labels = (truth + (rng.random(count) < noise) * rng.integers(1, reach + 1)) % n_classes
+        labels = _mislabelled(truth, n_classes, noise, rng)
         probs = rng.standard_normal((count, n_classes), np.float32)
         probs[np.arange(count), truth] += lead
         np.exp(np.multiply(probs, np.float32(2), out=probs), out=probs)
@@ -76,3 +80,17 @@ def write_planted(
             for file, (kind, _), array in zip(files, layouts, block, strict=True):
                 file.write(_cast(array, kind).data)
     return paths
+
+
+def planted_features(
+    n_rows: int, n_features: int, n_classes: int, noise: float = 0.12, separation: float = 6.0, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(labels, float32 features, true labels). Classes are Gaussian, about `separation` deviations apart.
+
+    Their means are the same for every seed, so that several calls make shards of one data set.
+    """
+    means = np.random.default_rng(0).standard_normal((n_classes, n_features), np.float32)
+    rng = np.random.default_rng([seed, 1])
+    truth, features = rng.integers(n_classes, size=n_rows), rng.standard_normal((n_rows, n_features), np.float32)
+    features += (means * np.float32(separation / (2 * n_features) ** 0.5))[truth]
+    return _mislabelled(truth, n_classes, noise, rng), features, truth

@@ -2,21 +2,27 @@
 
 import inspect
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from . import _pipeline
 from ._audit import shared_parameters
 from ._describe.class_names import class_names_from
+from ._describe.features import choose_values
 from ._errors import needs_extra
+from ._features.blas import blas_threads
+from ._features.cross_validation import cross_validated
 from ._methods.selection import Selection
 from ._options import (
     ClassNames,
     CollisionName,
     Data,
+    FeatureOptions,
     IgnoreLabel,
     InputOptions,
     MethodName,
     OnInvalid,
+    ProbsColumn,
     RankBy,
     Threshold,
 )
@@ -35,6 +41,10 @@ def audit(
     labels: Data | None,
     pred_probs: Data | None = None,
     *,
+    features: Data | None = None,
+    features_col: str | Sequence[str] | None = None,
+    fold_by: Data | None = None,
+    seed: int = 0,
     method: MethodName = "prune_by_noise_rate",
     threshold: Threshold = "mean",
     collision: CollisionName = "argmax",
@@ -47,7 +57,7 @@ def audit(
     class_names: ClassNames | None = None,
     ids: Data | None = None,
     label_col: str | None = None,
-    probs_col: str | Sequence[str] | None = None,
+    probs_col: ProbsColumn | None = None,
     id_col: str | None = None,
     top_classes: Data | None = None,
     top_classes_col: str | None = None,
@@ -85,14 +95,19 @@ def audit(
         threads=threads,
     )
     options = replace(options, threads=threads or 1, class_names=class_names_from(class_names))  # a task has one core
-    if not any(map(is_dask_collection, (labels, pred_probs))):
+    pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)
+    if not any(map(is_dask_collection, (*inputs.members_of(labels), *inputs.members_of(pred_probs)))):
         engine = inputs.from_files(labels, pred_probs, options, check_alignment)
     elif pred_probs is None:
         engine = inputs.from_collections(None, labels, options, check_alignment)
     else:
         engine = inputs.from_collections(labels, pred_probs, options, check_alignment)
-    joint, flagger = _pipeline.run(engine, settings)
-    flags = DaskFlags(engine, settings, joint, flagger, with_ids=ids is not None or id_col is not None)
+    # Dask's own processes give BLAS one thread each, but its threads do not.
+    with blas_threads(threads or 1) if isinstance(options, FeatureOptions) else nullcontext():
+        if isinstance(options, FeatureOptions):
+            engine = cross_validated(engine, options)
+        joint, flagger = _pipeline.run(engine, settings)
+        flags = DaskFlags(engine, settings, joint, flagger, with_ids=ids is not None or id_col is not None)
     return Result.of(engine.overview, settings, joint, flags)
 
 

@@ -7,16 +7,20 @@ from dataclasses import dataclass, replace
 from . import _pipeline
 from ._audit import shared_parameters
 from ._describe import files
+from ._describe.features import choose_values
 from ._errors import InputError, needs_extra
+from ._features.cross_validation import cross_validated
 from ._methods.selection import Selection
 from ._options import (
     ClassNames,
     CollisionName,
     Data,
+    FeatureOptions,
     IgnoreLabel,
     InputOptions,
     MethodName,
     OnInvalid,
+    ProbsColumn,
     RankBy,
     Threshold,
 )
@@ -47,10 +51,14 @@ class SparkResult(Result):
 def audit(
     df: DataFrame | Data,
     label_col: str | Data | None = None,
-    probs_col: str | Sequence[str] | None = None,
+    probs_col: ProbsColumn | None = None,
     id_col: str | None = None,
     *,
     pred_probs: Data | None = None,
+    features: Data | None = None,
+    features_col: str | Sequence[str] | None = None,
+    fold_by: Data | None = None,
+    seed: int = 0,
     method: MethodName = "prune_by_noise_rate",
     threshold: Threshold = "mean",
     collision: CollisionName = "argmax",
@@ -101,16 +109,19 @@ def audit(
         on_invalid=on_invalid,
         threads=threads,
     )
+    pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)
     if is_frame and pred_probs is not None:
-        raise InputError("A DataFrame holds the probabilities too: pass probs_col, and not pred_probs.")
+        raise InputError(f"A DataFrame holds the values too: pass {options.values_option}, the name of their column.")
     engine = inputs.from_frame(df, options) if is_frame else inputs.from_files(df, pred_probs, options, check_alignment)
+    if isinstance(options, FeatureOptions):
+        engine = cross_validated(engine, options)
     joint, flagger = _pipeline.run(engine, settings)
     result = SparkResult.of(engine.overview, settings, joint, SparkFlags(engine, settings, joint, flagger))
     return replace(result, df=df if is_frame else None)
 
 
 def _is_column_name(value: object) -> bool:
-    return isinstance(value, str) and not (files.names_files([value], n_rows=0) or "/" in value or "*" in value)
+    return isinstance(value, str) and not files.looks_like_path(value)
 
 
 audit.__doc__ = f"{inspect.getdoc(audit)}\n{shared_parameters()}"

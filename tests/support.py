@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.fs
 import pytest
+from click.testing import CliRunner
 
+from cl_fast._cli.commands import main
 from cl_fast._digest import extracts, store
 from cl_fast._kernels.compiler import jit
 from cl_fast._read import description
@@ -73,6 +75,14 @@ def tied(n_rows, n_classes, levels=8, seed=0):
     return labels, probs
 
 
+def members(n_rows, n_classes):
+    """Labels, two models' probabilities, and their mean with the weights 3 and 1."""
+    labels, first, _ = planted(n_rows, n_classes)
+    second = first * np.random.default_rng(0).lognormal(size=first.shape).astype(np.float32)
+    second /= second.sum(axis=1, keepdims=True)
+    return labels, [first, second], 0.75 * first.astype(float) + 0.25 * second.astype(float)
+
+
 def awkward(seed):
     """A small data set with some of: ties, absent classes, tiny classes, flat rows, one-hot rows, sorted labels."""
     rng = np.random.default_rng(seed)
@@ -110,6 +120,19 @@ def assert_same(result, expected):
     assert np.array_equal(result.mask, expected.mask)
     assert result.issues.equals(expected.issues)
     assert_same_estimates(result, expected)
+
+
+def assert_close(result, expected):
+    """For features, whose sums are floats."""
+    np.testing.assert_allclose(result.thresholds, expected.thresholds, atol=1e-4)
+    assert abs(result.n_issues - expected.n_issues) <= 1
+    assert abs(result.confident_joint - expected.confident_joint).max() <= 1
+
+
+def cli(*arguments, code=0):
+    done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == code, done.output
+    return done
 
 
 def python(*arguments, cwd=None, **environment):

@@ -8,18 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from click.testing import CliRunner
-from support import DATA, assert_same, f1, load_real, python
+from support import DATA, assert_same, cli, f1, load_real, python
 
 import cl_fast
-from cl_fast._cli.commands import main
 from cl_fast._synthetic import planted, write_planted
-
-
-def cli(*arguments, code=0):
-    done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == code, done.output
-    return done
 
 
 def test_the_papers_experiment(tmp_path):

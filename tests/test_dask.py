@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import METHODS, assert_same, assert_same_estimates, lib, python, tied
+from support import METHODS, assert_close, assert_same, assert_same_estimates, lib, members, python, tied
 
 import cl_fast
 from cl_fast import _methods
+from cl_fast._synthetic import planted_features
 
 distributed = pytest.importorskip("distributed", reason="needs the extra 'dask'")
 dask, da, dd = (pytest.importorskip(name) for name in ("dask", "dask.array", "dask.dataframe"))
@@ -225,3 +226,36 @@ cl_fast.dask.audit(labels, noted)
 print(sum(seen))
 """
     assert int(python("-c", code)) > 2 * 12_000
+
+
+def test_features(scheduler, tmp_path):
+    labels, features, _ = planted_features(6000, 16, 4)
+    words, groups = np.array(list("abcd"))[labels], np.arange(6000) // 3
+    expected = cl_fast.audit(words, features=features, fold_by=groups, seed=3)
+    table = pa.table({"label": words, "e": list(features), "group": groups})
+    pq.write_table(table, path := tmp_path / "a.parquet", row_group_size=1000)
+    frame = dd.read_parquet(path, dtype_backend="pyarrow", split_row_groups=True)
+    for result in (
+        cl_fast.dask.audit(words, features=da.from_array(features, (1700, 16)), fold_by=groups, seed=3),
+        cl_fast.dask.audit(path, features_col="e", fold_by="group", seed=3),
+        cl_fast.dask.audit(frame, features_col="e", fold_by="group", seed=3),
+    ):
+        assert_close(result, expected)
+        assert np.count_nonzero(result.mask.compute() != expected.mask) <= 2
+    assert_close(
+        cl_fast.dask.audit(labels, features=da.from_array(features, 1700)), cl_fast.audit(labels, features=features)
+    )
+    features[5000] = np.nan
+    with pytest.raises(cl_fast.InputError, match=r"features of 1 row \(5000"):
+        cl_fast.dask.audit(labels, features=da.from_array(features, (1700, 16)))
+
+
+def test_an_ensemble(scheduler, tmp_path):
+    labels, (a, b), mean = members(4000, 5)
+    paths = [tmp_path / f"{name}.npy" for name in ("labels", "a", "b")]
+    for path, array in zip(paths, (labels, a, b), strict=True):
+        np.save(path, array)
+    expected = cl_fast.audit(labels, mean)
+    check(cl_fast.dask.audit(paths[0], cl_fast.Ensemble(paths[1:], [3, 1])), expected)
+    arrays = [da.from_array(a, (900, 5)), da.from_array(b, (1500, 2))]
+    check(cl_fast.dask.audit(labels, cl_fast.Ensemble(arrays, [3, 1])), expected)

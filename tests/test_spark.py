@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import METHODS, assert_same_estimates, lib, python, tied
+from support import METHODS, assert_close, assert_same_estimates, lib, members, python, tied
 
 import cl_fast
-from cl_fast._synthetic import planted
+from cl_fast._synthetic import planted, planted_features
 
 sql = pytest.importorskip("pyspark.sql", reason="needs the extra 'spark'")
 F = pytest.importorskip("pyspark.sql.functions")
@@ -285,6 +285,32 @@ def test_npy_paths_and_their_errors(spark, tmp_path):
     check(cl_fast.spark.audit(*paths, logits=True), cl_fast.audit(*paths, logits=True))
     with pytest.raises(cl_fast.InputError, match="log-probabilities"):
         cl_fast.spark.audit(paths[0], pred_probs=paths[1])
+
+
+def test_features(spark, tmp_path):
+    labels, features, _ = planted_features(6000, 16, 4)
+    table = pa.table({"id": np.arange(6000), "label": np.array(list("abcd"))[labels], "e": list(features)})
+    table = table.append_column("group", pa.array(np.arange(6000) // 3))
+    pq.write_table(table, path := tmp_path / "a.parquet", row_group_size=1000)
+    for options in ({"fold_by": "group"}, {"seed": 3}):
+        options |= {"features_col": "e", "id_col": "id"}
+        local = cl_fast.audit(table, **options)
+        assert_close(cl_fast.spark.audit(path, **options), local)
+        result = cl_fast.spark.audit(spark.createDataFrame(table).repartition(3), **options)
+        assert_close(result, local)
+    flagged = {row.id for row in result.annotate().where("is_label_issue").collect()}
+    assert flagged == {row.id for row in result.issues.collect()}
+    assert len(flagged ^ set(local.issues["id"].to_pylist())) <= 2
+
+
+def test_an_ensemble(spark, tmp_path):
+    labels, (a, b), mean = members(4000, 5)
+    local, table = cl_fast.audit(labels, mean), pa.table({"label": labels, "a": list(a), "b": list(b)})
+    check(cl_fast.spark.audit(spark.createDataFrame(table), probs_col=cl_fast.Ensemble(["a", "b"], [3, 1])), local)
+    paths = [str(tmp_path / f"{name}.npy") for name in ("labels", "a", "b")]
+    for path, array in zip(paths, (labels, a, b), strict=True):
+        np.save(path, array)
+    check(cl_fast.spark.audit(paths[0], cl_fast.Ensemble(paths[1:], [3, 1])), local)
 
 
 def test_the_audit_runs_where_persist_is_refused(spark, monkeypatch):

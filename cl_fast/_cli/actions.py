@@ -10,8 +10,10 @@ import numpy as np
 from .. import _report
 from .._audit import audit
 from .._describe.arguments import open_argument
+from .._ensemble import Ensemble
 from .._errors import InputError
 from .._options import Threshold
+from .._out_of_sample import out_of_sample_probs
 from .._result import Result
 from .._results.loading import read_findings
 from .._results.location import Location
@@ -70,13 +72,43 @@ def _threshold(text: str) -> Threshold | str:
         return text
 
 
+def _location(path: str) -> Path | str:
+    return path if "://" in path else Path(path)
+
+
+def _keywords(given: dict[str, Any]) -> dict[str, Any]:
+    """The options that were given, as the functions take them."""
+    options = {name: value for name, value in given.items() if value not in (None, ())}
+    for name in {"labels", "pred_probs", "features", "ids", "top_classes"} & set(options):
+        options[name] = list(map(_location, options[name]))
+    for name in ("probs_col", "features_col"):
+        if len(options.get(name, ())) == 1:
+            [options[name]] = options[name]
+    return {"labels": None, **options}
+
+
+def _choose_ensemble(options: dict[str, Any]) -> None:
+    members, weights = options.pop("ensemble", ()), options.pop("weights", None)
+    if members and "pred_probs" in options:
+        raise InputError("Pass --probs or --ensemble, not both.")
+    if weights and not members:
+        raise InputError("--weight is for the members of an --ensemble.")
+    if members:
+        options["pred_probs"] = Ensemble(list(map(_location, members)), weights)
+
+
+def run_probs(out: str, given: dict[str, Any]) -> str:
+    with working() as progress:
+        probs = out_of_sample_probs(out=out, progress=progress, **_keywords(given))
+    return f"Wrote {len(probs):,} rows of {probs.shape[1]:,} probabilities to {out}"
+
+
 def run_audit(outputs: Outputs, given: dict[str, Any]) -> str:
     """`given` has the values of the options that are `audit`'s own. Returns what to print."""
-    options = {name: value for name, value in given.items() if value not in (None, ())}
-    for name in {"labels", "pred_probs", "ids", "top_classes"} & set(options):
-        options[name] = [Path(path) if "://" not in path else path for path in options[name]]
-    if len(options.get("probs_col", ())) == 1:
-        [options["probs_col"]] = options["probs_col"]
+    options = _keywords(given)
+    _choose_ensemble(options)
+    if not {"pred_probs", "features", "features_col"} & set(options):
+        raise InputError("Pass --probs, --ensemble or --features.")
     if "threshold" in options:
         options["threshold"] = _threshold(options["threshold"])
     if outputs.images and not (outputs.report and {"ids", "id_col"} & set(options)):
@@ -84,7 +116,7 @@ def run_audit(outputs: Outputs, given: dict[str, Any]) -> str:
     if options["scores"] and outputs.out is None:
         raise InputError("--scores needs --out, the folder to write them in.")
     outputs.check()
-    result, text = _audit_and_save(outputs, {"labels": None} | options)
+    result, text = _audit_and_save(outputs, options)
     return json.dumps(result.summary, indent=2) if outputs.as_json else text
 
 

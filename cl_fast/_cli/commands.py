@@ -1,6 +1,8 @@
 """The commands and their options."""
 
 import re
+from collections.abc import Callable
+from functools import reduce
 from typing import Any, get_args
 
 import click
@@ -24,6 +26,7 @@ def _with_flags(message: str) -> str:
     message = re.sub(r"class_names=range\(1, \d+\)", "class_names with a file of those numbers", message)
     message = (
         message.replace("pass threshold=", "pass --threshold ")
+        .replace("pass features in place of pred_probs", "pass --features in place of --probs")
         .replace("scores=True", "--scores")
         .replace("logits=True", "--logits")
         .replace("check_alignment=False", "--no-check-alignment")
@@ -63,22 +66,51 @@ _images = click.option(
 )
 
 
-def _outputs(command: FC) -> FC:
-    for option in (
-        click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
-        click.option("--report", is_flag=True, help="Also write OUT/report.html."),
-        click.option("--out", metavar="OUT", help="Folder or URL to save the result in."),
-    ):
-        command = option(command)
-    return command
+def _together(*options: Callable[[FC], FC]) -> Callable[[FC], FC]:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+_outputs = _together(
+    click.option("--out", metavar="OUT", help="Folder or URL to save the result in."),
+    click.option("--report", is_flag=True, help="Also write OUT/report.html."),
+    click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+)
+_labels = click.option(
+    "--labels",
+    multiple=True,
+    metavar="PATH",
+    help="File, quoted glob or folder; repeat for more. Leave out if the other table holds them.",
+)
+_features = _together(
+    click.option("--features", multiple=True, metavar="PATH", help="Embeddings, on which a model is cross-validated."),
+    click.option("--features-col", multiple=True, help="Table column with them, a pattern, or repeat for each."),
+    click.option("--fold-by", metavar="COLUMN|PATH", help="A group for each row. No group is split between folds."),
+    click.option("--seed", type=int, help="Decides the folds (default 0)."),
+)
+_reading = _together(
+    click.option("--class-names", metavar="FILE", help="The label of each column: one a line, or JSON."),
+    click.option("--n-classes", type=int, help="Number of classes of top-k input or features."),
+    click.option("--label-col", help="Table column with the labels."),
+    click.option("--id-col", help="Table column with the ids."),
+    click.option(
+        "--ignore-label", multiple=True, help="Label of unlabelled rows, such as -1 or null; may be repeated."
+    ),
+    click.option("--on-invalid", help="Rows of NaN or zeros: raise (default) or skip."),
+    click.option("--threads", type=int, help="Default: all cores."),
+)
+
+
+def _require_no_stray_argument() -> None:
+    if extra := click.get_current_context().args:
+        raise InputError(f"{extra[0]} follows no option. Put a glob in quotes, so that the shell does not expand it.")
 
 
 @main.command(context_settings={"allow_extra_args": True})
-@click.option("--labels", multiple=True, metavar="PATH", help="File, quoted glob or folder; repeat for more. "
-              "Leave out if the table in --probs holds them.")  # fmt: skip
-@click.option(
-    "--probs", "pred_probs", multiple=True, required=True, metavar="PATH", help="Out-of-sample probabilities, likewise."
-)
+@_labels
+@click.option("--probs", "pred_probs", multiple=True, metavar="PATH", help="Out-of-sample probabilities, likewise.")
+@click.option("--ensemble", multiple=True, metavar="PATH", help="In place of --probs: repeat for each model's.")
+@click.option("--weight", "weights", multiple=True, type=float, help="Repeat for each --ensemble. Default: equal.")
+@_features
 @_outputs
 @_images
 @click.option("--scores", is_flag=True, help="Also write OUT/scores.npy, with a score for every row.")
@@ -89,24 +121,28 @@ def _outputs(command: FC) -> FC:
 @click.option("--min-examples-per-class", type=int, help="Rows that each class keeps (default 1).")
 @click.option("--top", type=int, help="Flag at most this many, the worst.")
 @click.option("--rank-by", help="Score: normalized_margin or self_confidence.")
-@click.option("--class-names", metavar="FILE", help="The label of each column: one a line, or JSON.")
 @click.option("--ids", multiple=True, metavar="PATH", help="An id for each row, for the result's tables.")
-@click.option("--label-col", help="Table column with the labels.")
 @click.option("--probs-col", multiple=True, help="Table column with the probabilities, a pattern, or repeat for each.")
-@click.option("--id-col", help="Table column with the ids.")
 @click.option("--top-classes", multiple=True, metavar="PATH", help="Top-k input: the class of each probability.")
 @click.option("--top-classes-col", help="The same, as a table column.")
-@click.option("--n-classes", type=int, help="Number of classes of top-k input.")
 @click.option("--logits", is_flag=True, help="The values are logits or log-probabilities.")
-@click.option("--ignore-label", multiple=True, help="Label of unlabelled rows, such as -1 or null; may be repeated.")
-@click.option("--on-invalid", help="Rows of NaN or zeros: raise (default) or skip.")
 @click.option("--check-alignment/--no-check-alignment", default=True, help="Refuse labels that agree only by chance.")
-@click.option("--threads", type=int, help="Default: all cores.")
+@_reading
 def audit(out: str | None, report: bool, images: str | None, as_json: bool, **given: Any) -> None:
     """Find the rows that are probably mislabelled."""
-    if extra := click.get_current_context().args:
-        raise InputError(f"{extra[0]} follows no option. Put a glob in quotes, so that the shell does not expand it.")
+    _require_no_stray_argument()
     click.echo(_cli.actions.run_audit(_cli.actions.Outputs(out, report, as_json, images), given))
+
+
+@main.command(context_settings={"allow_extra_args": True})
+@_labels
+@_features
+@click.option("--out", required=True, metavar="FILE", help="The .npy file to write.")
+@_reading
+def probs(out: str, **given: Any) -> None:
+    """Write out-of-sample probabilities from features."""
+    _require_no_stray_argument()
+    click.echo(_cli.actions.run_probs(out, given))
 
 
 @main.command()

@@ -79,6 +79,8 @@ def open_argument(
     value: object, name: str, n_rows: int | None = None, is_value: Callable[[str], bool] = lambda _: False
 ) -> Opened:
     """`n_rows` tells a list of labels from a list of paths, and `is_value` a text file's first line from a header."""
+    if isinstance(value, Opened):
+        return value
     if isinstance(value, np.ndarray):
         return Opened([part_of(value, name)], [])
     if files.names_files(value, n_rows):

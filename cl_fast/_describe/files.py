@@ -23,6 +23,11 @@ def names_files(value: object, n_rows: int | None = None) -> bool:
     return isinstance(first, os.PathLike)
 
 
+def looks_like_path(text: str) -> bool:
+    """As opposed to the name of a column."""
+    return text.lower().endswith(SUFFIXES) or "/" in text or "*" in text
+
+
 def natural_order(text: str) -> list[int | str]:
     """Sorts part2 before part10."""
     return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"([0-9]+)", text))]

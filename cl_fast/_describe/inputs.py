@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
+from .._ensemble import Ensemble
 from .._errors import InputError
-from .._options import InputOptions, Label
+from .._options import FeatureOptions, InputOptions, Label
 from .._read.description import Description
 from .._read.labels import UNKNOWN, LabelCoder, as_number
 from .._read.parts import NULLS, Column
-from . import headings, id_columns, samples, shapes, tabular
+from . import features, headings, id_columns, samples, shapes, tabular
 from .arguments import Opened, open_argument
 from .class_names import class_names_from
+from .ensembles import describe_ensemble
 
 
 def describe(
@@ -27,42 +30,55 @@ def describe(
     `check_sample` is for the whole input, and not for one of its partitions. With `check_alignment`, a column that two
     tables share is compared if it looks like an id.
     """
+    if any(isinstance(each, Ensemble) for each in (labels, pred_probs, options.probs_col)):
+        member = partial(describe, allow_empty=allow_empty, check_sample=check_sample, check_alignment=check_alignment)
+        return describe_ensemble(labels, pred_probs, options, member, guess_ids=check_alignment)
     names = class_names_from(options.class_names)
     in_one_table = labels is None or pred_probs is None or labels is pred_probs
     in_one_table = in_one_table or (isinstance(labels, str) and isinstance(pred_probs, str) and labels == pred_probs)
-    opened_probs = open_argument(labels if pred_probs is None else pred_probs, "pred_probs")
+    are_features = isinstance(options, FeatureOptions)
+    role = "features" if are_features else "pred_probs"
+    opened_probs = open_argument(labels if pred_probs is None else pred_probs, role)
     if opened_probs.tables:
         probs = tabular.columns.probabilities(opened_probs.tables, options, names, in_one_table)
     elif labels is None or pred_probs is None:
-        raise InputError("Pass both labels and pred_probs, or one table that holds both.")
+        raise InputError(f"Pass both labels and {role}, or one table that holds both.")
     else:
-        probs = opened_probs.column("probs_col", options.probs_col)
+        probs = opened_probs.column(options.values_option, options.probs_col)
     n_rows = probs.shape[0]
 
     opened_top = opened_probs if options.top_classes is None else open_argument(options.top_classes, "top_classes")
     top_classes = _top_classes(opened_top, options, probs)
     # Headings that may name the classes. Whether they do so after a prefix, only the labels can tell.
     naming = probs.headings if names is None and top_classes is None and len(probs.headings) > 1 else ()
-    naming = () if naming and headings.merely_count(naming) else naming
+    naming = () if are_features or (naming and headings.merely_count(naming)) else naming
     if naming:
         names = class_names_from([int(name) for name in naming] if all(map(str.isdecimal, naming)) else naming)
 
     def is_label(line: str) -> bool:
         if options.label_col is not None:
             return False
+        if are_features and names is None:  # any word can be a class
+            return not tabular.columns.LABEL_HEADER.fullmatch(line.strip())
         is_known = LabelCoder(names, options.ignore_label, from_text=True).code(line) != UNKNOWN
         return is_known or as_number(line.strip()) is not None or _names_within(naming, [line]) is not None
 
     opened_labels = opened_probs if in_one_table else open_argument(labels, "labels", n_rows, is_label)
-    taken = [options.id_col, options.top_classes_col, *(probs.headings if in_one_table else ())]
+    taken = [*options.named_columns, *(probs.headings if in_one_table else ())]
     label_column = _labels(opened_labels, options, taken)
     if naming:
         names = _names_within(naming, samples.first_values(label_column)) or names
     ids = id_columns.find_ids(options, n_rows, [opened_probs, opened_labels])
 
-    n_classes = shapes.count_classes(probs, top_classes, names, options.n_classes, options.logits)
-    if n_rows or not allow_empty:
-        shapes.check_shapes(label_column, probs, n_classes)
+    groups = None
+    if isinstance(options, FeatureOptions):
+        n_classes, check_sample = max(features.count_features(probs), 2), False
+        shapes.check_same_rows(label_column, probs, "features", allow_empty)
+        groups = features.find_groups(options.fold_by, n_rows, [opened_probs, opened_labels])
+    else:
+        n_classes = shapes.count_classes(probs, top_classes, names, options.n_classes, options.logits)
+        shapes.check_same_rows(label_column, probs, "probabilities", allow_empty)
+        shapes.check_widths(label_column, probs, n_classes)
     shapes.check_lengths(probs, ids, top_classes)
     if check_sample and n_rows and options.logits:
         samples.require_logits(probs)
@@ -81,6 +97,8 @@ def describe(
         ids=ids,
         top_classes=top_classes,
         logits=options.logits,
+        holds_features=are_features,
+        groups=groups,
         skip_invalid=options.on_invalid == "skip",
         threads=options.threads,
         same_ids=same_ids,
@@ -98,6 +116,8 @@ def resolved(description: Description, options: InputOptions) -> InputOptions:
     [label_col] = description.labels.headings or [options.label_col]
     columns = description.probs.headings
     probs_col = columns[0] if len(columns) == 1 else columns or None
+    if isinstance(options.probs_col, Ensemble):
+        return replace(options, label_col=label_col, class_names=description.names)
     return replace(options, label_col=label_col, probs_col=probs_col, class_names=description.names)
 
 

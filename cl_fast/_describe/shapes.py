@@ -7,10 +7,7 @@ from .._read.parts import Column
 
 MAX_ROWS, MAX_CLASSES = 2**40, 2**22
 NARROWEST_EMBEDDING = 32
-EMBEDDINGS = (
-    "If they are embeddings or other features, get probabilities from them with "
-    "cl_fast.count.estimate_cv_predicted_probabilities."
-)
+EMBEDDINGS = "If they are embeddings or other features, pass features in place of pred_probs."
 
 
 def count_classes(
@@ -40,25 +37,44 @@ def count_classes(
     return n_classes
 
 
-def check_shapes(labels: Column, probs: Column, n_classes: int) -> None:
-    shapes = f"{labels.name} has shape {labels.shape} and {probs.name} has shape {probs.shape}"
-    if labels.shape[0] != probs.shape[0]:
-        hint = "Pass one label for each row of probabilities."
-        if probs.shape[1:] == labels.shape[:1]:
-            hint = "The probabilities look transposed: pass a row for each example."
-        elif probs.parts[0].from_text and probs.shape[0] == labels.shape[0] - 1:
-            hint = "The first line of the probabilities was read as a header: add one."
-        elif labels.parts[0].from_text and labels.shape[0] == probs.shape[0] - 1:
+def _shapes(labels: Column, values: Column) -> str:
+    return f"{labels.name} has shape {labels.shape} and {values.name} has shape {values.shape}"
+
+
+def check_same_rows(labels: Column, values: Column, noun: str, allow_empty: bool) -> None:
+    """`noun` says what the values are."""
+    if allow_empty and not values.shape[0]:
+        return
+    if labels.shape[0] != values.shape[0]:
+        hint = f"Pass one label for each row of {noun}."
+        if values.shape[1:] == labels.shape[:1]:
+            hint = f"The {noun} look transposed: pass a row for each example."
+        elif values.parts[0].from_text and values.shape[0] == labels.shape[0] - 1:
+            hint = f"The first line of the {noun} was read as a header: add one."
+        elif labels.parts[0].from_text and labels.shape[0] == values.shape[0] - 1:
             hint = "The first line of the labels was read as a header. If it is a label, pass class_names that has it."
         elif labels.parts[0].from_text:
             hint += " Look for a header, title or blank line; label_col says that the first line is a header."
-        raise InputError(f"The lengths differ: {shapes}. {hint}")
+        raise InputError(f"The lengths differ: {_shapes(labels, values)}. {hint}")
+    if not values.shape[0]:
+        raise InputError(f"There are no rows: {_shapes(labels, values)}.")
+    if len(labels.shape) > 2 or labels.parts[0].values_per_row:
+        raise _swapped_error(labels, values)
+
+
+def _swapped_error(labels: Column, values: Column) -> InputError:
+    return InputError(
+        f"{_shapes(labels, values)}. Are the arguments swapped? Pass labels first, with one class for each row."
+    )
+
+
+def check_widths(labels: Column, probs: Column, n_classes: int) -> None:
     if not probs.shape[0]:
-        raise InputError(f"There are no rows: {shapes}.")
+        return
     if n_classes < 2 or (probs.parts[0].values_per_row and probs.shape[1:] != (n_classes,)):
-        raise InputError(f"There must be at least two classes: {shapes}.")
-    if labels.shape[1:] not in ((), (1,), (n_classes,)) or labels.parts[0].values_per_row:
-        raise InputError(f"{shapes}. Are the arguments swapped? Pass labels first, with one class for each row.")
+        raise InputError(f"There must be at least two classes: {_shapes(labels, probs)}.")
+    if labels.shape[1:] not in ((), (1,), (n_classes,)):
+        raise _swapped_error(labels, probs)
 
 
 def check_lengths(probs: Column, *others: Column | None) -> None:

@@ -158,6 +158,7 @@ class OpenBlock(NamedTuple):
 
 def read_input(description: Description, workspace: Workspace, make_digest: bool = True) -> Iterator[OpenBlock]:
     """The first pass. Without `make_digest`, as for a single pass, each block is only a view of the input."""
+    make_digest = make_digest and not description.holds_features
     thins, store = make_digest and thinning.is_worth_thinning(description), workspace.store
     with closing(InputReader(description, workspace.n_threads)) as reader:
         for span in description.block_spans(workspace.n_threads):

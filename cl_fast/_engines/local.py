@@ -1,9 +1,11 @@
 """The engine of one machine. Its digest is in memory or in a scratch file."""
 
 import copy
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
 from typing import TypeVar
 
@@ -11,6 +13,8 @@ import numpy as np
 
 from .._digest import store
 from .._digest.digest import OpenBlock
+from .._features.blas import blas_threads
+from .._features.model import Model
 from .._map.flagger import Flagger
 from .._map.scorer import Scorer
 from .._options import Progress
@@ -20,18 +24,19 @@ from .partitions import Partition, divide
 
 Mapped = TypeVar("Mapped")
 MOST_READERS = 8  # each has a decoder's buffers, and a copy of the pass's state
+GRAM_BYTES = 128 << 20  # for the Gram matrices of all readers; BLAS gets the cores that this leaves idle
 
 
 def _count_readers(description: Description, n_threads: int) -> int:
     """A block that has to be decoded is small, and is best left to one thread from start to end."""
     part = description.probs.parts[0]
-    if n_threads == 1 or not part.needs_decoding:
+    if n_threads == 1 or not (part.needs_decoding or description.holds_features):
         return 1
     columns = [*description.columns.values(), *(column for pair in description.same_ids for column in pair)]
-    # Nothing says that another library's arrays can be sliced by two threads at once.
-    if not all(each.is_file or each.bytes_in_memory for column in columns for each in column.parts):
+    if not all(each.is_shareable for column in columns for each in column.parts):
         return 1
-    return min(n_threads, MOST_READERS)
+    gram_bytes = 16 * description.overview.n_features**2
+    return max(min(n_threads, MOST_READERS, GRAM_BYTES // max(gram_bytes, 1)), 1)
 
 
 class LocalEngine:
@@ -45,7 +50,17 @@ class LocalEngine:
         if count == 1:
             self._partitions = [Partition(description, store.Store(budget))]
         else:
-            self._partitions = divide(description, count, lambda: store.Store(budget // count), splits_row_groups=False)
+            self._partitions = divide(
+                description, count, lambda: store.Store(budget // 2 // count), splits_row_groups=False
+            )
+
+    def predicting(self, model: Model) -> "LocalEngine":
+        engine = LocalEngine(model.describe(self.description), self._progress, self._single_pass)
+        engine.overview = model.overview(self.overview)
+        return engine
+
+    def _sharing_cores(self, n_readers: int) -> AbstractContextManager[object]:
+        return blas_threads(max(self.n_threads // n_readers, 1)) if self.overview.n_features else nullcontext()
 
     def _blocks(self, title: str) -> Iterator[OpenBlock]:
         for partition in self._partitions:
@@ -55,10 +70,11 @@ class LocalEngine:
                 yield block
 
     def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
-        if len(self._partitions) == 1:
-            self._partitions = [self._partitions[0].after(feed(self._blocks(reductions[0].title), reductions))]
-        else:
-            self._feed_in_threads(reductions)
+        with self._sharing_cores(len(self._partitions)):
+            if len(self._partitions) == 1:
+                self._partitions = [self._partitions[0].after(feed(self._blocks(reductions[0].title), reductions))]
+            else:
+                self._feed_in_threads(reductions)
         return [reduction.finish() for reduction in reductions]
 
     def _feed_in_threads(self, reductions: Sequence[Reduction[object]]) -> None:
@@ -87,20 +103,23 @@ class LocalEngine:
         for theirs in copies:
             for mine, other in zip(reductions, theirs, strict=True):
                 mine.merge(other)
+        if "pyarrow" in sys.modules:  # it keeps the memory that each thread has freed
+            sys.modules["pyarrow"].default_memory_pool().release_unused()
 
     def map(self, function: Callable[[OpenBlock], Mapped], title: str = "Flags") -> Iterator[Mapped]:
         """An iterator. At its end, it refuses a file that has changed since it was described."""
-        yield from map(function, self._blocks(title))
+        with self._sharing_cores(1):
+            yield from map(function, self._blocks(title))
         self.description.verify()
 
-    def _fill(self, out: np.ndarray, fill: Callable[[OpenBlock, np.ndarray], None], title: str) -> np.ndarray:
+    def fill(self, out: np.ndarray, fill: Callable[[OpenBlock, np.ndarray], None], title: str) -> np.ndarray:
         """Each block writes to its own rows of `out`, which spares a copy."""
         list(self.map(lambda block: fill(block, out[block.digest.span.start : block.digest.span.stop]), title))
         return out
 
     def mask(self, flagger: Flagger) -> np.ndarray:
         blank = np.full(self.overview.n_rows, False)  # zeros() would fault each page twice, to read and to write
-        return self._fill(blank, flagger.mark, "Flags")
+        return self.fill(blank, flagger.mark, "Flags")
 
     def scores(self, scorer: Scorer, dtype: np.dtype | type = np.float64) -> np.ndarray:
-        return self._fill(np.empty(self.overview.n_rows, dtype), scorer.fill, "Scores")
+        return self.fill(np.empty(self.overview.n_rows, dtype), scorer.fill, "Scores")

@@ -7,6 +7,7 @@ from itertools import pairwise
 from .._digest.digest import BlockDigest, Digest, OpenBlock, Workspace, read_input, reopen
 from .._digest.store import Store
 from .._errors import InputError
+from .._features.model import Model
 from .._read.description import Description
 
 
@@ -28,6 +29,9 @@ class Partition:
 
     def after(self, digests: tuple[BlockDigest, ...]) -> "Partition":
         return Partition(self.description, self._store, digests)
+
+    def predicting(self, model: Model) -> "Partition":
+        return Partition(model.describe(self.description), self._store)
 
     def __sizeof__(self) -> int:
         """Dask weighs this before it moves a task."""

@@ -43,6 +43,12 @@ def find_bad_columns(starts: np.ndarray, columns: np.ndarray, values: np.ndarray
 
 
 @Kernel
+def add_weighted(values: np.ndarray, weight: float, sums: np.ndarray) -> None:
+    for at in range(len(sums)):
+        sums[unsigned(at)] += weight * element(values, at)
+
+
+@Kernel
 def fingerprint(rows: Rows, numbering: Numbering) -> int:
     """A hash of each row's number, label and label probability, summed so that block borders do not matter."""
     total = unsigned(0)

@@ -1,5 +1,6 @@
 """What the input is, once nothing is left to guess."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -30,6 +31,8 @@ class Overview(NamedTuple):
     columns: dict[str, list[str]]  # the table columns that are read, by role
     one_score: bool  # the input is the probability of class 1 alone
     shards: Sequence[Shard]
+    has_text_labels: bool = False
+    n_features: int = 0  # if the input is features
 
 
 def stored_width(part: Part) -> int:
@@ -49,6 +52,8 @@ class Description:
     ids: Column | None = None
     top_classes: Column | None = None
     logits: bool = False
+    holds_features: bool = False  # in place of probabilities; `n_classes` is then their number, and 2 at least
+    groups: Column | None = None  # rows of one group share a fold
     skip_invalid: bool = False
     threads: int | None = None
     same_ids: Sequence[tuple[Column, Column]] = ()  # columns of two tables that must be equal
@@ -64,19 +69,29 @@ class Description:
     @cached_property
     def columns(self) -> dict[str, Column]:
         by_role = {"labels": self.labels, "probs": self.probs, "ids": self.ids, "top_classes": self.top_classes}
+        by_role["groups"] = self.groups
         return {role: column for role, column in by_role.items() if column is not None}
 
     @property
     def overview(self) -> Overview:
         headings = {role: list(column.headings) for role, column in self.columns.items() if column.headings}
-        one_score = self.top_classes is None and self.probs.shape[1:] in ((), (1,)) and not self.logits
-        shards = self.probs.shards or self.labels.shards
-        return Overview(len(self.span), self.n_classes, self.names, headings, one_score, shards)
+        is_one_value = self.top_classes is None and self.probs.shape[1:] in ((), (1,))
+        return Overview(
+            n_rows=len(self.span),
+            n_classes=self.n_classes,
+            names=self.names,
+            columns=headings,
+            one_score=is_one_value and not (self.logits or self.holds_features),
+            shards=self.probs.shards or self.labels.shards,
+            has_text_labels=any(part.from_text for part in self.labels.parts),
+            n_features=math.prod(self.probs.shape[1:]) * self.holds_features,
+        )
 
     @property
     def n_threads(self) -> int:
         width = stored_width(self.probs.parts[0])
-        n_threads = threads_for_work(len(self.span) * (width + 16), self.threads)
+        read = sum(map(stored_width, self.probs.parts[0].sources))
+        n_threads = threads_for_work(len(self.span) * (width + read + 16), self.threads)
         return max(min(n_threads, THREAD_BYTES // (32 * self.n_classes + 64 * width)), 1)
 
     def block_spans(self, n_threads: int) -> list[range]:
@@ -87,9 +102,16 @@ class Description:
             values = BLOCK_BYTES * (8 if part.bytes_in_memory else min(max(n_threads // 8, 1), 3)) // part.item_size
             if self.logits and self.n_classes >= WIDE and not part.needs_decoding:  # thinned, so never converted whole
                 values = min(values, 3 * COPIED_VALUES * max(n_threads // 2, 1))
-            elif part.needs_decoding or self.logits or len(part.shape) == 1 or self.top_classes is not None:
+            elif (
+                part.needs_decoding
+                or self.logits
+                or self.holds_features
+                or len(part.shape) == 1
+                or self.top_classes is not None
+            ):
                 values = min(values, COPIED_VALUES * max(n_threads // 2, 1))
-            size = min(max(values // stored_width(part), 1), BLOCK_ROWS)
+            width = part.shape[-1] if self.holds_features and part.values_per_row else stored_width(part)
+            size = min(max(values // width, 1), BLOCK_ROWS)
             offsets = part.batch_offsets
             if len(offsets) * size > 64 * part.shape[0] or not offsets:  # tiny batches are better joined
                 offsets = (0, part.shape[0])
@@ -106,13 +128,19 @@ class Description:
             probs=self.probs.partition(span),
             ids=self.ids and self.ids.partition(span),
             top_classes=self.top_classes and self.top_classes.partition(span),
+            groups=self.groups and self.groups.partition(span),
             same_ids=[(one.partition(span), other.partition(span)) for one, other in self.same_ids],
         )
 
+    @property
+    def stamps(self) -> list[Stamp]:
+        """One for each file."""
+        parts = (part for column in self.columns.values() for part in column.parts)
+        return list({stamp.path: stamp for part in parts for stamp in part.stamps}.values())
+
     def verify(self) -> None:
         """Refuses a file that has changed since it was described."""
-        parts = (part for column in self.columns.values() for part in column.parts)
-        stamps = {part.stamp.path: part.stamp for part in parts if part.stamp}.values()
+        stamps = self.stamps
         for stamp in stamps:
             if not stamp.filesystem:
                 stamp.verify()

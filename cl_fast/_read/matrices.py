@@ -47,7 +47,12 @@ def as_floats(piece: Piece, name: str, smallest: int = 2) -> np.ndarray:
     return floats if floats.flags.aligned else floats.copy()
 
 
-def _for_kernels(floats: np.ndarray) -> np.ndarray:
+def filled(piece: Piece) -> Piece:
+    """A sparse piece with its zeros; any other as it is."""
+    return piece.toarray() if hasattr(piece, "indptr") else piece
+
+
+def for_kernels(floats: np.ndarray) -> np.ndarray:
     return frozen(floats.view(np.uint16) if floats.itemsize == 2 else floats)
 
 
@@ -66,7 +71,7 @@ def dense(piece: Piece, name: str, logits: bool, n_threads: int, chosen: np.ndar
     if floats.shape[1] == 1:  # the score of class 1
         score = floats[:, 0].astype(np.float64)
         floats = np.stack([np.minimum(-score, 0), np.minimum(score, 0)] if logits else [1 - score, score], axis=1)
-    matrix = Matrix(floats.shape[1], _for_kernels(floats))
+    matrix = Matrix(floats.shape[1], for_kernels(floats))
     return _softmax(matrix, n_threads, chosen) if logits else matrix
 
 

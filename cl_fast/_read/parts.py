@@ -83,6 +83,18 @@ class Part(NamedTuple):
     batch_offsets: Sequence[int] = ()  # rows that a read cannot cross without a copy
     decoding_offsets: Sequence[int] = ()  # rows at which decoding can start, if not at any
     measure_row: Callable[[], int] | None = None  # gives the bytes of a value, where they have no fixed size
+    sources: tuple["Part", ...] = ()  # what it is computed from
+
+    @property
+    def stamps(self) -> list[Stamp]:
+        return [self.stamp] if self.stamp else [stamp for source in self.sources for stamp in source.stamps]
+
+    @property
+    def is_shareable(self) -> bool:
+        """Whether several threads may read it. Nothing says so of another library's arrays."""
+        if self.sources:
+            return all(source.is_shareable for source in self.sources)
+        return bool(self.is_file or self.bytes_in_memory or self.stamp)
 
     @property
     def row_bytes(self) -> int:
@@ -144,6 +156,24 @@ class Column(NamedTuple):
             return next(reader.batches(range(start, min(start + count, self.shape[0])), math.inf))
         finally:
             reader.close()
+
+
+def derived_part(
+    name: str, span: range, width: int, item_size: int, reader: Callable[[], RowReader], sources: Sequence[Column]
+) -> Part:
+    """Rows that are computed from those in `span` of other columns. The first of these has them in one part."""
+    parts = tuple(part for column in sources for part in column.parts)
+    starts = (sources[0].borders[0] + start - span.start for start in parts[0].decoding_offsets)
+    return Part(
+        name,
+        (len(span), width),
+        reader,
+        item_size,
+        needs_decoding=True,
+        is_file=all(part.is_file for part in parts),
+        decoding_offsets=[min(max(start, 0), len(span)) for start in starts],
+        sources=parts,
+    )
 
 
 class ColumnReader:

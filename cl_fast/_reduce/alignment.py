@@ -24,12 +24,13 @@ MOST_STRETCHES = 4  # that a message names
 
 def require_aligned(joint: Joint, sample: RunSample, overview: Overview, has_mean_thresholds: bool) -> None:
     """The checks that name a cause come before the one that cannot."""
-    _check_columns(joint, overview.names)
+    if not overview.n_features:  # a model of features has learnt its columns from the labels
+        _check_columns(joint, overview.names)
     if overview.one_score and has_mean_thresholds:
         _check_binary_scores(joint)
     _check_stretches(joint, sample, overview.shards)
     _check_shards(sample, overview.shards)
-    _check_all_rows(joint, sample)
+    _check_all_rows(joint, sample, bool(overview.n_features))
 
 
 def _refusal(finding: str) -> InputError:
@@ -113,11 +114,16 @@ def _check_binary_scores(joint: Joint) -> None:
         )
 
 
-def _check_all_rows(joint: Joint, sample: RunSample) -> None:
+def _check_all_rows(joint: Joint, sample: RunSample, from_features: bool) -> None:
     """Refuses agreement that is clearly below chance, or at chance on enough rows to show even a weak model."""
     excess, error = joint.counted.excess_agreement()
     is_below_chance, is_at_chance = excess < -5 * error and error < 0.1, excess < 3 * error and error < 0.02
     if is_below_chance or (is_at_chance and not _shows_skill(joint.counted, sample)):
+        if from_features:
+            raise _refusal(
+                "A linear model of the features predicts the labels no better than chance. Either the features say "
+                "nothing of them, or the rows are misaligned: shifted, shuffled, or shards in another order."
+            )
         raise _refusal(
             "The labels agree with the probabilities no better than chance, so the rows or the columns look "
             "misaligned: shifted, shuffled, shards in another order, or classes in other columns."

@@ -24,7 +24,7 @@ def explaining_bad_rows(engine: Reducer) -> Iterator[None]:
     try:
         yield
     except BadRows:
-        [error] = engine.reduce(Diagnosis(engine.overview.n_classes))
+        [error] = engine.reduce(Diagnosis(engine.overview.n_classes, bool(engine.overview.n_features)))
         raise error from None
 
 
@@ -50,8 +50,8 @@ class _Rows:
 class Diagnosis(Reduction[InputError]):
     title = "Finding bad rows"
 
-    def __init__(self, n_classes: int) -> None:
-        self.n_classes = n_classes
+    def __init__(self, n_classes: int, of_features: bool = False) -> None:
+        self.n_classes, self._of_features = n_classes, of_features
         self.unknown, self.out_of_range, self.failed = _Rows(), _Rows(), _Rows()
         self.unknown_labels: dict[str, object] = {}  # by their repr, in order of appearance
         self.low, self.high, self.low_label, self.high_label = np.inf, -np.inf, np.inf, -np.inf
@@ -105,8 +105,9 @@ class Diagnosis(Reduction[InputError]):
                 f"{self._label_advice(labels[0])} For unlabelled rows, pass ignore_label."
             )
         if self.failed.count:
+            values, or_zero = ("features", "") if self._of_features else ("probabilities", ", or are all zero")
             return InputError(
-                f"The probabilities of {self.failed} hold NaN or infinity, or are all zero. "
+                f"The {values} of {self.failed} hold NaN or infinity{or_zero}. "
                 'To leave such rows out, pass on_invalid="skip".'
             )
         return InputError("The input changed while it was being read. Run again once it is complete.")

@@ -103,6 +103,7 @@ def _values(result: Findings) -> Values:
     has_ids = bool(rows) and "id" in rows[0]
     return {
         "summary": summary.as_dict(result),
+        "model": summary.model_line(result),
         "rows": rows,
         "has_ids": has_ids,
         "pairs": _pairs(result, rows),

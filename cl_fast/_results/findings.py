@@ -18,6 +18,7 @@ class Findings:
     n_unlabelled: int
     n_skipped: int
     n_disagreeing: int | None  # rows whose argmax is not their label; format 1 did not keep it
+    n_features: int  # if the probabilities came from a model of features; otherwise 0
     columns: dict[str, list[str]]  # the table columns that were read, by role
     counts: Counts  # the calibrated joint
     flags: Flags

@@ -149,6 +149,7 @@ def _result(files: Copies, summary: Summary) -> Findings:
         counts=outputs.counts_from(classes, pairs, outputs.Labels(names)),
         flags=SavedFlags(files, summary, classes),
         n_disagreeing=summary.get("n_disagreeing"),
+        n_features=summary.get("n_features", 0),
         columns=summary.get("columns", {}),
         **{name: summary[name] for name in ("settings", "n_rows", "n_unlabelled", "n_skipped")},
     )

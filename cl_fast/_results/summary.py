@@ -8,11 +8,31 @@ from .findings import Findings
 
 TINY = 10  # rows; a threshold that is the mean of fewer is mostly chance
 PERFECT = 0.001  # of the rows disagree; out of sample, even MNIST has more
-ROLES = {"labels": "labels", "probs": "probabilities", "top_classes": "top classes", "ids": "ids"}
+WEAK = 0.4  # of the way from guessing the commonest class to agreeing with every label
+ROLES = {"labels": "labels", "probs": "probabilities", "top_classes": "top classes", "ids": "ids", "groups": "groups"}
 
 
 def _counted(count: int, one: str, many: str) -> str:
     return f"{count:,} {one if count == 1 else many}"
+
+
+def agreement(result: Findings) -> float | None:
+    """The share of the audited rows whose likeliest class is their label."""
+    return None if result.n_disagreeing is None else 1 - result.n_disagreeing / int(result.counts.given_sizes.sum())
+
+
+def _commonest_share(result: Findings) -> float:
+    return float(result.counts.given_sizes.max() / result.counts.given_sizes.sum())
+
+
+def model_line(result: Findings) -> str:
+    """Empty unless the model is cl_fast's own."""
+    if not result.n_features:
+        return ""
+    return (
+        f"Model: linear, cross-validated on {_counted(result.n_features, 'feature', 'features')}. It agrees with "
+        f"{agreement(result):.1%} of the labels; guessing the commonest would give {_commonest_share(result):.1%}."
+    )
 
 
 def cautions(result: Findings) -> list[str]:
@@ -25,9 +45,12 @@ def cautions(result: Findings) -> list[str]:
     for count, cause in ((result.n_unlabelled, "no label"), (result.n_skipped, "NaN, infinite or all-zero values")):
         if count:
             notes.append(f"{_counted(count, 'row was', 'rows were')} skipped for {cause}.")
-    if 2 * result.counts.cells.sum() > sizes.sum():
+    share, baseline = agreement(result) or 0, _commonest_share(result)
+    if result.n_features and share - baseline < WEAK * (1 - baseline):
+        notes.append("The model is weak, so many flags may be its own mistakes. Better features would help.")
+    elif 2 * result.counts.cells.sum() > sizes.sum():
         notes.append("Most labels look wrong. Check that the rows, and the order of the classes, match the model's.")
-    if result.n_disagreeing is not None and result.n_disagreeing <= sizes.sum() * PERFECT:
+    if not result.n_features and result.n_disagreeing is not None and result.n_disagreeing <= sizes.sum() * PERFECT:
         extent = f"all but {result.n_disagreeing:,} of the labels" if result.n_disagreeing else "every label"
         notes.append(
             f"The model agrees with {extent}. Clean labels cannot be told from a model that saw them in training: "
@@ -50,6 +73,8 @@ def as_dict(result: Findings) -> dict[str, object]:
         "n_unlabelled": result.n_unlabelled,
         "n_skipped": result.n_skipped,
         "n_disagreeing": result.n_disagreeing,
+        "agreement": agreement(result),
+        "n_features": result.n_features,
         "columns": result.columns,
         "estimated_errors": errors,
         "estimated_error_rate": errors / audited,
@@ -64,7 +89,8 @@ def _printable(value: object) -> str:
 
 
 def columns_read(result: Findings) -> str:
-    used = ((ROLES[role], result.columns[role]) for role in ROLES if role in result.columns)
+    roles = ROLES | ({"probs": "features"} if result.n_features else {})
+    used = ((roles[role], result.columns[role]) for role in roles if role in result.columns)
     return "; ".join(f"{role} from {listed(names, 4)}" for role, names in used)
 
 
@@ -79,6 +105,8 @@ def as_text(result: Findings) -> str:
         f"mislabelled, by {result.settings['method']} over {result.n_classes:,} classes.",
         f"Estimated error rate: {values['estimated_error_rate']:.1%}",
     ]
+    if result.n_features:
+        lines.append(model_line(result))
     if len(counts.cells):
         rates = 1 - counts.diagonal / np.maximum(counts.given_sizes, 1)
         classes = (f"{name(index)} ({rates[index]:.1%})" for index in counts.noisiest_classes[:3])

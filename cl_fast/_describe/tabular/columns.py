@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..._errors import InputError, listed
 from ..._kernels.rows import SLACK
-from ..._options import InputOptions, Label
+from ..._options import FeatureOptions, InputOptions, Label
 from ..._read.arrow.columns import first_width, table_part
 from ..._read.arrow.tables import Table
 from ..._read.arrow.values import item_type, storage_type
@@ -18,6 +18,7 @@ from .. import headings
 from ..samples import SAMPLE_ROWS, first_values, sample_of
 
 LABEL_NAME = re.compile(r"y|.*(label|class|target|category).*", re.IGNORECASE)
+LABEL_HEADER = re.compile(r'"?(y|([a-z]+[_ ])?(label|class|target|category)(e?s)?)"?|.*[,;\t].*', re.IGNORECASE)
 PREDICTION_NAME = re.compile(r"(^y?|[^a-z])pred(s?($|[^a-z])|ict|label|class)|argmax|top_?1|y_?hat", re.IGNORECASE)
 _PANDAS_INDEX = re.compile(r"|__index_level_\d+__|Unnamed: 0")
 Taken = Collection[str | None]  # the columns that have another role
@@ -92,9 +93,9 @@ def guess_top_classes(table: Table, taken: Taken) -> str:
     return _only(table, _free(table, taken, _lists_of(pa.types.is_integer)), "top classes", "top_classes_col")
 
 
-def _probability_names(table: Table, wanted: object, taken: Taken, names: Sequence[Label] | None) -> list[str]:
-    """`wanted` is a name, a pattern such as "p_*", a list of names, or None to go by the schema."""
-    present = table.schema.names
+def _probability_names(table: Table, options: InputOptions, taken: Taken, names: Sequence[Label] | None) -> list[str]:
+    """`probs_col` is a name, a pattern such as "p_*", a list of names, or None to go by the schema."""
+    present, wanted = table.schema.names, options.probs_col
     if isinstance(wanted, list | tuple):
         columns = [str(name) for name in wanted]
         return headings.in_class_order(columns, names) if names else headings.by_number(columns)
@@ -103,12 +104,19 @@ def _probability_names(table: Table, wanted: object, taken: Taken, names: Sequen
     elif wanted is not None:
         return [str(wanted)]
     elif lists := _free(table, taken, _lists_of(pa.types.is_floating)):
-        return [_only(table, lists, "probabilities", "probs_col")]
+        return [
+            _only(
+                table,
+                lists,
+                "features" if isinstance(options, FeatureOptions) else "probabilities",
+                options.values_option,
+            )
+        ]
     else:
         named = headings.headings_of(names, _free(table, taken)) if names else None
         columns = named or _free(table, taken, lambda kind: table.from_text or pa.types.is_floating(kind))
         if not columns:
-            raise _ask(table, "has no column of floats", "probs_col")
+            raise _ask(table, "has no column of floats", options.values_option)
     columns = headings.by_number(columns)
     return headings.in_class_order(columns, names) if names else columns
 
@@ -117,12 +125,15 @@ def probabilities(
     tables: Sequence[Table], options: InputOptions, names: list[Label] | None, holds_labels: bool
 ) -> Column:
     table, is_guessed = first_of(tables), options.probs_col is None
-    taken = [str(name) for name in (options.label_col, options.id_col, options.top_classes_col) if name is not None]
+    taken, are_features = options.named_columns, isinstance(options, FeatureOptions)
     if is_guessed and holds_labels and options.label_col is None and table.from_text:  # where types do not tell
         taken.append(guess_labels(table, taken))
-    chosen = _probability_names(table, options.probs_col, taken, names)
+    chosen = _probability_names(table, options, taken, None if are_features else names)
     column = column_of(tables, chosen, numeric=True, null_width=options.n_classes or 0)
-    if is_guessed and len(chosen) > 1 and table.n_rows:
+    if is_guessed and are_features and len(chosen) > 1 and not headings.merely_count(chosen):
+        # A stray column could be the labels themselves, or an id that sorts them.
+        raise _ask(table, "does not show which columns are features", "features_col")
+    if is_guessed and not are_features and len(chosen) > 1 and table.n_rows:
         are_classes = headings.merely_count(chosen) or (names and headings.headings_of(names, chosen))
         if not are_classes:
             _require_no_stray(table, column, options.logits)

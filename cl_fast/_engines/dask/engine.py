@@ -10,6 +10,7 @@ from dask.delayed import Delayed, delayed
 
 from ..._digest.digest import BlockDigest, OpenBlock
 from ..._errors import InputError
+from ..._features.model import Model
 from ..._read.description import Overview
 from ..._reduce.base import Outcome, Reduction
 from .. import tasks
@@ -28,6 +29,8 @@ class Partition(Protocol):
     def after(self, digests: tuple[BlockDigest, ...]) -> "Partition":
         """The partition for the next pass."""
         ...
+
+    def predicting(self, model: Model) -> "Partition": ...
 
 
 def opaque(value: object) -> Delayed:
@@ -83,6 +86,13 @@ class DaskEngine:
         self._partitions = self._unread = partitions
         self._keeps_digest, self._holds_futures, self._client = keeps_digest, holds_futures, current_client()
         self._fingerprints: list[int | None] = [None] * len(sizes)
+
+    def predicting(self, model: Model) -> "DaskEngine":
+        shared = opaque(model)
+        partitions = [partition.predicting(shared) for partition in self._unread]
+        return DaskEngine(
+            partitions, self.sizes, model.overview(self.overview), self._keeps_digest, self._holds_futures
+        )
 
     def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
         blanks, is_first = delayed(pickle.dumps(reductions)), self._fingerprints[0] is None

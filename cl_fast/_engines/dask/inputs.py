@@ -1,5 +1,6 @@
 """Divides files, or Dask collections, into the partitions of an engine."""
 
+import copy
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +17,9 @@ from ..._describe import files
 from ..._describe.inputs import describe, resolved
 from ..._digest import store
 from ..._digest.digest import BlockDigest, OpenBlock, Workspace, read_input
+from ..._ensemble import Ensemble
 from ..._errors import InputError
+from ..._features.model import Model
 from ..._options import InputOptions
 from ..._read.description import Description, Overview
 from .. import tasks
@@ -27,23 +30,28 @@ from .engine import DaskEngine, current_client, opaque
 PARTITION_BYTES, MOST_PER_CORE, MOST_PARTITIONS = 1 << 30, 4, 128
 
 
+def members_of(probs: object) -> list[Any]:
+    return probs.members if isinstance(probs, Ensemble) else [probs]
+
+
 class _Chunk:
     """The same rows of each Dask collection."""
 
     def __init__(self, options: InputOptions, check_alignment: bool, span: range, values: dict[str, Any]) -> None:
         self.options, self._check_alignment, self._span, self._values = options, check_alignment, span, values
+        self._model: Model | None = None
 
     def describe(self, check_sample: bool = False) -> Description:
         values = dict(self._values)
         labels, probs = values.pop("labels", None), values.pop("probs")
-        if probs.shape[0] != len(self._span):
+        if any(member.shape[0] != len(self._span) for member in members_of(probs)):
             raise tasks.changed_error()
         options = replace(self.options, **values)
         described = describe(labels, probs, options, check_sample=check_sample, check_alignment=self._check_alignment)
         return replace(described, first_row=self._span.start)
 
     def blocks(self, fingerprints: list[int]) -> Iterator[OpenBlock]:
-        description = self.describe()
+        description = self._model.describe(self.describe()) if self._model else self.describe()
         workspace = Workspace(store.Store(store.BUDGET), description.n_threads)
         for block in read_input(description, workspace, make_digest=False):
             fingerprints.append(tasks.fingerprint(block))
@@ -51,6 +59,11 @@ class _Chunk:
 
     def after(self, digests: tuple[BlockDigest, ...]) -> "_Chunk":
         return self
+
+    def predicting(self, model: Model) -> "_Chunk":
+        chunk = copy.copy(self)
+        chunk._model = model
+        return chunk
 
 
 def _spans(sizes: list[int]) -> list[range]:
@@ -115,8 +128,25 @@ def _divided(value: Any, name: str, sizes: list[int]) -> list[Delayed]:
     return array.rechunk((tuple(sizes), *array.shape[1:])).to_delayed().ravel().tolist()
 
 
+def _row_options(options: InputOptions) -> dict[str, Any]:
+    """The options that have a value for each row."""
+    given = {name: getattr(options, name, None) for name in ("ids", "top_classes", "fold_by")}
+    names_column = isinstance(given["fold_by"], str) and not files.looks_like_path(given["fold_by"])
+    return {
+        name: value for name, value in given.items() if value is not None and not (name == "fold_by" and names_column)
+    }
+
+
+def _without_rows(options: InputOptions) -> InputOptions:
+    return replace(options, **dict.fromkeys(_row_options(options)))  # type: ignore[arg-type]
+
+
 def _divided_probs(labels: object, probs: object, options: InputOptions) -> tuple[list[Delayed], list[int]]:
     """The partitions of the probabilities that have rows, and how many each has."""
+    if isinstance(probs, Ensemble):
+        first, sizes = _divided_probs(labels, probs.members[0], options)
+        others = (_divided(member, "a member of the Ensemble", sizes) for member in probs.members[1:])
+        return [delayed(Ensemble)(list(each), probs.weights) for each in zip(first, *others, strict=True)], sizes
     if hasattr(probs, "columns"):
         if not dask.is_dask_collection(probs):
             raise InputError("pred_probs is a local table, and the labels are in Dask. Use dask.dataframe.from_pandas.")
@@ -126,7 +156,7 @@ def _divided_probs(labels: object, probs: object, options: InputOptions) -> tupl
     if (labels is None or isinstance(labels, np.ndarray | da.Array)) and options.top_classes is None:
         # Only for its checks of the shapes: the messages for whole arrays say more than those for a chunk.
         whole = _as_array(labels, "labels") if isinstance(labels, da.Array) else labels
-        describe(whole, matrix, replace(options, ids=None, id_col=None), check_sample=False)
+        describe(whole, matrix, replace(_without_rows(options), id_col=None), check_sample=False)
     lengths = (matrix.rechunk(("auto", -1)) if max(matrix.numblocks[1:], default=1) > 1 else matrix).chunks[0]
     sizes = [int(length) for length in lengths if length]
     return _divided(matrix, "pred_probs", sizes) if sizes else [], sizes
@@ -137,14 +167,17 @@ def _describe_first(chunk: _Chunk) -> tuple[InputOptions, Overview] | InputError
         description = chunk.describe(check_sample=True)
     except InputError as error:
         return error
-    return replace(resolved(description, chunk.options), n_classes=description.n_classes), description.overview
+    options = resolved(description, chunk.options)
+    return options if description.holds_features else replace(
+        options, n_classes=description.n_classes
+    ), description.overview
 
 
 def from_collections(labels: object, probs: object, options: InputOptions, check_alignment: bool) -> DaskEngine:
     pieces, sizes = _divided_probs(labels, probs, options)
     if not sizes:
         raise InputError("There are no rows: every partition is empty.")
-    others = {"labels": labels, "ids": options.ids, "top_classes": options.top_classes}
+    others = {"labels": labels} | _row_options(options)
     others = {name: value for name, value in others.items() if value is not None and value is not probs}
     divided = {"probs": pieces} | {name: _divided(value, name, sizes) for name, value in others.items()}
 
@@ -155,10 +188,13 @@ def from_collections(labels: object, probs: object, options: InputOptions, check
             for index, span in enumerate(_spans(sizes))
         ]
 
-    described = delayed(_describe_first)(chunks(replace(options, ids=None, top_classes=None))[0]).compute()
+    described = delayed(_describe_first)(chunks(_without_rows(options))[0]).compute()
     if isinstance(described, InputError):
         raise described
     options, overview = described
-    client, collections = current_client(), list(filter(dask.is_dask_collection, [probs, *others.values()]))
+    client, collections = (
+        current_client(),
+        list(filter(dask.is_dask_collection, [*members_of(probs), *others.values()])),
+    )
     holds_futures = bool(client and client.futures_of(collections))
     return DaskEngine(chunks(options), sizes, overview._replace(n_rows=sum(sizes)), False, holds_futures)

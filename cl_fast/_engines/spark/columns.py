@@ -56,10 +56,7 @@ def describe_frame(df: DataFrame, options: InputOptions) -> Description:
     uses = Counter(name.lower() for name in df.columns)  # Spark's names ignore case
     usable = [field.name for field in df.schema if uses[field.name.lower()] == 1 and _is_readable(field.dataType)]
     for name in df.columns:
-        if (
-            name in (options.label_col, options.id_col, options.top_classes_col, options.probs_col)
-            and name not in usable
-        ):
+        if name in (*options.named_columns, options.probs_col) and name not in usable:
             cause = (
                 "is named twice" if uses[name.lower()] > 1 else f"has type {df.schema[name].dataType.simpleString()}"
             )

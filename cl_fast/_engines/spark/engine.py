@@ -6,6 +6,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from ..._digest.digest import InputNeeded, OpenBlock
 from ..._errors import InputError
+from ..._features.model import Model
 from ..._read.description import Overview
 from ..._reduce.base import Outcome, Reduction
 from .. import tasks
@@ -66,9 +68,14 @@ class SparkEngine:
         self._digest, self._persister = digest, persister
         self._extensions: list[Reduction[object]] = []  # the blank reductions that made the digest what it is
 
+    def predicting(self, model: Model) -> "SparkEngine":
+        layout, overview = replace(self.layout, model=model), model.overview(self.overview)
+        return SparkEngine(self.input, None, layout, overview, self.id_type, self._persister)
+
     def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
         extensions = [reduction for reduction in reductions if reduction.extends_digest]
-        keeps = (bool(extensions) or self._digest is None) and not self._persister.is_refused
+        has_digest = not self._persister.is_refused and (self.layout.model or not self.overview.n_features)
+        keeps = bool(has_digest and (extensions or self._digest is None))
         outcomes = None
         if self._digest is not None:
             with suppress(InputNeeded):

@@ -18,6 +18,7 @@ from pyspark import TaskContext
 from ..._describe.inputs import describe
 from ..._digest.digest import BlockDigest, Digest, InputNeeded, OpenBlock, Workspace, read_input, reopen
 from ..._errors import InputError
+from ..._features.model import Model
 from ..._options import InputOptions
 from ..._read.description import Description
 from ..._results.location import Location
@@ -67,11 +68,17 @@ class Layout:
     abandoned: tuple[str, ...] = ()  # the scratch folders of earlier audits
     offsets: tuple[int, ...] = ()  # of each partition; these two are known once the input has been packed
     fingerprints: tuple[int, ...] = ()
+    model: Model | None = None  # once it has been fitted to features
 
     def first_row(self, partition: int, start: int) -> int:
         return self.offsets[min(partition, len(self.offsets) - 1)] + start
 
     def describe(self, table: pa.Table, first_row: int) -> Description:
+        description = self.describe_values(table, first_row)
+        return self.model.describe(description) if self.model else description
+
+    def describe_values(self, table: pa.Table, first_row: int) -> Description:
+        """As they are in the table, be they probabilities or features."""
         options = replace(self.options, threads=self.options.threads or TaskContext.get().cpus())
         description = replace(describe(table, None, options, check_sample=False), first_row=first_row)
         if not self.by_id:
@@ -86,7 +93,9 @@ class Layout:
     def fingerprint(self, table: pa.Table, start: int) -> int:
         """A hash of the rows. Input that is refused is left for the pass to explain."""
         try:
-            return sum(map(tasks.fingerprint, self.read(self.describe(table, start), False))) % tasks.FINGERPRINTS
+            return (
+                sum(map(tasks.fingerprint, self.read(self.describe_values(table, start), False))) % tasks.FINGERPRINTS
+            )
         except InputError:
             return 0
 
@@ -121,9 +130,13 @@ class Layout:
         if not all(self.is_unchanged(*each) for each in seen.items()):  # Spark lost rows, and made them again
             raise tasks.changed_error()
 
+    def partition(self, pack: Pack) -> Partition:
+        partition: Partition = pickle.loads(pack.data)
+        return partition.predicting(self.model) if self.model and partition.description.holds_features else partition
+
     def blocks(self, pack: Pack, make_digest: bool = False) -> Iterator[OpenBlock]:
         if pack.holds == FILES:
-            yield from pickle.loads(pack.data).blocks()
+            yield from self.partition(pack).blocks()
         elif pack.holds == INPUT:
             blocks = self.read(self.describe(pack.data, self.first_row(pack.partition, pack.start)), make_digest)
             yield from _with_ids(blocks) if make_digest else blocks
@@ -159,15 +172,16 @@ def _pickled(blocks: Iterable[BlockDigest], layout: Layout) -> bytes:
 
 
 def _first_digest(layout: Layout, pack: Pack) -> tuple[Pack, int | None]:
-    """Also gives the number of classes. Input that is refused is left for the first pass to explain."""
+    """Also gives the number of classes, or of features. Input that is refused is left for the first pass to explain."""
     try:
         description = layout.describe(pack.data, pack.start)
-        blocks = list(_with_ids(layout.read(description, make_digest=True)))
+        blocks = list(layout.read(description, make_digest=True))
         fingerprint = sum(map(tasks.fingerprint, blocks)) % tasks.FINGERPRINTS
+        kept = [] if description.holds_features else [block.digest for block in _with_ids(iter(blocks))]
     except InputError:
         return pack._replace(holds=DIGEST, data=pickle.dumps(None)), None
-    data = _pickled((block.digest for block in blocks), layout)
-    return pack._replace(fingerprint=fingerprint, holds=DIGEST, data=data), description.n_classes
+    width = description.overview.n_features or description.n_classes
+    return pack._replace(fingerprint=fingerprint, holds=DIGEST, data=_pickled(kept, layout)), width
 
 
 def digest_frame(layout: Layout, batches: Batches) -> Batches:
@@ -203,7 +217,7 @@ def pack_files(partitions: list[bytes], batches: Batches) -> Batches:
 def _feed_and_keep(layout: Layout, task: tasks.Task, pack: Pack) -> Pack:
     """Returns the pack with the new digest."""
     if pack.holds == FILES:
-        partition: Partition = pickle.loads(pack.data)
+        partition = layout.partition(pack)
         return pack._replace(data=pickle.dumps(partition.after(task.feed(partition.blocks()))))
     return pack._replace(holds=DIGEST, data=_pickled(task.feed(layout.blocks(pack, make_digest=True)), layout))
 

@@ -16,7 +16,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 
 from ..._describe.inputs import describe, resolved
 from ..._errors import InputError
-from ..._options import InputOptions
+from ..._options import FeatureOptions, InputOptions
 from ..._read.arrow.ids import ids_at
 from ..._read.arrow.values import is_text
 from ..._read.parts import Column, ColumnReader
@@ -33,6 +33,8 @@ TASK_BYTES = 1 << 30
 def from_frame(df: DataFrame, options: InputOptions) -> SparkEngine:
     if options.ids is not None or options.top_classes is not None:
         raise InputError("With a DataFrame, ids and top classes are columns: pass id_col or top_classes_col.")
+    if isinstance(options, FeatureOptions) and not isinstance(options.fold_by, str | None):
+        raise InputError("With a DataFrame, fold_by is the name of a column.")
     description, persister = columns.describe_frame(df, options), Persister()
     options, overview = resolved(description, options), description.overview
     id_type = df.schema[options.id_col].dataType if options.id_col else None
@@ -49,9 +51,11 @@ def from_frame(df: DataFrame, options: InputOptions) -> SparkEngine:
     sizes = [facts.n_rows if facts else 0 for facts in partitions]
     fingerprints = tuple(facts.fingerprint % tasks.FINGERPRINTS if facts else 0 for facts in partitions)
     width = max(facts.n_classes or 0 for facts in partitions if facts)  # 0 if every pack was refused
-    options = replace(options, n_classes=width or options.n_classes)
-    layout = replace(layout, options=options, offsets=tuple(accumulate(sizes, initial=0)), fingerprints=fingerprints)
+    layout = replace(layout, offsets=tuple(accumulate(sizes, initial=0)), fingerprints=fingerprints)
     overview = overview._replace(n_rows=sum(sizes), n_classes=max(width, 2))
+    if description.holds_features:  # their digest is made once there is a model
+        return SparkEngine(selected, None, layout, overview._replace(n_features=max(width, 1)), id_type, persister)
+    layout = replace(layout, options=replace(options, n_classes=width or options.n_classes))
     digest = None if persister.is_refused else packed.select(*Pack._fields)
     return SparkEngine(selected, digest, layout, overview, id_type, persister)
 

@@ -1,0 +1,83 @@
+"""Shrunk linear discriminants for each fold, in closed form from the moments."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._errors import InputError
+from .folds import N_FOLDS
+from .moments import Moments
+
+# A smaller class gets no probability. Its threshold would be about 0, and would draw in the rows of all other classes.
+FEWEST_ROWS = N_FOLDS
+ABSENT = -1e4  # the logit of a class that a fold's model cannot know, which the softmax turns into 0
+
+
+class Axes(NamedTuple):
+    """The principal axes of the standardised features. No label goes into them, so all folds share them."""
+
+    mean: np.ndarray  # less the moments' centre
+    rotation: np.ndarray  # [feature, axis], with the scaling in it
+    variances: np.ndarray
+
+    @classmethod
+    def of(cls, moments: Moments) -> "Axes":
+        n_rows = moments.sizes.sum()
+        mean, squares = moments.sums.sum(axis=(0, 1)) / n_rows, moments.gram.diagonal() / n_rows
+        if not np.isfinite(moments.gram).all():
+            raise InputError("Some features are too large to square in float32. Scale them to below 1e15.")
+        variances = squares - mean**2
+        varies = variances > 1e-5 * squares  # less is rounding
+        scales = varies / np.sqrt(np.where(varies, variances, 1))
+        variances, rotation = np.linalg.eigh((moments.gram / n_rows - np.outer(mean, mean)) * np.outer(scales, scales))
+        return cls(mean, rotation * scales[:, None], np.maximum(variances, 0))
+
+
+class Linear(NamedTuple):
+    """A model for each fold, on the axes. The classes' log priors are not in it."""
+
+    weights: np.ndarray  # [fold, axis, class]
+    biases: np.ndarray  # [fold, class]
+
+    def scaled(self, factor: float) -> "Linear":
+        return Linear(self.weights * np.float32(factor), self.biases * np.float32(factor))
+
+    def toward(self, other: "Linear", share: float) -> "Linear":
+        return Linear(*(mine + (theirs - mine) * np.float32(share) for mine, theirs in zip(self, other, strict=True)))
+
+    def held_out(self, rows: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """Each row's logits by its own fold's model."""
+        logits = np.empty((len(rows), self.biases.shape[1]), np.float32)
+        for fold in range(N_FOLDS):
+            logits[folds == fold] = rows[folds == fold] @ self.weights[fold] + self.biases[fold]
+        return logits
+
+
+class Discriminants:
+    def __init__(self, moments: Moments, axes: Axes) -> None:
+        self._variances, self._n_rows = axes.variances, moments.sizes.sum()
+        others = [np.arange(N_FOLDS) != fold for fold in range(N_FOLDS)]
+        self._sizes = np.array([moments.sizes[each].sum(axis=0) for each in others])
+        # Summed, and not taken off a total, so that a fold's own labels do not even move the rounding.
+        self._means = [
+            ((moments.sums[each].sum(axis=0) - np.outer(sizes, axes.mean)) / np.maximum(sizes, 1)[:, None])
+            @ axes.rotation
+            for each, sizes in zip(others, self._sizes, strict=True)
+        ]
+        self.priors = (self._sizes + 0.5) / (self._sizes + 0.5).sum(axis=1, keepdims=True)
+        is_known = (self._sizes > 0) & (moments.sizes.sum(axis=0) >= FEWEST_ROWS)
+        self.log_priors = np.where(is_known, np.log(self.priors), ABSENT).astype(np.float32)
+
+    def shrunk(self, shrinkage: float) -> Linear:
+        """The covariance within classes is the total, plus `shrinkage` on each axis, less that between the means."""
+        scales, weights, biases = (self._variances + shrinkage) ** -0.5, [], []
+        for unscaled, sizes in zip(self._means, self._sizes, strict=True):
+            means = unscaled * scales
+            weighted, (n_classes, n_axes) = means * (sizes / self._n_rows)[:, None], means.shape
+            if n_axes <= n_classes:
+                solved = np.linalg.solve(np.eye(n_axes) - means.T @ weighted, means.T).T
+            else:  # the same, by a smaller system
+                solved = np.linalg.solve(np.eye(n_classes) - means @ weighted.T, means)
+            weights.append((solved * scales).T.astype(np.float32))
+            biases.append(-0.5 * (solved * means).sum(axis=1))
+        return Linear(np.ascontiguousarray(weights), np.array(biases, np.float32))

@@ -1,0 +1,55 @@
+"""Which fold each row is in. That follows from the seed and the row's number or group, and never from a label."""
+
+import numpy as np
+import xxhash
+
+from .._read import arrow
+from .._read.blocks import numbering_of
+from .._read.description import Description
+from .._read.parts import ColumnReader, Piece
+
+N_FOLDS = 5
+
+
+def mixed(keys: np.ndarray, seed: int) -> np.ndarray:
+    """A hash of each key, by SplitMix64's steps."""
+    bits = (keys.astype(np.uint64) + np.uint64(xxhash.xxh3_64_intdigest(str(seed).encode()))) * 0x9E3779B97F4A7C15
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB
+    return bits ^ bits >> 31
+
+
+def row_numbers(description: Description, span: range) -> np.ndarray:
+    numbering = numbering_of(description, span)
+    return numbering.given if len(numbering.given) else np.arange(len(span)) + numbering.first_row
+
+
+def _key_of(group: object) -> int:
+    """A number has one key, whether a file holds it as an integer, a float or text."""
+    text = str(int(group) if isinstance(group, float) and group.is_integer() else group).strip()
+    if text.removeprefix("-").isdecimal() and len(text) <= 20:
+        return int(text) % 2**64
+    return xxhash.xxh3_64_intdigest(text.encode(errors="backslashreplace"))
+
+
+def _group_keys(piece: Piece, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """A key for each row, and whether it has a group."""
+    if isinstance(piece, np.ndarray) and piece.dtype.kind in "iu":
+        return piece.reshape(-1).astype(np.uint64), np.ones(len(piece), bool)
+    with arrow.values.reading(name):
+        values = arrow.values.from_values(piece.reshape(-1), name) if isinstance(piece, np.ndarray) else piece
+        if str(values.type).startswith(("int", "uint")) and not values.null_count:
+            return _group_keys(values.to_numpy(), name)
+        groups, places = arrow.values.dictionary_of(values)
+    is_group = np.array([group is not None and group == group and group != "" for group in groups] + [False])
+    return np.array([*map(_key_of, groups), 0], np.uint64)[places], is_group[places]
+
+
+def folds_of(description: Description, span: range, groups: ColumnReader | None, seed: int) -> np.ndarray:
+    """A row without a group goes by its number."""
+    hashes = mixed(row_numbers(description, span), seed)
+    if groups is not None:
+        pieces = [_group_keys(piece, groups.column.name) for piece in groups.batches(span)]
+        keys, has_group = map(np.concatenate, zip(*pieces, strict=True))
+        hashes = np.where(has_group, mixed(keys, seed), hashes)
+    return (hashes % N_FOLDS).astype(np.int8)

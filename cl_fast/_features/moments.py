@@ -1,0 +1,117 @@
+"""All that the model needs of the features, from one pass: their moments, and a bounded sample."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._digest.digest import OpenBlock
+from .._kernels.features import add_finite_rows
+from .._read import matrices
+from .._read.labels import LabelCoder
+from .._reduce.base import Reduction
+from .folds import N_FOLDS, folds_of, mixed, row_numbers
+from .model import centred
+
+GRAM_ROWS = 2048  # that are gathered for one product, at least
+
+
+class Sample(NamedTuple):
+    rows: np.ndarray  # less the centre
+    labels: np.ndarray
+    folds: np.ndarray
+    hashes: np.ndarray  # which give the rows a random order that is the same on every engine
+
+
+class Moments(NamedTuple):
+    """Of the labelled rows, about `centre`."""
+
+    centre: np.ndarray
+    gram: np.ndarray
+    sums: np.ndarray  # [fold, class, feature]
+    sizes: np.ndarray  # [fold, class]
+    samples: list[Sample]
+
+    def about(self, centre: np.ndarray) -> "Moments":
+        """The same moments about another centre."""
+        shift, total = self.centre - centre, self.sums.sum(axis=(0, 1))
+        gram = self.gram + np.outer(total + self.sizes.sum() * shift, shift)
+        gram += np.outer(shift, total)
+        samples = [sample._replace(rows=sample.rows + shift.astype(np.float32)) for sample in self.samples]
+        return Moments(centre, gram, self.sums + self.sizes[..., None] * shift, self.sizes, samples)
+
+
+class GatherMoments(Reduction["GatherMoments"]):
+    """Unlike other reductions it sums floats, so the order of the blocks moves its last digits."""
+
+    title = "Fitting"
+
+    def __init__(self, coder: LabelCoder, n_classes: int, seed: int, sample_share: float) -> None:
+        self._coder, self._n_classes, self._seed = coder, n_classes, seed
+        self._highest_hash = np.uint64(min(int(sample_share * 2**64), 2**64 - 1))
+        self.moments: Moments | None = None
+        self.has_bad_rows = False
+        self._waiting, self._n_waiting = np.empty((0, 0), np.float32), 0
+
+    def _start(self, piece: np.ndarray, name: str) -> Moments:
+        """Products about a centre near the rows lose no digits to an offset."""
+        rows = matrices.as_floats(matrices.filled(piece[:64]), name).astype(np.float64)
+        rows = rows.reshape(len(rows), -1)
+        rows = rows[(abs(rows) < 1e38).all(axis=1)]
+        centre = np.median(rows, axis=0).astype(np.float32) if len(rows) else np.zeros(rows.shape[1])
+        sizes, width = np.zeros((N_FOLDS, self._n_classes), np.int64), len(centre)
+        return Moments(centre.astype(np.float64), np.zeros((width, width)), np.zeros((*sizes.shape, width)), sizes, [])
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        reader, span = block.input.reader, block.digest.span
+        description, codes = reader.description, self._coder.read(reader.columns["labels"], span)
+        piece, name = reader.columns["probs"].read(span), description.probs.name
+        moments = self.moments = self.moments or self._start(piece, name)
+        classes = codes.classes.astype(np.int64)
+        chosen = np.flatnonzero((classes >= 0) & (classes < self._n_classes))
+        labels, folds = classes[chosen], folds_of(description, span, reader.columns.get("groups"), self._seed)[chosen]
+
+        rows = centred(piece, name, chosen, moments.centre, self._room(len(chosen), len(moments.centre)))
+        groups, is_finite = folds.astype(np.int64) * self._n_classes + labels, np.empty(len(rows), np.bool_)
+        add_finite_rows(rows, groups, moments.sums.reshape(moments.sizes.size, -1), is_finite)
+        moments.sizes[:] += np.bincount(groups[is_finite], minlength=moments.sizes.size).reshape(N_FOLDS, -1)
+        self.has_bad_rows |= len(chosen) + codes.n_ignored < len(span)
+        self.has_bad_rows |= not (description.skip_invalid or is_finite.all())
+
+        hashes = mixed(row_numbers(description, span)[chosen], self._seed + 1)
+        taken = np.flatnonzero((hashes <= self._highest_hash) & is_finite)
+        if len(taken):
+            moments.samples.append(Sample(rows[taken], labels[taken], folds[taken], hashes[taken]))
+        return block
+
+    def _room(self, count: int, width: int) -> np.ndarray:
+        """Rows wait until there are enough for a product that costs more than adding it."""
+        if self._n_waiting + count > len(self._waiting):
+            self._multiply()
+        if count > len(self._waiting):
+            self._waiting = np.empty((max(count, GRAM_ROWS), width), np.float32)
+        self._n_waiting += count
+        return self._waiting[self._n_waiting - count : self._n_waiting]
+
+    def _multiply(self) -> None:
+        if self.moments and self._n_waiting:
+            rows, self._n_waiting = self._waiting[: self._n_waiting], 0
+            with np.errstate(over="ignore", invalid="ignore"):  # the fit refuses features that are too large
+                self.moments.gram[:] += rows.T @ rows
+
+    def finish(self) -> Self:
+        self._multiply()
+        self._waiting = np.empty((0, 0), np.float32)
+        return self
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self.finish())
+
+    def merge(self, other: Self) -> None:
+        mine, theirs = self.finish().moments, other.finish().moments
+        self.has_bad_rows |= other.has_bad_rows
+        if mine and theirs:
+            theirs = theirs.about(mine.centre)
+            sums = mine.gram + theirs.gram, mine.sums + theirs.sums, mine.sizes + theirs.sizes
+            self.moments = Moments(mine.centre, *sums, mine.samples + theirs.samples)
+        else:
+            self.moments = mine or theirs

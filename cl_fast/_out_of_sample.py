@@ -1,0 +1,102 @@
+"""`out_of_sample_probs`, on one machine."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ._describe.features import choose_values
+from ._describe.inputs import describe
+from ._digest.digest import OpenBlock
+from ._engines.local import LocalEngine
+from ._errors import InputError
+from ._features.cross_validation import cross_validated
+from ._options import ClassNames, Data, FeatureOptions, IgnoreLabel, InputOptions, OnInvalid, PathLike, Progress
+from ._read import matrices
+from ._read.description import Description
+
+
+def out_of_sample_probs(
+    labels: Data | None,
+    features: Data | None = None,
+    out: PathLike | None = None,
+    *,
+    fold_by: Data | None = None,
+    seed: int = 0,
+    class_names: ClassNames | None = None,
+    n_classes: int | None = None,
+    label_col: str | None = None,
+    features_col: str | Sequence[str] | None = None,
+    id_col: str | None = None,
+    ignore_label: IgnoreLabel = (),
+    on_invalid: OnInvalid = "raise",
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> np.ndarray:
+    """The cross-validated float32 probabilities that `audit(labels, features=...)` goes by. It describes the options.
+
+    The columns are in the order of `class_names`. Without them, labels that count from 0 are column numbers, and any
+    others are sorted. Unlabelled rows get probabilities too, and rows that were skipped get NaN.
+
+    Parameters
+    ----------
+    out : path
+        A .npy file to write, a block at a time. The result is then a read-only memory map of it.
+    """
+    if features is None and features_col is None:
+        raise InputError("Pass features, or a table with features_col.")
+    options = InputOptions(
+        class_names=class_names,
+        n_classes=n_classes,
+        label_col=label_col,
+        id_col=id_col,
+        ignore_label=ignore_label,
+        on_invalid=on_invalid,
+        threads=threads,
+    )
+    features, options = choose_values(None, options, features, features_col, fold_by, seed)
+    assert isinstance(options, FeatureOptions)
+    description = describe(labels, features, options, check_alignment=True)
+    path = None if out is None else _checked_path(out, description)
+    engine = cross_validated(LocalEngine(description, progress, single_pass=True), options, threads)
+    shape = engine.overview.n_rows, engine.overview.n_classes
+    if path is None:
+        return engine.fill(np.empty(shape, np.float32), _copy_probs, "Probabilities")
+    draft = path.with_name(f".cl_fast-draft-{uuid.uuid4().hex}")
+    try:
+        _write(engine, draft, shape)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return np.lib.format.open_memmap(path, "r")
+
+
+def _checked_path(out: PathLike, description: Description) -> Path:
+    path = Path(out).expanduser()
+    if "://" in os.fspath(out) or path.suffix != ".npy" or path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"Cannot write {out}. Pass a path that ends in .npy, in a folder on this machine that exists.")
+    inputs = (stamp.path for stamp in description.stamps if not stamp.filesystem)
+    if path.exists() and any(os.path.exists(each) and path.samefile(each) for each in inputs):
+        raise InputError(f"{out} is part of the input. Write the probabilities to another file.")
+    return path
+
+
+def _probs_of(block: OpenBlock) -> np.ndarray:
+    return matrices.values_of(block.whole().rows).reshape(block.n_rows, -1)
+
+
+def _copy_probs(block: OpenBlock, probs: np.ndarray) -> None:
+    probs[:] = _probs_of(block)
+
+
+def _write(engine: LocalEngine, path: Path, shape: tuple[int, int]) -> None:
+    """Unlike a memory map, a write keeps nothing resident and reports a full disk."""
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": np.dtype("f4").str, "fortran_order": False, "shape": shape}
+        )
+        file.writelines(probs.data for probs in engine.map(_probs_of, "Probabilities"))
+        file.flush()
+        os.fsync(file.fileno())

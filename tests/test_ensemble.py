@@ -1,0 +1,93 @@
+"""An ensemble against the mean that NumPy takes."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import METHODS, assert_same, cli, lib, members
+
+import cl_fast
+from cl_fast import Ensemble, InputError
+
+LABELS, (A, B), MEAN = members(4000, 5)
+WEIGHTS = [3, 1]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("n_classes", [5, 80])
+def test_the_weighted_mean(method, n_classes, shrink):
+    labels, probs, mean = members(4000, n_classes)
+    expected = cl_fast.audit(labels, mean, method=method)
+    shrink(900)
+    assert_same(cl_fast.audit(labels, Ensemble(probs, WEIGHTS), method=method, threads=2), expected)
+
+
+def test_each_members_logits_get_their_own_softmax():
+    result = cl_fast.audit(LABELS, Ensemble([np.log(A) + 5, np.log(B)], WEIGHTS), logits=True)
+    np.testing.assert_allclose(result.thresholds, cl_fast.audit(LABELS, MEAN).thresholds, rtol=1e-5)
+
+
+def test_members_of_any_form(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    expected = cl_fast.audit(LABELS, MEAN)
+    for name, probs, borders in (("a", A, [1000, 3000]), ("b", B, [7, 2000])):
+        for index, shard in enumerate(np.split(probs, borders)):
+            np.save(f"{name}-{index}.npy", shard)
+        pq.write_table(pa.table({"label": LABELS, "p": list(probs)}), f"{name}.parquet", row_group_size=600)
+    table = pa.table({"label": LABELS, "a": list(A), "b": list(B)})
+    for arguments, options in (
+        ((LABELS, Ensemble(["a-*.npy", "b-*.npy"], WEIGHTS)), {}),
+        ((LABELS, Ensemble(["a-*.npy", "b.parquet", A * np.nan], [*WEIGHTS, 0])), {}),
+        ((LABELS, Ensemble([lib("scipy.sparse").csr_array(A), B.astype(float)], WEIGHTS)), {}),
+        ((Ensemble(["a.parquet", "b.parquet"], WEIGHTS),), {}),
+        ((table,), {"probs_col": Ensemble(["a", "b"], WEIGHTS)}),
+    ):
+        assert_same(cl_fast.audit(*arguments, **options), expected)
+    assert np.array_equal(cl_fast.filter.find_label_issues(LABELS, Ensemble([A, B], WEIGHTS)), expected.mask)
+    np.save("labels.npy", LABELS)
+    flags = "--ensemble", "a-*.npy", "--weight", 3, "--ensemble", "b-*.npy", "--weight", 1
+    assert json.loads(cli("audit", "--labels", "labels.npy", *flags, "--json").stdout) == expected.summary
+
+
+def test_columns_are_matched_by_name():
+    names = np.array(list("vwxyz"))
+    a, b = (dict(zip(names, probs.T, strict=True)) for probs in (A, B))
+    result = cl_fast.audit(names[LABELS], Ensemble([pa.table(a), pa.table(dict(reversed(b.items())))], WEIGHTS))
+    assert_same(result, cl_fast.audit(names[LABELS], MEAN, class_names=names))
+    with pytest.raises(InputError, match="has the classes 'q'"):
+        cl_fast.audit(names[LABELS], Ensemble([pa.table(a), pa.table(b).rename_columns(list("vwxyq"))]))
+
+
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (0, "all zero"), (-0.02, r"in \[0, 1\]")])
+def test_the_mean_hides_no_bad_row(value, message):
+    bad = B.copy()
+    bad[7] = value
+    with pytest.raises(InputError, match=message):
+        cl_fast.audit(LABELS, Ensemble([A, bad], [99, 1]))
+    if not value < 0:
+        assert cl_fast.audit(LABELS, Ensemble([bad, A]), on_invalid="skip").n_skipped == 1
+
+
+def test_members_must_agree():
+    ids = np.arange(4000)
+    a, b = pa.table({"id": ids, "p": list(A)}), pa.table({"id": ids[::-1], "p": list(B)})
+    for options in ({}, {"id_col": "id", "check_alignment": False}):
+        with pytest.raises(InputError, match="ids differ at row 0"):
+            cl_fast.audit(LABELS, Ensemble([a, b]), **options)
+    with pytest.raises(InputError, match="differ at row"):
+        cl_fast.audit(Ensemble([pa.table({"label": labels, "p": list(A)}) for labels in (LABELS, LABELS[::-1])]))
+    with pytest.raises(InputError, match=r"members of the Ensemble differ.*\(4000, 4\)"):
+        cl_fast.audit(LABELS, Ensemble([A, B[:, :4]]))
+    with pytest.raises(InputError, match="lengths differ"):
+        cl_fast.audit(LABELS, Ensemble([A, B[1:]]))
+    for weights in ([1], [1, -1], [0, 0], [1, np.nan], "ab"):
+        with pytest.raises(InputError, match="weights"):
+            Ensemble([A, B], weights)
+
+
+def test_a_member_that_changes_is_refused(tmp_path):
+    np.save(path := tmp_path / "b.npy", B)
+    with pytest.raises(InputError, match="changed while"):
+        cl_fast.audit(LABELS, Ensemble([A, path]), progress=lambda step, *_: step == "Flags" and np.save(path, A[1:]))
