@@ -149,7 +149,7 @@ def audit(
         engine = cross_validated(engine, options, threads)
     joint, flagger = _pipeline.run(engine, settings)
     blocks = engine.map(partial(issues_in, flagger, description.ids is not None))
-    issues = Issues(blocks, description.names, expected=joint.n_suspects)
+    issues = Issues(blocks, engine.overview.names, expected=joint.n_suspects)
     flags = LocalFlags(issues, joint.calibrated, engine.scores(flagger.scorer) if scores else None)
     return Result.of(engine.overview, settings, joint, flags)
 

@@ -4,13 +4,14 @@ import importlib.util
 import re
 import shutil
 import sys
+from difflib import SequenceMatcher
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
-from support import ROOT, python
+from support import EVAL, ROOT, lib, outside, python
 
 import cl_fast
 from cl_fast._synthetic import planted
@@ -29,6 +30,7 @@ def folder(tmp_path):
     names, ids = ["cat", "dog", "fox"], [f"{row}.png" for row in range(3000)]
     np.save(tmp_path / "labels.npy", labels)
     np.save(tmp_path / "pred_probs.npy", probs)
+    np.save(tmp_path / "embeddings.npy", np.log(probs) @ np.random.default_rng(0).standard_normal((3, 16)))
     for index, shard in enumerate(np.array_split(probs, 3)):
         np.save(tmp_path / f"probs-{index}.npy", shard)
     table = pa.table({"path": ids, "label": labels, "probs": probs.tolist()})
@@ -41,18 +43,34 @@ def folder(tmp_path):
     return tmp_path
 
 
+def write_banking77(folder):
+    """As its makers' repository has it."""
+    rows = lib("pandas").read_csv(outside(EVAL / "banking77") / "rows.csv").rename(columns={"label": "category"})
+    for split, part in rows.groupby("split"):
+        part[["text", "category"]].to_csv(folder / f"{split}.csv", index=False)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples(page, folder):
     code = examples(page)
-    for module, sign in (("pyspark", "pyspark"), ("distributed", "dask"), ("jinja2", ".report(")):
+    needs = {"pyspark": "pyspark", "distributed": "dask", "jinja2": ".report(", "sentence_transformers": "Transformer("}
+    for module, sign in needs.items():
         if sign in code and not importlib.util.find_spec(module):
             pytest.skip(f"needs {module}")
     if "pyspark" in code and not shutil.which("java"):
         pytest.skip("needs Java 17")
+    if page.name == "tutorial.md":
+        write_banking77(folder)
     (folder / "example.py").write_text(code, encoding="utf-8")
     spark = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1", "OMP_NUM_THREADS": "1"}
-    assert python("example.py", cwd=folder, PYSPARK_SUBMIT_ARGS="--conf spark.ui.enabled=false pyspark-shell", **spark)
+    printed = python(
+        "example.py", cwd=folder, PYSPARK_SUBMIT_ARGS="--conf spark.ui.enabled=false pyspark-shell", **spark
+    )
+    assert printed
+    if page.name == "tutorial.md":  # another CPU may move a last digit
+        shown = "".join(re.findall(r"^```text\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M))
+        assert SequenceMatcher(None, printed, shown, autojunk=False).ratio() > 0.9
 
 
 def test_each_line_of_the_inputs_table(folder, monkeypatch):

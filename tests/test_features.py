@@ -153,6 +153,7 @@ def test_files_and_tables(expected, tmp_path, monkeypatch):
     result = cl_fast.audit("a.parquet", features_col="e", id_col="id", fold_by="id")
     assert_close(result, expected)
     assert result.class_names == NAMES.tolist()
+    assert result.issues["given_label"].to_pylist() == NAMES[LABELS[result.issues["row"]]].tolist()
     assert "labels from 'label'; features from 'e'; ids from 'id'; groups from 'id'" in str(result)
 
 

@@ -293,7 +293,7 @@ def test_features(spark, tmp_path):
     table = table.append_column("group", pa.array(np.arange(6000) // 3))
     pq.write_table(table, path := tmp_path / "a.parquet", row_group_size=1000)
     for options in ({"fold_by": "group"}, {"seed": 3}):
-        options |= {"features_col": "e", "id_col": "id"}
+        options |= {"label_col": "label", "features_col": "e", "id_col": "id"}
         local = cl_fast.audit(table, **options)
         assert_close(cl_fast.spark.audit(path, **options), local)
         result = cl_fast.spark.audit(spark.createDataFrame(table).repartition(3), **options)

@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from .._audit import audit
+from .._ensemble import Ensemble
 from .._kernels.compiler.jit import THREAD_WORK
 from .._methods import METHODS
 from .._synthetic import planted
@@ -30,3 +31,6 @@ def warm_up(dtypes: Sequence[str], widths: Sequence[int]) -> None:
             run(logits, logits=True, threshold=90)
             with tempfile.TemporaryDirectory(prefix="cl_fast-") as folder:
                 run(probs).save(folder)
+        for threads in (1, 2):
+            audit(labels, features=logits, threads=threads)
+            audit(labels, Ensemble([probs, probs]), threads=threads)

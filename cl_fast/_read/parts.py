@@ -146,7 +146,7 @@ class Column(NamedTuple):
 
     def partition(self, span: range) -> "Column":
         """The same column, knowing only the parts that hold these rows."""
-        first, last = self.index_at(span.start), self.index_at(span.stop - 1)
+        first, last = self.index_at(span.start), self.index_at(max(span.stop - 1, span.start))
         return self._replace(parts=self.parts[first : last + 1], borders=self.borders[first : last + 2])
 
     def peek(self, start: int, count: int) -> Piece:

@@ -27,6 +27,7 @@ REPORT_FILE, REPORT_MARK = "report.html", b'<meta name="generator" content="cl_f
 HIDDEN = ".cl_fast-"
 STAGING, LOCK_FILE = f"{HIDDEN}staging-", f"{HIDDEN}lock"
 FORMAT_1_STAGING = f"{HIDDEN}committed"  # holds the summary too, after a kill
+SUMMARY_ATTEMPTS = 5
 STARTED_FILE, FINISHED_FILE, ABANDONED_SECONDS = "started", "finished", 24 * 3600
 
 
@@ -36,10 +37,15 @@ def checksum_of(summary: Mapping[str, object]) -> str:
 
 
 def _summary_in(file: Location) -> dict[str, object] | None:
-    with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
-        values = json.loads(file.read())
-        if isinstance(values, dict) and values.get("format") == FORMAT:
-            return values
+    # A store is asked for a file's size and then for its bytes, so one that is replaced in between comes cut short.
+    for _ in range(1 if file.local else SUMMARY_ATTEMPTS):
+        try:
+            values = json.loads(file.read())
+        except ValueError:
+            continue
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return None
+        return values if isinstance(values, dict) and values.get("format") == FORMAT else None
     return None
 
 
