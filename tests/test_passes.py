@@ -1,6 +1,7 @@
 """How many passes an audit makes, and how much of the input they read. Spark's are counted in test_spark.py."""
 
 import pickle
+import threading
 
 import numpy as np
 import pyarrow as pa
@@ -156,3 +157,18 @@ def test_partitions_start_at_row_groups_that_are_near(tmp_path):
         pq.write_table(table, tmp_path / "b.parquet", row_group_size=group_rows)
         partitions = divide(describe(tmp_path / "b.parquet", None, InputOptions()), 3, lambda: Store(0))
         assert [each.description.span.start for each in partitions] == starts
+
+
+def test_threads_decode_at_the_same_time(tmp_path, monkeypatch, shrink):
+    """Each waits inside its first read until the other is there too."""
+    table = pq.read_table(written(tmp_path, 3)[0])
+    pq.write_table(table, tmp_path / "b.parquet", row_group_size=15_000)
+    both, read = threading.Barrier(2, timeout=20), InputReader.rows
+
+    def meeting(*arguments, **keywords):
+        both.wait()
+        return read(*arguments, **keywords)
+
+    monkeypatch.setattr(InputReader, "rows", meeting)
+    shrink(15_000)
+    assert cl_fast.audit(tmp_path / "b.parquet", threads=2).n_issues > 0

@@ -51,7 +51,7 @@ class LocalEngine:
             self._partitions = [Partition(description, store.Store(budget))]
         else:
             self._partitions = divide(
-                description, count, lambda: store.Store(budget // 2 // count), splits_row_groups=False
+                description, count, lambda: store.Store(budget // 4 // count), splits_row_groups=False
             )
 
     def predicting(self, model: Model) -> "LocalEngine":

@@ -10,7 +10,7 @@ from .compiler.jit import Kernel, inline, not_inlined, share
 from .compiler.simd import WIDTH, load, store
 from .compiler.simd import fused_multiply_add as fma
 from .rows import Dense, hinted_extent, loadable, looked_up, unsigned
-from .scan import READ_AHEAD, Hint
+from .scan import Hint
 
 TILE_VALUES = 2048  # one loop over a tile vectorises even when rows are short
 LOWEST_LOGIT = -80  # this far below the row's largest, a class gets 0: smaller floats are slow to compute with
@@ -31,13 +31,13 @@ def _exp(x: float) -> float:
 
 
 @inline
-def _subtract_largest(rows: Dense, row: int, tile: np.ndarray, offset: int, width: int) -> None:
-    """What it writes past the row's end, the next row writes over."""
+def _subtract_largest(rows: Dense, row: int, later: int, tile: np.ndarray, offset: int, width: int) -> None:
+    """What it writes past the row's end, the next row writes over. The `later` row is prefetched."""
     values, start, count = loadable(rows, row, width)
     best = other_best = simd.splat(values, -np.inf)
     at = 0
     while at + 2 * WIDTH < count:  # two at a time, so that neither waits for the other
-        simd.prefetch(values, start + at + 2 * READ_AHEAD)
+        simd.prefetch(values, later * count + at)
         best = simd.maximum(load(values, start + at), best)
         other_best = simd.maximum(load(values, start + at + WIDTH), other_best)
         at += 2 * WIDTH
@@ -83,7 +83,8 @@ def fill_tile(
 ) -> None:
     """Writes the probabilities of one tile's rows to the start of `probs`. NaN, +inf or only -inf make a row NaN."""
     for row in range(first, stop):
-        _subtract_largest(rows, looked_up(chosen, row), tile, (row - first) * rows.n_classes, width)
+        later = looked_up(chosen, min(row + rows_per_tile(rows), (len(chosen) or rows.n_rows) - 1))
+        _subtract_largest(rows, looked_up(chosen, row), later, tile, (row - first) * rows.n_classes, width)
     _exponentiate(tile, (stop - first) * rows.n_classes)
     for row in range(first, stop):
         offset, (_, count) = (row - first) * rows.n_classes, hinted_extent(rows, row, width)
@@ -108,4 +109,4 @@ def softmax(
 
 
 def blank_tiles(n_threads: int, n_classes: int) -> np.ndarray:
-    return np.zeros((n_threads, max(TILE_VALUES, n_classes) + 4 * WIDTH), np.float32)
+    return np.zeros((n_threads, max(TILE_VALUES, n_classes) + 1024), np.float32)  # a page between threads

@@ -26,7 +26,9 @@ class Kept(NamedTuple):
 
 
 @inline
-def _thin_row(rows: Dense, row: int, columns: np.ndarray, values: np.ndarray, used: int) -> tuple[int, bool]:
+def _thin_row(
+    rows: Dense, row: int, columns: np.ndarray, values: np.ndarray, used: int, prefetches: bool
+) -> tuple[int, bool]:
     """Keeps the row's label, its best rival, and what is above FLOOR, NEAR ahead, or no probability.
 
     A value that is dropped is below every threshold that these rows are used with, and too near the label's to be a
@@ -41,7 +43,8 @@ def _thin_row(rows: Dense, row: int, columns: np.ndarray, values: np.ndarray, us
     floors = simd.splat(source, min(FLOOR, max(label_prob + NEAR * 0.99, 0.0)))
     used += 1
     for offset in range(0, count, MASK_BITS):
-        simd.prefetch(source, start + offset + READ_AHEAD)
+        for at in range(0, MASK_BITS * prefetches, 2 * WIDTH):
+            simd.prefetch(source, start + offset + at + READ_AHEAD)
         bits = 0
         if offset + MASK_BITS <= count:  # a loop of fixed length is unrolled
             for at in range(0, MASK_BITS, WIDTH):
@@ -65,23 +68,24 @@ def _thin_row(rows: Dense, row: int, columns: np.ndarray, values: np.ndarray, us
 
 
 @inline
-def _thin_rows(rows: Dense, first: int, stop: int, shift: int, thread: int, kept: Kept) -> None:
-    """`shift` is the place of the first of `rows` in the block."""
-    columns, values, used = kept.columns[thread], kept.values[thread], kept.filled[thread]
+def _thin_rows(
+    rows: Dense, first: int, stop: int, shift: int, thread: int, kept: Kept, used: int, prefetches: bool
+) -> int:
+    """`shift` is the place of the first of `rows` in the block. Returns the new `used`, or -1."""
+    columns, values = kept.columns[thread], kept.values[thread]
     for row in range(first, stop):
         if used < 0 or used + rows.n_classes + 2 > len(columns):
-            used = -1
-            break
+            return -1
         before = used
-        used, kept.is_close[unsigned(shift + row)] = _thin_row(rows, row, columns, values, used)
+        used, kept.is_close[unsigned(shift + row)] = _thin_row(rows, row, columns, values, used, prefetches)
         kept.counts[unsigned(shift + row)] = used - before
-    kept.filled[thread] = used
+    return used
 
 
 @Kernel
 def thin(thread: int, n_threads: int, rows: Dense, kept: Kept) -> None:
     first, stop = share(thread, n_threads, rows.n_rows)
-    _thin_rows(rows, first, stop, 0, thread, kept)
+    kept.filled[thread] = _thin_rows(rows, first, stop, 0, thread, kept, 0, True)
 
 
 @Kernel
@@ -89,12 +93,14 @@ def thin_logits(thread: int, n_threads: int, logits: Dense, tiles: np.ndarray, b
     """The softmax is made a tile at a time, so that it never leaves the cache."""
     first, stop = share(thread, n_threads, logits.n_rows)
     probs, size, n_classes = buffers[thread], logits.label_size, logits.n_classes
+    used = 0
     for start in range(first, stop, rows_per_tile(logits)):
         count = min(rows_per_tile(logits), stop - start)
         fill_tile(logits, kept.counts[:0], start, start + count, tiles[thread], probs, 0)
         labels = logits.labels[start * size :]
         rows = Dense(labels, size, logits.label_limit, count, n_classes, n_classes, probs, probs, len(probs))
-        _thin_rows(rows, 0, count, start, thread, kept)
+        used = _thin_rows(rows, 0, count, start, thread, kept, used, False)
+    kept.filled[thread] = used
 
 
 @Kernel

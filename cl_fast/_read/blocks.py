@@ -1,6 +1,5 @@
 """Reads a range of rows as a block."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -108,20 +107,25 @@ class BlockInput:
 
     def __init__(self, reader: InputReader, span: range, classes: np.ndarray | None = None) -> None:
         self.reader, self._span, self._classes = reader, span, classes
+        # Not cached_property: in Python 3.11 all instances share its lock, so threads would read in turn.
+        self._codes: Codes | None = None
+        self._block: Block | None = None
 
-    @cached_property
+    @property
     def codes(self) -> Codes:
-        if self._classes is not None:
-            return self.reader.description.coder.from_classes(self._classes)
-        return self.reader.codes(self._span)
+        if self._codes is None and self._classes is not None:
+            self._codes = self.reader.description.coder.from_classes(self._classes)
+        self._codes = self._codes or self.reader.codes(self._span)
+        return self._codes
 
-    @cached_property
+    @property
     def block(self) -> Block:
-        return self.reader.block(self._span, self.codes)
+        self._block = self._block or self.reader.block(self._span, self.codes)
+        return self._block
 
     @property
     def is_read(self) -> bool:
-        return "block" in vars(self)
+        return self._block is not None
 
     def logits(self) -> Block:
         """The block before its softmax."""
