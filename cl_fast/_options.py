@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypedDict
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol, Self, TypedDict
 
 from ._ensemble import Ensemble
 from ._errors import require_choice, require_count
@@ -98,6 +98,14 @@ class InputOptions:
         return "probs_col"
 
     @property
+    def width(self) -> int | None:
+        """How many values a row has, if that is known before any is read."""
+        return self.n_classes
+
+    def with_width(self, width: int) -> Self:
+        return replace(self, n_classes=width)
+
+    @property
     def named_columns(self) -> list[str]:
         """The table columns that have a role besides the values."""
         return [str(name) for name in (self.label_col, self.id_col, self.top_classes_col) if name is not None]
@@ -115,6 +123,14 @@ class FeatureOptions(InputOptions):
 
     fold_by: Data | None = None
     seed: int = 0
+    n_features: int | None = None
+
+    @property
+    def width(self) -> int | None:
+        return self.n_features
+
+    def with_width(self, width: int) -> Self:
+        return replace(self, n_features=width)
 
     @property
     def values_option(self) -> str:

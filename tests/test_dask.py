@@ -245,6 +245,10 @@ def test_features(scheduler, tmp_path):
     assert_close(
         cl_fast.dask.audit(labels, features=da.from_array(features, 1700)), cl_fast.audit(labels, features=features)
     )
+    for index, shard in enumerate(np.split(groups, 4)):
+        pq.write_table(pa.table({"group": shard}), tmp_path / f"groups-{index}.parquet")
+    options = {"label_col": "label", "features_col": "e", "fold_by": str(tmp_path / "groups-*.parquet"), "seed": 3}
+    assert_close(cl_fast.dask.audit(path, **options), expected)
     features[5000] = np.nan
     with pytest.raises(cl_fast.InputError, match=r"features of 1 row \(5000"):
         cl_fast.dask.audit(labels, features=da.from_array(features, (1700, 16)))

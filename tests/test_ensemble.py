@@ -10,6 +10,7 @@ from support import METHODS, assert_same, cli, lib, members
 
 import cl_fast
 from cl_fast import Ensemble, InputError
+from cl_fast._read.arrow.parquet import ParquetTable
 
 LABELS, (A, B), MEAN = members(4000, 5)
 WEIGHTS = [3, 1]
@@ -91,3 +92,14 @@ def test_a_member_that_changes_is_refused(tmp_path):
     np.save(path := tmp_path / "b.npy", B)
     with pytest.raises(InputError, match="changed while"):
         cl_fast.audit(LABELS, Ensemble([A, path]), progress=lambda step, *_: step == "Flags" and np.save(path, A[1:]))
+
+
+def test_a_file_beside_many_shards_is_decoded_once(tmp_path, monkeypatch):
+    pq.write_table(pa.table({"p": pa.FixedSizeListArray.from_arrays(B.ravel(), 5)}), tmp_path / "b.parquet")
+    for index, shard in enumerate(np.split(A, 20)):
+        np.save(tmp_path / f"a-{index}.npy", shard)
+    starts, batches = [], ParquetTable.batches
+    monkeypatch.setattr(ParquetTable, "batches", lambda *given: starts.append(given[2]) or batches(*given))
+    ensemble = Ensemble([tmp_path / "a-*.npy", tmp_path / "b.parquet"], WEIGHTS)
+    assert_same(cl_fast.audit(LABELS, ensemble), cl_fast.audit(LABELS, MEAN))
+    assert set(starts) == {0}

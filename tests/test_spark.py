@@ -300,6 +300,12 @@ def test_features(spark, tmp_path):
         assert_close(result, local)
     flagged = {row.id for row in result.annotate().where("is_label_issue").collect()}
     assert flagged == {row.id for row in result.issues.collect()}
+    df = spark.createDataFrame(table.drop_columns("group")).coalesce(1)
+    failed = df.limit(9).withColumn("e", F.lit(None).cast("array<float>"))
+    options = {"label_col": "label", "features_col": "e", "on_invalid": "skip", "check_alignment": False}
+    assert cl_fast.spark.audit(df.union(failed), **options).n_skipped == 9
+    with pytest.raises(cl_fast.InputError, match="rows of 16 features, and others of 3"):
+        cl_fast.spark.audit(df.union(df.withColumn("e", F.slice("e", 1, 3))), **options)
     assert len(flagged ^ set(local.issues["id"].to_pylist())) <= 2
 
 

@@ -37,7 +37,8 @@ def choose_values(
     return features, FeatureOptions(**vars(replace(options, probs_col=features_col)), fold_by=fold_by, seed=int(seed))
 
 
-def count_features(features: Column) -> int:
+def count_features(features: Column, expected: int | None) -> int:
+    """`expected` is what another partition has."""
     if len(features.shape) > 2:
         raise InputError(f"{features.name} has shape {features.shape}. Pass a flat vector of features for each row.")
     width = features.shape[1] if len(features.shape) == 2 else 1
@@ -46,6 +47,8 @@ def count_features(features: Column) -> int:
             f"{features.name} has {width:,} features, and there must be 1 to {MOST_FEATURES:,}. "
             "Reduce them first, as with scikit-learn's TruncatedSVD."
         )
+    if features.shape[0] and expected not in (None, width):
+        raise InputError(f"{features.name} has rows of {expected:,} features, and others of {width:,}.")
     return width
 
 

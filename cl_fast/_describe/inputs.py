@@ -72,7 +72,7 @@ def describe(
 
     groups = None
     if isinstance(options, FeatureOptions):
-        n_classes, check_sample = max(features.count_features(probs), 2), False
+        n_classes, check_sample = max(features.count_features(probs, options.n_features), 2), False
         shapes.check_same_rows(label_column, probs, "features", allow_empty)
         groups = features.find_groups(options.fold_by, n_rows, [opened_probs, opened_labels])
     else:

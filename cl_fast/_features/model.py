@@ -5,18 +5,23 @@ from functools import partial
 
 import numpy as np
 
+from .._errors import InputError
 from .._kernels.features import centre_rows
 from .._read import matrices
+from .._read.derived import derived_part, kept_open
 from .._read.description import COPIED_VALUES, Description, Overview
 from .._read.labels import LabelCoder
-from .._read.parts import Column, ColumnReader, Part, Piece, RowReader, derived_part
+from .._read.parts import Column, ColumnReader, Part, Piece, RowReader
 from .classes import Classes
 from .folds import N_FOLDS, folds_of
 
 
 def centred(piece: Piece, name: str, chosen: np.ndarray, centre: np.ndarray, out: np.ndarray) -> np.ndarray:
     """The chosen rows of a piece of features, less the centre, at the start of the float32 matrix `out`."""
-    values = matrices.for_kernels(matrices.as_floats(matrices.filled(piece), name))
+    floats = matrices.as_floats(matrices.filled(piece), name)
+    if floats.size != len(floats) * len(centre):
+        raise InputError(f"{name} has rows of {len(centre):,} features, and others of {floats[0].size:,}.")
+    values = matrices.for_kernels(floats)
     centre_rows(values, chosen, centre.astype(f"f{max(values.itemsize, 4)}"), out)
     return out[: len(chosen)]
 
@@ -38,10 +43,11 @@ class Model:
     def describe(self, of_features: Description) -> Description:
         """The same rows, with the model's logits for their values."""
         features, n_classes = of_features.probs, self.classes.n_classes
+        groups = of_features.groups and kept_open(of_features.groups)
 
         def logits_of(part: Part, first_row: int) -> Part:
             span = range(first_row, first_row + part.shape[0])
-            source = of_features.partition(span)
+            source = replace(of_features, groups=groups).partition(span)
             reader = partial(_LogitReader, self, source)
             return derived_part(part.name, span, n_classes, 4, reader, [source.probs, *filter(None, [source.groups])])
 

@@ -12,7 +12,8 @@ from .._kernels import prepare
 from .._kernels.kinds import Fault
 from . import matrices
 from .blocks import faults_of
-from .parts import Column, ColumnReader, Part, RowReader, derived_part
+from .derived import derived_part, kept_open
+from .parts import Column, ColumnReader, Part, RowReader
 
 
 class _Member(NamedTuple):
@@ -46,7 +47,9 @@ class _MeanReader(RowReader):
 def mean_column(columns: Sequence[Column], weights: Sequence[float], n_classes: int, logits: bool) -> Column:
     """It has a part for each stretch of rows in which no member changes its shard."""
     total = math.fsum(weights)
-    members = [_Member(column, weight / total) for column, weight in zip(columns, weights, strict=True) if weight]
+    members = [
+        _Member(kept_open(column), weight / total) for column, weight in zip(columns, weights, strict=True) if weight
+    ]
 
     def part_of(span: range) -> Part:
         within = [member._replace(column=member.column.partition(span)) for member in members]

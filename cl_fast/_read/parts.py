@@ -128,7 +128,7 @@ class Column(NamedTuple):
         return cls(name, (borders[-1], *first.shape[1:]), filled, borders, tuple(headings))
 
     def index_at(self, row: int) -> int:
-        return min(bisect_right(self.borders, row), len(self.parts)) - 1
+        return min(max(bisect_right(self.borders, row), 1), len(self.parts)) - 1
 
     def where(self, row: int) -> str:
         """The row's place, for a message."""
@@ -146,7 +146,7 @@ class Column(NamedTuple):
 
     def partition(self, span: range) -> "Column":
         """The same column, knowing only the parts that hold these rows."""
-        first, last = self.index_at(span.start), self.index_at(max(span.stop - 1, span.start))
+        first, last = self.index_at(span.start), self.index_at(span.stop - 1)
         return self._replace(parts=self.parts[first : last + 1], borders=self.borders[first : last + 2])
 
     def peek(self, start: int, count: int) -> Piece:
@@ -156,24 +156,6 @@ class Column(NamedTuple):
             return next(reader.batches(range(start, min(start + count, self.shape[0])), math.inf))
         finally:
             reader.close()
-
-
-def derived_part(
-    name: str, span: range, width: int, item_size: int, reader: Callable[[], RowReader], sources: Sequence[Column]
-) -> Part:
-    """Rows that are computed from those in `span` of other columns. The first of these has them in one part."""
-    parts = tuple(part for column in sources for part in column.parts)
-    starts = (sources[0].borders[0] + start - span.start for start in parts[0].decoding_offsets)
-    return Part(
-        name,
-        (len(span), width),
-        reader,
-        item_size,
-        needs_decoding=True,
-        is_file=all(part.is_file for part in parts),
-        decoding_offsets=[min(max(start, 0), len(span)) for start in starts],
-        sources=parts,
-    )
 
 
 class ColumnReader:

@@ -129,7 +129,7 @@ def probabilities(
     if is_guessed and holds_labels and options.label_col is None and table.from_text:  # where types do not tell
         taken.append(guess_labels(table, taken))
     chosen = _probability_names(table, options, taken, None if are_features else names)
-    column = column_of(tables, chosen, numeric=True, null_width=options.n_classes or 0)
+    column = column_of(tables, chosen, numeric=True, null_width=options.width or 0)
     if is_guessed and are_features and len(chosen) > 1 and not headings.merely_count(chosen):
         # A stray column could be the labels themselves, or an id that sorts them.
         raise _ask(table, "does not show which columns are features", "features_col")

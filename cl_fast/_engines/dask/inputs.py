@@ -167,10 +167,8 @@ def _describe_first(chunk: _Chunk) -> tuple[InputOptions, Overview] | InputError
         description = chunk.describe(check_sample=True)
     except InputError as error:
         return error
-    options = resolved(description, chunk.options)
-    return options if description.holds_features else replace(
-        options, n_classes=description.n_classes
-    ), description.overview
+    overview = description.overview
+    return resolved(description, chunk.options).with_width(overview.n_features or overview.n_classes), overview
 
 
 def from_collections(labels: object, probs: object, options: InputOptions, check_alignment: bool) -> DaskEngine:

@@ -52,10 +52,10 @@ def from_frame(df: DataFrame, options: InputOptions) -> SparkEngine:
     fingerprints = tuple(facts.fingerprint % tasks.FINGERPRINTS if facts else 0 for facts in partitions)
     width = max(facts.n_classes or 0 for facts in partitions if facts)  # 0 if every pack was refused
     layout = replace(layout, offsets=tuple(accumulate(sizes, initial=0)), fingerprints=fingerprints)
+    layout = replace(layout, options=options.with_width(width)) if width else layout
     overview = overview._replace(n_rows=sum(sizes), n_classes=max(width, 2))
     if description.holds_features:  # their digest is made once there is a model
         return SparkEngine(selected, None, layout, overview._replace(n_features=max(width, 1)), id_type, persister)
-    layout = replace(layout, options=replace(options, n_classes=width or options.n_classes))
     digest = None if persister.is_refused else packed.select(*Pack._fields)
     return SparkEngine(selected, digest, layout, overview, id_type, persister)
 
