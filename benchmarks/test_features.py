@@ -98,6 +98,11 @@ def with_tiny_classes():
     return features[kept], truth[kept]
 
 
+def first_intents():
+    [truth] = load_real("banking77-uniform10", ["true_labels"])
+    return np.load(outside(EVAL / "banking77") / "embeddings.npy")[truth < 20].astype(np.float32), truth[truth < 20]
+
+
 OTHERS = {
     "digits, with constant pixels": lambda: datasets.load_digits(return_X_y=True),
     "digits, with classes of 1 and 2 rows": with_tiny_classes,
@@ -106,6 +111,9 @@ OTHERS = {
     "2 classes, 9:1": lambda: generated(20_000, 50, 2, n_informative=10, weights=[0.9], class_sep=1.5),
     "1,000 classes": lambda: generated(15_000, 64, 1000, n_informative=40, class_sep=3),
     "sorted by class": lambda: generated(30_000, 100, 20, n_informative=30, class_sep=2, shuffle=False),
+    "wine, unscaled": lambda: datasets.load_wine(return_X_y=True),
+    "Banking77's first 20 intents": first_intents,
+    "5 classes, scales of 1 to 100": lambda: generated(8000, 40, 5, n_informative=12, class_sep=1.5, scale=None),
 }
 
 

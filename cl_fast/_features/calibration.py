@@ -25,16 +25,16 @@ def softmax_in_place(logits: np.ndarray) -> np.ndarray:
     return logits
 
 
-def calibrate(logits: np.ndarray, log_priors: np.ndarray, labels: np.ndarray) -> Calibration:
-    """`log_priors` has a row for each row of logits."""
+def calibrate(logits: np.ndarray, log_priors: np.ndarray, labels: np.ndarray, noises: np.ndarray) -> Calibration:
+    """`log_priors` has a row for each row of logits. `noises` are those to choose from."""
     places = np.arange(len(labels)), labels
     at_random = np.exp(log_priors[places].astype(np.float64)) + 1e-9
 
     @cache
     def at(index: int) -> Calibration:
         label_probs = softmax_in_place(logits * np.float32(SCALES[index]) + log_priors)[places]
-        losses = -np.log(np.outer(1 - NOISES, label_probs) + np.outer(NOISES, at_random)).mean(axis=1)
-        return Calibration(float(losses.min()), float(SCALES[index]), float(NOISES[losses.argmin()]))
+        losses = -np.log(np.outer(1 - noises, label_probs) + np.outer(noises, at_random)).mean(axis=1)
+        return Calibration(float(losses.min()), float(SCALES[index]), float(noises[losses.argmin()]))
 
     # The loss falls and then rises. Where it is flat, the softer model is taken.
     return at(bisect_left(range(len(SCALES) - 1), True, key=lambda index: at(index + 1).loss >= at(index).loss))

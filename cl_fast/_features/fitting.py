@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._errors import InputError
-from .calibration import Calibration, calibrate
+from .calibration import NOISES, Calibration, calibrate
 from .descent import descended
 from .discriminants import Axes, Discriminants, Linear
 from .moments import Moments, Sample
@@ -59,17 +59,18 @@ def fit(moments: Moments) -> Fitted:
     judged = Sample(*(each[:n_judged] for each in sample))
     log_priors = classes.log_priors[judged.folds]
 
-    def best(models: Iterable[Linear]) -> tuple[int, Linear, Calibration]:
+    def best(models: Iterable[Linear], noises: np.ndarray) -> tuple[int, Linear, Calibration]:
         scored = (
-            (index, model, calibrate(model.held_out(judged.rows, judged.folds), log_priors, judged.labels))
+            (index, model, calibrate(model.held_out(judged.rows, judged.folds), log_priors, judged.labels, noises))
             for index, model in enumerate(models)
         )
         index, model, calibration = min(scored, key=lambda each: each[2].loss)
         return index, model.scaled(calibration.scale), calibration
 
-    index, start, calibration = best(map(classes.shrunk, SHRINKAGES))
+    index, start, calibration = best(map(classes.shrunk, SHRINKAGES), NOISES)
     end = descended(start, sample, classes, axes.variances, SHRINKAGES[index], calibration.noise)
-    _, model, _ = best(start.toward(end, share) for share in SHARES)
+    # The audit expects probabilities of the labels as they are given, so the last temperature has to cover the noise.
+    _, model, _ = best((start.toward(end, share) for share in SHARES), NOISES[:1])
 
     # The reader takes a float32 centre off the features, so the biases make up for its rounding.
     centre = (moments.centre + axes.mean).astype(np.float32).astype(np.float64)
