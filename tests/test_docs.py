@@ -16,7 +16,7 @@ from support import EVAL, ROOT, lib, outside, python
 import cl_fast
 from cl_fast._synthetic import planted
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "benchmarks" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):

@@ -11,7 +11,7 @@ from .._read.parts import Column
 from . import files
 from .arguments import Opened, open_argument
 
-MOST_FEATURES = 8192  # their Gram matrix then takes 512 MB, and its eigenvectors about a minute
+MOST_FEATURES = 8192  # their Gram matrix then takes 512 MB, and its eigenvectors minutes
 
 
 def choose_values(
