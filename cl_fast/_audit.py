@@ -111,7 +111,7 @@ def audit(
     top_classes_col : str
         The same, as a table column.
     n_classes : int
-        How many classes top-k input has. With features, it spares a pass over the labels.
+        How many classes top-k input has. For features with labels that count from 0, it spares a pass.
     logits : bool
         Whether the values are logits or log-probabilities.
     ignore_label : label, list of labels, or None
@@ -127,7 +127,7 @@ def audit(
         For input or settings that cannot be used. The message names the cause.
     """
     selection = Selection(method, frac_noise, min_examples_per_class, top, rank_by)
-    settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores)
+    settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores, seed)
     options = InputOptions(
         class_names=class_names,
         ids=ids,

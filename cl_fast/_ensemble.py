@@ -1,6 +1,5 @@
 """Several models' output, to be audited as one."""
 
-import math
 from collections.abc import Sequence
 from numbers import Real
 
@@ -25,7 +24,7 @@ class Ensemble:
         if any(isinstance(member, Ensemble) for member in members):
             raise InputError("An Ensemble cannot hold another. List all of the members, each with its weight.")
         given = [1.0] * len(members) if weights is None else list(weights)
-        are_numbers = all(isinstance(weight, Real) and 0 <= float(weight) < math.inf for weight in given)
+        are_numbers = all(isinstance(weight, Real) and 0 <= float(weight) < 1e300 for weight in given)
         if len(given) != len(members) or not are_numbers or not any(given):
             raise InputError(
                 f"weights={given} is not valid. Pass a number for each of the {len(members)} members: none negative, "

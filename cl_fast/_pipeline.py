@@ -28,6 +28,7 @@ class Settings:
     collision: CollisionName
     check_alignment: bool
     scores: bool
+    seed: int
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "selection", _methods.checked(self.selection))

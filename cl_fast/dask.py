@@ -79,7 +79,7 @@ def audit(
         A row of out-of-sample probabilities for each label.
     """
     selection = Selection(method, frac_noise, min_examples_per_class, top, rank_by)
-    settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores)
+    settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores, seed)
     options = InputOptions(
         class_names=class_names,
         ids=ids,

@@ -94,7 +94,7 @@ def audit(
     if not is_frame and label_col is not None and not _is_column_name(label_col):
         label_col, pred_probs = None, label_col
     selection = Selection(method, frac_noise, min_examples_per_class, top, rank_by)
-    settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores)
+    settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores, seed)
     options = InputOptions(
         class_names=class_names,
         label_col=None if label_col is None else str(label_col),
@@ -112,7 +112,10 @@ def audit(
     pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)
     if is_frame and pred_probs is not None:
         raise InputError(f"A DataFrame holds the values too: pass {options.values_option}, the name of their column.")
-    engine = inputs.from_frame(df, options) if is_frame else inputs.from_files(df, pred_probs, options, check_alignment)
+    if is_frame:
+        engine = inputs.from_frame(df, options, check_alignment)
+    else:
+        engine = inputs.from_files(df, pred_probs, options, check_alignment)
     if isinstance(options, FeatureOptions):
         engine = cross_validated(engine, options)
     joint, flagger = _pipeline.run(engine, settings)

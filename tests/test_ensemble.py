@@ -57,6 +57,8 @@ def test_columns_are_matched_by_name():
     a, b = (dict(zip(names, probs.T, strict=True)) for probs in (A, B))
     result = cl_fast.audit(names[LABELS], Ensemble([pa.table(a), pa.table(dict(reversed(b.items())))], WEIGHTS))
     assert_same(result, cl_fast.audit(names[LABELS], MEAN, class_names=names))
+    with pytest.raises(InputError, match="member 0 does not name its classes"):
+        cl_fast.audit(names[LABELS], Ensemble([A, pa.table(dict(reversed(b.items())))]))
     with pytest.raises(InputError, match="has the classes 'q'"):
         cl_fast.audit(names[LABELS], Ensemble([pa.table(a), pa.table(b).rename_columns(list("vwxyq"))]))
 
@@ -71,6 +73,17 @@ def test_the_mean_hides_no_bad_row(value, message):
         assert cl_fast.audit(LABELS, Ensemble([bad, A]), on_invalid="skip").n_skipped == 1
 
 
+@pytest.mark.parametrize("order", [slice(None), LABELS.argsort()], ids=["mixed", "sorted"])
+@pytest.mark.parametrize("misalign", [np.flipud, lambda probs: np.roll(probs, 1, axis=1)])
+def test_the_mean_hides_no_misaligned_member(misalign, order):
+    labels, a, b = LABELS[order], A[order], B[order]
+    with pytest.raises(InputError, match="member 1 agrees with the labels no better than chance, while member 0"):
+        cl_fast.audit(labels, Ensemble([a, misalign(b)], WEIGHTS))
+    assert cl_fast.audit(labels, Ensemble([a, misalign(b)], WEIGHTS), check_alignment=False).n_issues
+    weak = 0.05 * b + 0.95 * np.random.default_rng(0).dirichlet(np.full(5, 20), 4000)
+    assert cl_fast.audit(labels, Ensemble([a, weak])).n_issues
+
+
 def test_members_must_agree():
     ids = np.arange(4000)
     a, b = pa.table({"id": ids, "p": list(A)}), pa.table({"id": ids[::-1], "p": list(B)})
@@ -78,7 +91,7 @@ def test_members_must_agree():
         with pytest.raises(InputError, match="ids differ at row 0"):
             cl_fast.audit(LABELS, Ensemble([a, b]), **options)
     with pytest.raises(InputError, match="differ at row"):
-        cl_fast.audit(Ensemble([pa.table({"label": labels, "p": list(A)}) for labels in (LABELS, LABELS[::-1])]))
+        cl_fast.audit(Ensemble([pa.table({"label": LABELS[rows], "p": list(A[rows])}) for rows in (ids, ids[::-1])]))
     with pytest.raises(InputError, match=r"members of the Ensemble differ.*\(4000, 4\)"):
         cl_fast.audit(LABELS, Ensemble([A, B[:, :4]]))
     with pytest.raises(InputError, match="lengths differ"):

@@ -151,7 +151,7 @@ def test_files_and_tables(expected, tmp_path, monkeypatch):
     assert_close(cl_fast.audit(None, features="a.csv", label_col="y"), expected)
     assert_close(cl_fast.audit(np.eye(4)[LABELS], features=FEATURES), expected)
     result = cl_fast.audit("a.parquet", features_col="e", id_col="id", fold_by="id")
-    assert_close(result, expected)
+    assert_close(result, cl_fast.audit(LABELS, features=FEATURES, fold_by=np.arange(3000)))
     assert result.class_names == NAMES.tolist()
     assert result.issues["given_label"].to_pylist() == NAMES[LABELS[result.issues["row"]]].tolist()
     assert "labels from 'label'; features from 'e'; ids from 'id'; groups from 'id'" in str(result)
@@ -186,6 +186,28 @@ def test_unlabelled_and_failed_rows():
     assert np.mean(probs[1:100].argmax(axis=1) == TRUTH[1:100]) > 0.9
 
 
+def test_classes_that_are_all_tiny():
+    rng, labels = np.random.default_rng(0), np.append(np.arange(600) // 4, 0)
+    features = 5 * rng.standard_normal((150, 16))[labels] + rng.standard_normal((601, 16)) / 10
+    assert cl_fast.audit(labels, features=features).n_issues < 10
+
+
+def test_two_groups_are_enough():
+    assert all(cl_fast.audit(LABELS, features=FEATURES, fold_by=np.arange(3000) % 2, seed=n).n_issues for n in range(9))
+
+
+def test_pandas(expected):
+    pandas = lib("pandas")
+    frame = pandas.DataFrame(FEATURES).add_prefix("x").assign(label=LABELS)
+    for columns in ("*", frame.columns[:-1]):
+        assert_close(cl_fast.audit(frame, features_col=columns), expected)
+    assert cl_fast.audit(LABELS, features=pandas.Series([None, *FEATURES[1:]]), on_invalid="skip").n_skipped == 1
+    with pytest.raises(InputError, match="among the features"):
+        cl_fast.audit(frame["label"], features=frame, features_col="*")
+    with pytest.raises(InputError, match="sparse columns"):
+        cl_fast.audit(LABELS, features=pandas.get_dummies(TRUTH, sparse=True))
+
+
 def test_tiny_classes_do_no_harm(expected):
     labels = LABELS.copy()
     labels[:3] = 4, 5, 5
@@ -212,6 +234,13 @@ def test_tiny_classes_do_no_harm(expected):
         (LABELS, {"features": FEATURES, "n_classes": 3}, "not among the 3 classes"),
         (LABELS, {"features": pa.table({"a": FEATURES[:, 0], "loss": FEATURES[:, 1]})}, "Pass features_col"),
         (LABELS, {"pred_probs": FEATURES, "fold_by": LABELS}, "fold_by is for features"),
+        (LABELS, {"features": pa.table({"count": TRUTH, "price": FEATURES[:, 0]})}, "Pass features_col"),
+        (
+            pa.table({"y": LABELS, "x": TRUTH}),
+            {"features_col": ["x", "y"], "label_col": "y"},
+            "'y' is among the features",
+        ),
+        (pa.table({"y": LABELS, "x": TRUTH}), {"features_col": []}, "empty features_col"),
         (LABELS * 0, {"features": FEATURES}, "at least two classes"),
         (LABELS + 0.5, {"features": FEATURES}, "at least two classes"),
         (FEATURES, {"features": LABELS}, "not one-hot"),

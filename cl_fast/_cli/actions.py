@@ -89,8 +89,8 @@ def _keywords(given: dict[str, Any]) -> dict[str, Any]:
 
 def _choose_ensemble(options: dict[str, Any]) -> None:
     members, weights = options.pop("ensemble", ()), options.pop("weights", None)
-    if members and "pred_probs" in options:
-        raise InputError("Pass --probs or --ensemble, not both.")
+    if members and {"pred_probs", "features"} & set(options):
+        raise InputError("Pass only one of --probs, --ensemble and --features.")
     if weights and not members:
         raise InputError("--weight is for the members of an --ensemble.")
     if members:
@@ -100,7 +100,8 @@ def _choose_ensemble(options: dict[str, Any]) -> None:
 def run_probs(out: str, given: dict[str, Any]) -> str:
     with working() as progress:
         probs = out_of_sample_probs(out=out, progress=progress, **_keywords(given))
-    return f"Wrote {len(probs):,} rows of {probs.shape[1]:,} probabilities to {out}"
+    order = "that of --class-names" if given["class_names"] else "that of the sorted labels"
+    return f"Wrote {len(probs):,} rows of {probs.shape[1]:,} probabilities to {out}. The columns' order is {order}."
 
 
 def run_audit(outputs: Outputs, given: dict[str, Any]) -> str:

@@ -14,6 +14,16 @@ from .._methods import METHODS
 from .._synthetic import planted
 
 
+class _Sliced:
+    """An array as another library's would be read: thinned, with all threads on each block, as a large file is."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._array, self.shape = array, array.shape
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        return self._array[rows]
+
+
 def warm_up(dtypes: Sequence[str], widths: Sequence[int]) -> None:
     # Rows of over 16 classes all take the same kernels, and from 64 on those that thin them too.
     for dtype, n_classes in product(dtypes, {min(width, 100) for width in widths}):
@@ -26,7 +36,7 @@ def warm_up(dtypes: Sequence[str], widths: Sequence[int]) -> None:
         for threads, method in product((1, 2), METHODS):
             run = partial(audit, labels, method=method, threads=threads, scores=True)
             run(probs, top=n_rows // 10)
-            run(np.asfortranarray(probs), on_invalid="skip")  # if it is wide, it is thinned as a file's rows are
+            run(_Sliced(probs), on_invalid="skip")
             run(top_probs, top_classes=top_classes, n_classes=n_classes)
             run(logits, logits=True, threshold=90)
             with tempfile.TemporaryDirectory(prefix="cl_fast-") as folder:

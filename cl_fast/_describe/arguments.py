@@ -66,7 +66,7 @@ def part_of(value: Any, name: str) -> Part:
         value = _from_sequence(value, name)
     elif _is_a(value, "polars", "Series"):
         value = value.to_arrow()
-    if isinstance(value, np.ndarray) and value.dtype == object and value.size and np.ndim(value.flat[0]):
+    if isinstance(value, np.ndarray) and value.dtype == object and any(map(np.ndim, value.flat[:100])):
         value = arrow.values.from_values(value, name)
     if hasattr(value, "null_count"):
         return arrow.columns.table_part(arrow.frames.one_column(value, name), [name], numeric=False)

@@ -10,12 +10,18 @@ from .._read.description import Description
 from .._read.ensembles import mean_column
 from . import id_columns
 from .arguments import Opened, open_argument
+from .members import require_aligned
 
 Describer = Callable[[object, object, InputOptions], Description]
 
 
 def describe_ensemble(
-    labels: object, pred_probs: object, options: InputOptions, describe_member: Describer, guess_ids: bool
+    labels: object,
+    pred_probs: object,
+    options: InputOptions,
+    describe_member: Describer,
+    check_alignment: bool,
+    check_sample: bool,
 ) -> Description:
     """The ensemble is `pred_probs`; or `labels`, if each member holds them too; or `probs_col`, of one table."""
     if options.top_classes is not None or options.top_classes_col is not None:
@@ -24,7 +30,8 @@ def describe_ensemble(
         labels, pred_probs = None, labels
     opened: list[Opened] = []
     if isinstance(pred_probs, Ensemble) and not isinstance(options.probs_col, Ensemble):
-        ensemble, opened = pred_probs, [open_argument(member, "pred_probs") for member in pred_probs.members]
+        ensemble = pred_probs
+        opened = [open_argument(member, f"member {index}") for index, member in enumerate(ensemble.members)]
         arguments = [(member, options) for member in opened]
     elif isinstance(options.probs_col, Ensemble) and not isinstance(pred_probs, Ensemble):
         ensemble = options.probs_col
@@ -36,12 +43,19 @@ def describe_ensemble(
     names = next((member.names for member in members if member.names), None)
     for index, (probs, each) in enumerate(arguments):
         _require_agreement(members[0], members[index], names)
+        if names and not members[index].names and names != sorted(names, key=str):
+            raise InputError(
+                f"{members[index].probs.name} does not name its classes, and another member has them in the order "
+                f"{listed(names, 5)}. Pass class_names in the order of the columns that have no names."
+            )
         if members[index].names != names:  # its columns are in another order, or have no names
             members[index] = describe_member(labels, probs, replace(each, class_names=names))
 
-    first = members[0]
+    first, counted = members[0], [member for member, weight in zip(members, ensemble.weights, strict=True) if weight]
+    if check_alignment and check_sample and len(first.span):
+        require_aligned(counted)
     same = [pair for member in members for pair in member.same_ids]
-    same += id_columns.shared_ids(opened, first.ids, options, guess_ids)
+    same += id_columns.shared_ids(opened, first.ids, options, check_alignment)
     if opened and labels is None:
         same += [(first.labels, member.labels) for member in members[1:]]
     mean = mean_column([member.probs for member in members], ensemble.weights, first.n_classes, options.logits)

@@ -52,6 +52,13 @@ def count_features(features: Column, expected: int | None) -> int:
     return width
 
 
+def require_without_labels(features: Column, label_names: Sequence[object]) -> None:
+    """A model that is given the labels agrees with all of them."""
+    for name in label_names:
+        if isinstance(name, str) and name in features.headings:
+            raise InputError(f"The labels' column {name!r} is among the features. Leave it out of features_col.")
+
+
 def find_groups(fold_by: object, n_rows: int, others: Sequence[Opened]) -> Column | None:
     """A string is a column of one of the other arguments, or else a path."""
     if fold_by is None:

@@ -32,7 +32,7 @@ def describe(
     """
     if any(isinstance(each, Ensemble) for each in (labels, pred_probs, options.probs_col)):
         member = partial(describe, allow_empty=allow_empty, check_sample=check_sample, check_alignment=check_alignment)
-        return describe_ensemble(labels, pred_probs, options, member, guess_ids=check_alignment)
+        return describe_ensemble(labels, pred_probs, options, member, check_alignment, check_sample)
     names = class_names_from(options.class_names)
     in_one_table = labels is None or pred_probs is None or labels is pred_probs
     in_one_table = in_one_table or (isinstance(labels, str) and isinstance(pred_probs, str) and labels == pred_probs)
@@ -74,6 +74,7 @@ def describe(
     if isinstance(options, FeatureOptions):
         n_classes, check_sample = max(features.count_features(probs, options.n_features), 2), False
         shapes.check_same_rows(label_column, probs, "features", allow_empty)
+        features.require_without_labels(probs, [*label_column.headings, getattr(labels, "name", None)])
         groups = features.find_groups(options.fold_by, n_rows, [opened_probs, opened_labels])
     else:
         n_classes = shapes.count_classes(probs, top_classes, names, options.n_classes, options.logits)
@@ -116,9 +117,8 @@ def resolved(description: Description, options: InputOptions) -> InputOptions:
     [label_col] = description.labels.headings or [options.label_col]
     columns = description.probs.headings
     probs_col = columns[0] if len(columns) == 1 else columns or None
-    if isinstance(options.probs_col, Ensemble):
-        return replace(options, label_col=label_col, class_names=description.names)
-    return replace(options, label_col=label_col, probs_col=probs_col, class_names=description.names)
+    options = replace(options, label_col=label_col, class_names=description.names)
+    return options if isinstance(options.probs_col, Ensemble) else replace(options, probs_col=probs_col)
 
 
 def _labels(opened: Opened, options: InputOptions, taken: Sequence[str | None]) -> Column:

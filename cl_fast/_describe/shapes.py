@@ -51,6 +51,7 @@ def check_same_rows(labels: Column, values: Column, noun: str, allow_empty: bool
             hint = f"The {noun} look transposed: pass a row for each example."
         elif values.parts[0].from_text and values.shape[0] == labels.shape[0] - 1:
             hint = f"The first line of the {noun} was read as a header: add one."
+            hint += " Or, if the labels have a header, name it with label_col." * labels.parts[0].from_text
         elif labels.parts[0].from_text and labels.shape[0] == values.shape[0] - 1:
             hint = "The first line of the labels was read as a header. If it is a label, pass class_names that has it."
         elif labels.parts[0].from_text:

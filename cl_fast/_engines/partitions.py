@@ -42,7 +42,9 @@ def size_of(description: Description) -> int:
     """The bytes of the probabilities, once they are decoded. Refuses input that is not all in files."""
     for column in description.columns.values():
         if not all(part.is_file for part in column.parts):
-            raise InputError(f"{column.name} is not a file. Pass paths for all of the input, or for none of it.")
+            raise InputError(
+                f"{column.name} is not a file. Pass paths for all of the input, or the engine's own collections."
+            )
     return sum(math.prod(part.shape) * part.item_size for part in description.probs.parts)
 
 

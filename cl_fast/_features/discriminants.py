@@ -10,6 +10,7 @@ from .moments import Moments
 
 # A smaller class gets no probability. Its threshold would be about 0, and would draw in the rows of all other classes.
 FEWEST_ROWS = N_FOLDS
+SMALL_SHARE = 0.05  # if such classes hold more of the rows, they are the data set, and the model must do its best
 ABSENT = -1e4  # the logit of a class that a fold's model cannot know, which the softmax turns into 0
 
 
@@ -65,7 +66,9 @@ class Discriminants:
             for each, sizes in zip(others, self._sizes, strict=True)
         ]
         self.priors = (self._sizes + 0.5) / (self._sizes + 0.5).sum(axis=1, keepdims=True)
-        is_known = (self._sizes > 0) & (moments.sizes.sum(axis=0) >= FEWEST_ROWS)
+        class_sizes = moments.sizes.sum(axis=0)
+        is_small = class_sizes < FEWEST_ROWS
+        is_known = (self._sizes > 0) & ~(is_small & (class_sizes[is_small].sum() <= SMALL_SHARE * self._n_rows))
         self.log_priors = np.where(is_known, np.log(self.priors), ABSENT).astype(np.float32)
 
     def shrunk(self, shrinkage: float) -> Linear:

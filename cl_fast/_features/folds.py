@@ -51,5 +51,6 @@ def folds_of(description: Description, span: range, groups: ColumnReader | None,
     if groups is not None:
         pieces = [_group_keys(piece, groups.column.name) for piece in groups.batches(span)]
         keys, has_group = map(np.concatenate, zip(*pieces, strict=True))
-        hashes = np.where(has_group, mixed(keys, seed), hashes)
+        # Five groups in a row take all five folds, so that a few numbered groups do not share one by chance.
+        hashes = np.where(has_group, keys % N_FOLDS + mixed(keys // N_FOLDS, seed) % N_FOLDS, hashes)
     return (hashes % N_FOLDS).astype(np.int8)

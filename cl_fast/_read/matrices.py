@@ -38,7 +38,7 @@ def as_floats(piece: Piece, name: str, smallest: int = 2) -> np.ndarray:
     if dtype.kind == "V" and dtype.itemsize == 2 and not dtype.names:  # bfloat16, which .npy stores as two raw bytes
         return (np.ascontiguousarray(piece).view(np.uint16).astype(np.uint32) << 16).view(np.float32)
     if dtype.kind not in "fiubO":
-        raise InputError(f"{name} has type {dtype}, not probabilities. Labels come first and probabilities second.")
+        raise InputError(f"{name} has type {dtype}, not probabilities or features. Labels come first.")
     size = min(max(dtype.itemsize, smallest), 8) if dtype.kind == "f" else 8
     try:
         floats = np.ascontiguousarray(piece, f"f{size}")

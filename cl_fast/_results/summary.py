@@ -47,7 +47,10 @@ def cautions(result: Findings) -> list[str]:
             notes.append(f"{_counted(count, 'row was', 'rows were')} skipped for {cause}.")
     share, baseline = agreement(result) or 0, _commonest_share(result)
     if result.n_features and share - baseline < WEAK * (1 - baseline):
-        notes.append("The model is weak, so many flags may be its own mistakes. Better features would help.")
+        notes.append(
+            "The model is weak, so many flags may be its own mistakes. Check the order of the rows, or use better "
+            "features."
+        )
     elif 2 * result.counts.cells.sum() > sizes.sum():
         notes.append("Most labels look wrong. Check that the rows, and the order of the classes, match the model's.")
     if not result.n_features and result.n_disagreeing is not None and result.n_disagreeing <= sizes.sum() * PERFECT:

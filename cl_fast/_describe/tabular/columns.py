@@ -1,7 +1,7 @@
 """Chooses the columns of a table, where the user has not."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -62,6 +62,10 @@ def _lists_of(test: Callable[[pa.DataType], bool]) -> Callable[[pa.DataType], bo
     return lambda kind: item_type(kind) is not None and test(item_type(kind))
 
 
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind))
+
+
 def _only(table: Table, candidates: list[str], role: str, option: str) -> str:
     if len(candidates) != 1:
         raise _ask(table, f"has {len(candidates) or 'no'} columns that could hold the {role}", option)
@@ -96,22 +100,22 @@ def guess_top_classes(table: Table, taken: Taken) -> str:
 def _probability_names(table: Table, options: InputOptions, taken: Taken, names: Sequence[Label] | None) -> list[str]:
     """`probs_col` is a name, a pattern such as "p_*", a list of names, or None to go by the schema."""
     present, wanted = table.schema.names, options.probs_col
-    if isinstance(wanted, list | tuple):
-        columns = [str(name) for name in wanted]
+    are_features = isinstance(options, FeatureOptions)
+    if isinstance(wanted, Iterable) and not isinstance(wanted, str):
+        if not (columns := [str(name) for name in wanted]):
+            raise _ask(table, f"was given an empty {options.values_option}", "the names of its columns")
         return headings.in_class_order(columns, names) if names else headings.by_number(columns)
     if isinstance(wanted, str) and wanted not in present:
         columns = [name for name in present if fnmatchcase(name, wanted) and name not in taken] or [wanted]
     elif wanted is not None:
         return [str(wanted)]
     elif lists := _free(table, taken, _lists_of(pa.types.is_floating)):
-        return [
-            _only(
-                table,
-                lists,
-                "features" if isinstance(options, FeatureOptions) else "probabilities",
-                options.values_option,
-            )
-        ]
+        return [_only(table, lists, "features" if are_features else "probabilities", options.values_option)]
+    elif are_features:
+        columns = _free(table, taken, lambda kind: table.from_text or _is_number(kind))
+        # A stray column could be the labels themselves, or an id that sorts them.
+        if not columns or (len(columns) > 1 and not headings.merely_count(headings.by_number(columns))):
+            raise _ask(table, "does not show which columns are features", "features_col")
     else:
         named = headings.headings_of(names, _free(table, taken)) if names else None
         columns = named or _free(table, taken, lambda kind: table.from_text or pa.types.is_floating(kind))
@@ -126,13 +130,13 @@ def probabilities(
 ) -> Column:
     table, is_guessed = first_of(tables), options.probs_col is None
     taken, are_features = options.named_columns, isinstance(options, FeatureOptions)
-    if is_guessed and holds_labels and options.label_col is None and table.from_text:  # where types do not tell
+    named_as_labels = list(filter(LABEL_NAME.fullmatch, _free(table, taken)))
+    if are_features and holds_labels and options.label_col is None and len(named_as_labels) == 1:
+        taken += named_as_labels
+    elif is_guessed and holds_labels and options.label_col is None and table.from_text:  # where types do not tell
         taken.append(guess_labels(table, taken))
     chosen = _probability_names(table, options, taken, None if are_features else names)
     column = column_of(tables, chosen, numeric=True, null_width=options.width or 0)
-    if is_guessed and are_features and len(chosen) > 1 and not headings.merely_count(chosen):
-        # A stray column could be the labels themselves, or an id that sorts them.
-        raise _ask(table, "does not show which columns are features", "features_col")
     if is_guessed and not are_features and len(chosen) > 1 and table.n_rows:
         are_classes = headings.merely_count(chosen) or (names and headings.headings_of(names, chosen))
         if not are_classes:

@@ -131,10 +131,9 @@ def _divided(value: Any, name: str, sizes: list[int]) -> list[Delayed]:
 def _row_options(options: InputOptions) -> dict[str, Any]:
     """The options that have a value for each row."""
     given = {name: getattr(options, name, None) for name in ("ids", "top_classes", "fold_by")}
-    names_column = isinstance(given["fold_by"], str) and not files.looks_like_path(given["fold_by"])
-    return {
-        name: value for name, value in given.items() if value is not None and not (name == "fold_by" and names_column)
-    }
+    if isinstance(given["fold_by"], str) and not files.looks_like_path(given["fold_by"]):  # it names a column
+        del given["fold_by"]
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _without_rows(options: InputOptions) -> InputOptions:
@@ -190,9 +189,7 @@ def from_collections(labels: object, probs: object, options: InputOptions, check
     if isinstance(described, InputError):
         raise described
     options, overview = described
-    client, collections = (
-        current_client(),
-        list(filter(dask.is_dask_collection, [*members_of(probs), *others.values()])),
-    )
+    collections = list(filter(dask.is_dask_collection, [*members_of(probs), *others.values()]))
+    client = current_client()
     holds_futures = bool(client and client.futures_of(collections))
     return DaskEngine(chunks(options), sizes, overview._replace(n_rows=sum(sizes)), False, holds_futures)

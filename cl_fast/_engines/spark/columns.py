@@ -9,6 +9,7 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_schema
 
 from ..._describe.inputs import describe
+from ..._ensemble import Ensemble
 from ..._errors import InputError
 from ..._options import InputOptions
 from ..._read.description import Description, Overview
@@ -51,7 +52,7 @@ def _is_readable(kind: T.DataType) -> bool:
     return isinstance(kind, scalars) or _is_vector(kind)
 
 
-def describe_frame(df: DataFrame, options: InputOptions) -> Description:
+def describe_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> Description:
     """From the schema and, where that cannot tell, from the first rows."""
     uses = Counter(name.lower() for name in df.columns)  # Spark's names ignore case
     usable = [field.name for field in df.schema if uses[field.name.lower()] == 1 and _is_readable(field.dataType)]
@@ -63,6 +64,10 @@ def describe_frame(df: DataFrame, options: InputOptions) -> Description:
             raise InputError(f"The column {name!r} cannot be read, as it {cause}. Select a column that can.")
     candidates = df.select([column(df, name).alias(name) for name in usable])
     description = describe(first_rows(candidates, 0), None, options, allow_empty=True)
-    if options.logits or not isinstance(candidates.schema[description.probs.headings[0]].dataType, T.ArrayType):
-        return describe(first_rows(candidates, SAMPLE_ROWS), None, options, allow_empty=True)
+    is_array = isinstance(candidates.schema[description.probs.headings[0]].dataType, T.ArrayType)
+    checks_members = check_alignment and isinstance(options.probs_col, Ensemble)
+    if options.logits or checks_members or not is_array:
+        return describe(
+            first_rows(candidates, SAMPLE_ROWS), None, options, allow_empty=True, check_alignment=checks_members
+        )
     return description

@@ -93,9 +93,8 @@ class Layout:
     def fingerprint(self, table: pa.Table, start: int) -> int:
         """A hash of the rows. Input that is refused is left for the pass to explain."""
         try:
-            return (
-                sum(map(tasks.fingerprint, self.read(self.describe_values(table, start), False))) % tasks.FINGERPRINTS
-            )
+            blocks = self.read(self.describe_values(table, start), make_digest=False)
+            return sum(map(tasks.fingerprint, blocks)) % tasks.FINGERPRINTS
         except InputError:
             return 0
 

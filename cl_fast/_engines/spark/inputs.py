@@ -30,12 +30,12 @@ from .scratch import ExecutorStore
 TASK_BYTES = 1 << 30
 
 
-def from_frame(df: DataFrame, options: InputOptions) -> SparkEngine:
+def from_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> SparkEngine:
     if options.ids is not None or options.top_classes is not None:
         raise InputError("With a DataFrame, ids and top classes are columns: pass id_col or top_classes_col.")
     if isinstance(options, FeatureOptions) and not isinstance(options.fold_by, str | None):
         raise InputError("With a DataFrame, fold_by is the name of a column.")
-    description, persister = columns.describe_frame(df, options), Persister()
+    description, persister = columns.describe_frame(df, options, check_alignment), Persister()
     options, overview = resolved(description, options), description.overview
     id_type = df.schema[options.id_col].dataType if options.id_col else None
     layout = Layout(options, isinstance(id_type, T.IntegralType), tuple(columns.used(overview)))

@@ -12,6 +12,8 @@ class FrameTable(Table):
     """A pandas or Polars frame, or an Arrow table."""
 
     def __init__(self, frame: Any, name: str) -> None:
+        if hasattr(frame, "iloc") and any(hasattr(kind, "fill_value") for kind in frame.dtypes):
+            raise InputError(f"{name} has sparse columns. Pass a SciPy matrix, as from its sparse.to_coo().")
         self.name = name
         self._frame = frame if hasattr(frame, "iloc") else pa.table(frame)
         self.n_rows = len(self._frame)
