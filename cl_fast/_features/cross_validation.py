@@ -17,7 +17,7 @@ from .folds import N_FOLDS
 from .model import Model
 from .moments import GatherMoments
 
-MOST_WEIGHTS = 1 << 25  # features times classes; the folds' sums and weights then take 2 GB
+MOST_WEIGHTS = 1 << 25  # features times classes; the fit then takes 8 GB
 
 
 class FeatureEngine(Reducer, Protocol):
