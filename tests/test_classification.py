@@ -30,6 +30,7 @@ def test_check_estimator():
     assert sum(result["status"] == "passed" for result in results) > 45
 
 
+@pytest.mark.slow
 def test_against_cleanlab():
     ours, theirs = CleanLearning(seed=0).fit(X, labels=Y), cleanlab.CleanLearning(seed=0).fit(X, Y)
     pd.testing.assert_frame_equal(ours.get_label_issues(), theirs.get_label_issues())

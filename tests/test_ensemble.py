@@ -16,6 +16,7 @@ LABELS, (A, B), MEAN = members(4000, 5)
 WEIGHTS = [3, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("n_classes", [5, 80])
 def test_the_weighted_mean(method, n_classes, shrink):

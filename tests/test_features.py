@@ -83,6 +83,7 @@ def test_no_row_depends_on_its_own_label(monkeypatch):
     assert np.array_equal(after[in_fold], before[in_fold])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_rows", "n_features", "n_classes"), [(4000, 20, 2), (400, 600, 4), (3000, 64, 50)])
 def test_random_labels_agree_by_chance(n_rows, n_features, n_classes):
     labels = np.random.default_rng(0).integers(n_classes, size=n_rows)
@@ -131,6 +132,7 @@ def test_scales_offsets_constants_and_layouts_change_nothing(change, probs):
     np.testing.assert_allclose(out_of_sample_probs(LABELS, change(FEATURES)), probs, atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float16, np.int8])
 def test_narrow_types(dtype):
     features = (FEATURES * 16).astype(dtype)

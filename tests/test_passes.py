@@ -107,6 +107,7 @@ def test_files_that_the_cache_cannot_hold_are_read_once(measure, tmp_path, monke
     assert_same(cl_fast.audit(*paths), expected)
 
 
+@pytest.mark.slow
 def test_a_store_is_read_once(tmp_path):
     labels, probs, _ = planted(400_000, 10)
     table = pa.table({"label": labels, "p": pa.array(list(probs), pa.list_(pa.float32()))})

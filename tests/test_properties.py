@@ -133,6 +133,7 @@ def test_the_oracle_holds_for_input_that_is_read_once(data, settings, n_blocks, 
             check_against_oracle(labels, np.asfortranarray(probs, np.float32), method, settings, threads=threads)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_a_threshold_below_the_level_of_a_block(dtype, shrink):
     """Class 0 is sure in the first block and unsure later, so rivals that looked weak there are confident."""
@@ -144,6 +145,7 @@ def test_a_threshold_below_the_level_of_a_block(dtype, shrink):
     assert_same(run(labels, np.asfortranarray(probs), ignore_label=-1, threads=2), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_classes", [64, 777, 3000])
 def test_logits_that_are_thinned_as_they_are_read(n_classes, monkeypatch):
     labels, probs, _ = planted(3000, n_classes, accuracy=0.8)
@@ -203,6 +205,7 @@ def test_ranking_is_a_stable_argsort(count):
     assert np.array_equal(ranking.lowest(scores, count, 2), scores.argsort(kind="stable")[:count])
 
 
+@pytest.mark.slow
 def test_ranking_in_several_threads():
     scores = np.random.default_rng(0).integers(0, 1000, 3 << 20) / 1000
     assert np.array_equal(ranking.ascending(scores, 3), scores.argsort(kind="stable"))

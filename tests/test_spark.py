@@ -304,7 +304,7 @@ def test_features(spark, tmp_path):
     failed = df.limit(9).withColumn("e", F.lit(None).cast("array<float>"))
     options = {"label_col": "label", "features_col": "e", "on_invalid": "skip", "check_alignment": False}
     assert cl_fast.spark.audit(df.union(failed), **options).n_skipped == 9
-    with pytest.raises(cl_fast.InputError, match="rows of 16 features, and others of 3"):
+    with pytest.raises(cl_fast.InputError, match=r"ragged lists: .*\(3,\) and others \(16,\)"):
         cl_fast.spark.audit(df.union(df.withColumn("e", F.slice("e", 1, 3))), **options)
     assert len(flagged ^ set(local.issues["id"].to_pylist())) <= 2
 
