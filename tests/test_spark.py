@@ -138,6 +138,33 @@ def test_partitions_that_differ_between_passes(spark):
         result.issues.collect()
 
 
+def test_partitions_of_nulls_or_of_another_width(spark, tmp_path):
+    def with_partition(probs):
+        pq.write_table(TABLE.drop_columns("id"), tmp_path / "a.parquet")
+        pq.write_table(
+            pa.table({"label": [0] * 5, "probs": pa.array([probs] * 5, TABLE["probs"].type)}), tmp_path / "b.parquet"
+        )
+        return spark.read.parquet(str(tmp_path / "a.parquet")).union(spark.read.parquet(str(tmp_path / "b.parquet")))
+
+    result = cl_fast.spark.audit(with_partition(None), on_invalid="skip")
+    assert (result.n_issues, result.n_skipped) == (expected(id_col="id").n_issues, 5)
+    with pytest.raises(cl_fast.InputError, match=r"6 classes.*\(5, 2\)|ragged"):
+        cl_fast.spark.audit(with_partition([0.5, 0.5]))
+
+
+def test_a_digest_that_cannot_be_made_again_drops_no_issue(spark):
+    """The last digest is lost, and is made again from the first, whose scratch files are gone."""
+    before = scratch_folders(spark)
+    result = cl_fast.spark.audit(spark.createDataFrame(TABLE), id_col="id", method="confident_learning")
+    for folder in scratch_folders(spark) - before:
+        shutil.rmtree(folder)
+    assert result.issues.count() == result.n_issues
+    context = spark.sparkContext._jsc
+    context.getPersistentRDDs()[max(context.getPersistentRDDs())].unpersist(True)
+    with pytest.raises(Exception, match="Audit again"):
+        result.issues.count()
+
+
 def test_repeated_integer_ids_are_refused(spark):
     df = spark.createDataFrame(TABLE)
     for repeated in (df.withColumn("id", F.col("id") % 10), df.withColumn("id", F.col("id") % 3000)):

@@ -8,6 +8,8 @@ import pickle
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from .._digest.digest import BlockDigest, InputNeeded, OpenBlock
 from .._errors import InputError
 from .._kernels import prepare
@@ -15,6 +17,7 @@ from .._map.examples import FindHighlights, Highlights
 from .._map.flagger import Flagger
 from .._pipeline import Settings
 from .._read.blocks import BadRows
+from .._read.matrices import relabelled
 from .._reduce.base import Reducer, Reduction, feed
 from .._reduce.diagnosis import explaining_bad_rows
 from .._reduce.joint import Joint
@@ -31,7 +34,10 @@ def changed_error() -> InputError:
 
 
 def fingerprint(block: OpenBlock) -> int:
-    return int(prepare.fingerprint(block.whole().rows, block.numbering)) % FINGERPRINTS
+    rows = block.whole().rows
+    if block.input.reader.description.holds_features:  # the labels are not columns, so the first feature is hashed
+        rows = relabelled(rows, np.zeros(block.n_rows, np.uint8))
+    return int(prepare.fingerprint(rows, block.numbering)) % FINGERPRINTS
 
 
 class Partial(NamedTuple):
@@ -61,7 +67,8 @@ class Task:
         return digests
 
     def fail(self, error: Exception) -> None:
-        self._found = Partial([], 0, error)
+        """The first error stays, as later ones follow from it."""
+        self._found = Partial([], 0, self._found.error or error)
 
     def pickled(self) -> bytes:
         return pickle.dumps(self._found)

@@ -54,8 +54,10 @@ def fingerprint(rows: Rows, numbering: Numbering) -> int:
     total = unsigned(0)
     for row in range(rows.n_rows):
         label = label_at(rows, row)
-        label_prob = key_of(np.float64(value_at(rows, row, label))) if label >= 0 else 0
-        mixed = unsigned(number_of(numbering, row) * 0x2545F4914F6CDD1D + (label << 40) + label_prob)
+        label_prob = np.float64(value_at(rows, row, label)) if label >= 0 else np.nan
+        if np.isnan(label_prob):  # the row is left out, and may be among others that cannot be read at all
+            continue
+        mixed = unsigned(number_of(numbering, row) * 0x2545F4914F6CDD1D + (label << 40) + key_of(label_prob))
         mixed = (mixed ^ mixed >> unsigned(31)) * unsigned(0x5851F42D4C957F2D)
         total += mixed ^ mixed >> unsigned(29)
     return total

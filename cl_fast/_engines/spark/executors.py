@@ -139,7 +139,7 @@ class Layout:
         elif pack.holds == INPUT:
             blocks = self.read(self.describe(pack.data, self.first_row(pack.partition, pack.start)), make_digest)
             yield from _with_ids(blocks) if make_digest else blocks
-        elif (digest := pickle.loads(pack.data)) is None:  # the rows were refused
+        elif (digest := pickle.loads(pack.data)) is None:  # the pass that was to make it failed
             raise InputNeeded
         else:
             # The first digest was made before the partitions' sizes were known.
@@ -165,9 +165,10 @@ def _sized(batches: Batches) -> Iterator[pa.Table]:
 
 
 def _pickled(blocks: Iterable[BlockDigest], layout: Layout) -> bytes:
+    """A pass that failed gives no blocks. That becomes None, so that no later task takes it for a pack without rows."""
     n_threads = layout.options.threads or TaskContext.get().cpus()
     kept = tuple(block._replace(classes=None) for block in blocks)
-    return pickle.dumps(Digest(kept, PackStore(layout.scratch_name), n_threads))
+    return pickle.dumps(Digest(kept, PackStore(layout.scratch_name), n_threads) if kept else None)
 
 
 def _first_digest(layout: Layout, pack: Pack) -> tuple[Pack, int | None]:
@@ -245,9 +246,12 @@ def merge(batches: Batches) -> Batches:
 def map_blocks(
     layout: Layout, function: Callable[[OpenBlock], pa.Table], schema: pa.Schema, batches: Batches
 ) -> Batches:
-    for pack in layout.packs(batches):
-        for block in layout.blocks(pack):
-            yield from function(block).cast(schema).to_batches()
+    try:
+        for pack in layout.packs(batches):
+            for block in layout.blocks(pack):
+                yield from function(block).cast(schema).to_batches()
+    except InputNeeded:
+        raise InputError("Spark lost part of this result, and cannot make it again here. Audit again.") from None
 
 
 def write(folder: Location, name: str, batches: Batches) -> Batches:

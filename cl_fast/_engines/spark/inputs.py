@@ -56,7 +56,9 @@ def from_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> S
     overview = overview._replace(n_rows=sum(sizes), n_classes=max(width, 2))
     if description.holds_features:  # their digest is made once there is a model
         return SparkEngine(selected, None, layout, overview._replace(n_features=max(width, 1)), id_type, persister)
-    digest = None if persister.is_refused else packed.select(*Pack._fields)
+    # Packs of another width have a digest that does not fit. A pass over the input refuses them.
+    is_ragged = any(facts.fewest_classes not in (None, width) for facts in partitions if facts)
+    digest = None if persister.is_refused or is_ragged else packed.select(*Pack._fields)
     return SparkEngine(selected, digest, layout, overview, id_type, persister)
 
 
@@ -97,7 +99,8 @@ def _partition_facts(packed: DataFrame) -> list[Row | None]:
     """The totals of each partition's packs; None for one without rows."""
     totals = {"n_rows": F.sum, "fingerprint": F.sum, "n_classes": F.max}
     totals |= {"lowest_id": F.min, "highest_id": F.max, "ids_ascend": F.min}
-    rows = packed.groupBy("partition").agg(*(total(name).alias(name) for name, total in totals.items())).collect()
+    facts = [total(name).alias(name) for name, total in totals.items()]
+    rows = packed.groupBy("partition").agg(*facts, F.min("n_classes").alias("fewest_classes")).collect()
     if not rows:
         raise InputError("There are no rows: the DataFrame is empty.")
     by_partition = {row.partition: row for row in rows}
