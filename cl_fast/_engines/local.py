@@ -27,7 +27,7 @@ MOST_READERS = 8  # each has a decoder's buffers, and a copy of the pass's state
 GRAM_BYTES = 128 << 20  # for the Gram matrices of all readers; BLAS gets the cores that this leaves idle
 
 
-def _count_readers(description: Description, n_threads: int) -> int:
+def _count_readers(description: Description, n_features: int, n_threads: int) -> int:
     """A block that has to be decoded is small, and is best left to one thread from start to end."""
     part = description.probs.parts[0]
     if n_threads == 1 or not (part.needs_decoding or description.holds_features):
@@ -35,7 +35,7 @@ def _count_readers(description: Description, n_threads: int) -> int:
     columns = [*description.columns.values(), *(column for pair in description.same_ids for column in pair)]
     if not all(each.is_shareable for column in columns for each in column.parts):
         return 1
-    gram_bytes = 16 * description.overview.n_features**2
+    gram_bytes = 16 * n_features**2
     return max(min(n_threads, MOST_READERS, GRAM_BYTES // max(gram_bytes, 1)), 1)
 
 
@@ -46,7 +46,7 @@ class LocalEngine:
         self.description, self.overview, self.n_threads = description, description.overview, description.n_threads
         self._progress, self._single_pass = progress, single_pass
         budget = store.BUDGET + 2 * sum(part.bytes_in_memory for part in description.probs.parts)
-        count = _count_readers(description, self.n_threads)
+        count = _count_readers(description, self.overview.n_features, self.n_threads)
         if count == 1:
             self._partitions = [Partition(description, store.Store(budget))]
         else:

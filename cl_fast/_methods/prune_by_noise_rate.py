@@ -35,9 +35,10 @@ def _margins(joint: Joint) -> list[float]:
     Clear rivals fill most cells. The others go on in the thinned rows, in the close rows, and at last in all rows, as
     far as a suspect's margin can reach. With two classes, the close rows hold every entry that can lead to a flag.
     """
+    first = _first_margin(len(joint.thresholds))
     if len(joint.thresholds) == 2:
-        return [CLOSE]
-    return [-CLOSE, *[-NEAR] * joint.thinned, CLOSE, max(joint.highest_suspect, CLOSE) + 2 * SLACK]
+        return [first]
+    return [first, *[-NEAR] * joint.thinned, CLOSE, max(joint.highest_suspect, CLOSE) + 2 * SLACK]
 
 
 def bin_early(close_rows: CloseRows, n_rows: int) -> EarlyHistograms | None:

@@ -100,7 +100,9 @@ class Description:
         for part, offset in zip(self.probs.parts, self.probs.borders, strict=False):
             # A mapped block is resident while it is in use; one in memory is so anyway.
             values = BLOCK_BYTES * (8 if part.bytes_in_memory else min(max(n_threads // 8, 1), 3)) // part.item_size
-            if self.logits and self.n_classes >= WIDE and not part.needs_decoding:  # thinned, so never converted whole
+            if (
+                self.logits and self.n_classes >= WIDE and not part.needs_decoding
+            ):  # thinned a tile at a time, as a rule
                 values = min(values, 3 * COPIED_VALUES * max(n_threads // 2, 1))
             elif (
                 part.needs_decoding

@@ -130,11 +130,12 @@ def probabilities(
 ) -> Column:
     table, is_guessed = first_of(tables), options.probs_col is None
     taken, are_features = options.named_columns, isinstance(options, FeatureOptions)
-    named_as_labels = list(filter(LABEL_NAME.fullmatch, _free(table, taken)))
-    if are_features and holds_labels and options.label_col is None and len(named_as_labels) == 1:
-        taken += named_as_labels
-    elif is_guessed and holds_labels and options.label_col is None and table.from_text:  # where types do not tell
-        taken.append(guess_labels(table, taken))
+    if holds_labels and options.label_col is None:
+        named_as_labels = list(filter(LABEL_NAME.fullmatch, _free(table, taken))) if are_features else []
+        if len(named_as_labels) == 1:
+            taken += named_as_labels
+        elif is_guessed and table.from_text:  # where types do not tell
+            taken.append(guess_labels(table, taken))
     chosen = _probability_names(table, options, taken, None if are_features else names)
     column = column_of(tables, chosen, numeric=True, null_width=options.width or 0)
     if is_guessed and not are_features and len(chosen) > 1 and table.n_rows:
