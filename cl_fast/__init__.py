@@ -9,7 +9,19 @@ from ._errors import InputError
 from ._version import __version__
 
 if TYPE_CHECKING:
-    from . import classification, count, dask, dataset, experimental, filter, rank, spark  # noqa: F401
+    from . import (  # noqa: F401  # noqa: F401
+        classification,
+        count,
+        dask,
+        dataset,
+        experimental,
+        filter,
+        multilabel_classification,
+        rank,
+        segmentation,
+        spark,
+        token_classification,
+    )
     from ._audit import audit
     from ._building_blocks import JointAccumulator, PercentileThresholds, Selector, ThresholdAccumulator
     from ._out_of_sample import out_of_sample_probs
@@ -18,7 +30,19 @@ else:
     # Imported on first use, so that `cl-fast --help` does not wait for Numba, nor a worker for pyarrow.
     __getattr__, _, _ = lazy_loader.attach(
         __name__,
-        ["classification", "count", "dask", "dataset", "experimental", "filter", "rank", "spark"],
+        [
+            "classification",
+            "count",
+            "dask",
+            "dataset",
+            "experimental",
+            "filter",
+            "multilabel_classification",
+            "rank",
+            "segmentation",
+            "spark",
+            "token_classification",
+        ],
         {
             "_audit": ["audit"],
             "_building_blocks": ["JointAccumulator", "PercentileThresholds", "Selector", "ThresholdAccumulator"],

@@ -22,22 +22,30 @@ from ._options import (
     ProbsColumn,
     Progress,
     RankBy,
+    TaskName,
     Threshold,
+    for_task,
 )
 from ._result import Result
-from ._results.flags import LocalFlags
+from ._results.details import find_highlights
+from ._results.flags import Flags, LocalFlags
 from ._results.issues import Issues, issues_in
+from ._results.pixels import PixelFlags
 
 
 def audit(
     labels: Data | None,
     pred_probs: Data | None = None,
     *,
+    task: TaskName = "classification",
+    lengths: Data | None = None,
+    words: Data | None = None,
+    words_col: str | None = None,
     features: Data | None = None,
     features_col: str | Sequence[str] | None = None,
     fold_by: Data | None = None,
     seed: int = 0,
-    method: MethodName = "prune_by_noise_rate",
+    method: MethodName | None = None,
     threshold: Threshold = "mean",
     collision: CollisionName = "argmax",
     frac_noise: float = 1.0,
@@ -70,6 +78,14 @@ def audit(
         A row of out-of-sample probabilities for each label. docs/inputs.md lists every form.
     progress : callable
         Called with the step's title, the rows done and the rows in all, for each block.
+    task : "classification", "multilabel", "tokens" or "segmentation"
+        What has a label: each row, each tag of a row, each token of a sentence, or each pixel of an image.
+    lengths : array or path
+        For tokens in flat arrays, how many each sentence has.
+    words : list, array or path
+        For tokens, their text, in the shape of the labels.
+    words_col : str
+        The same, as a table column. One named "tokens" or "words" is taken by itself.
     features : array, table, path, glob or list of paths
         Embeddings or other features, in place of `pred_probs`. A linear model is cross-validated on them.
     features_col : str or list of str
@@ -79,7 +95,8 @@ def audit(
     seed : int
         Decides the folds.
     method : str
-        Which rows to flag. docs/method.md defines each, and docs/quality.md helps to choose.
+        Which rows to flag. docs/method.md defines each, and docs/quality.md helps to choose. The default is
+        "prune_by_noise_rate", and for segmentation "prune_by_count".
     threshold : "mean", a percentile, or a probability for each class
         From what probability on a row is confident in a class.
     collision : "argmax" or "confident"
@@ -126,7 +143,7 @@ def audit(
     InputError
         For input or settings that cannot be used. The message names the cause.
     """
-    selection = Selection(method, frac_noise, min_examples_per_class, top, rank_by)
+    selection = Selection(_pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by)
     settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores, seed)
     options = InputOptions(
         class_names=class_names,
@@ -143,15 +160,23 @@ def audit(
         threads=threads,
     )
     pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)
+    options = for_task(options, task, lengths, words, words_col)
     description = describe(labels, pred_probs, options, check_alignment=check_alignment)
     engine = LocalEngine(description, progress)
     if isinstance(options, FeatureOptions):
         engine = cross_validated(engine, options, threads)
-    joint, flagger = _pipeline.run(engine, settings)
-    blocks = engine.map(partial(issues_in, flagger, description.ids is not None))
-    issues = Issues(blocks, engine.overview.names, expected=joint.n_suspects)
-    flags = LocalFlags(issues, joint.calibrated, engine.scores(flagger.scorer) if scores else None)
-    return Result.of(engine.overview, settings, joint, flags)
+    outcome = _pipeline.run(engine, settings)
+    return Result.of(engine.overview, settings, outcome, _flags(engine, outcome, scores))
+
+
+def _flags(engine: LocalEngine, outcome: _pipeline.Outcome, with_scores: bool) -> Flags:
+    overview, flagger, counts = engine.overview, outcome.flagger, outcome.joint.calibrated
+    if outcome.pixel_issues:
+        pixel_scores = engine.map(flagger.scorer.scores, "Scores") if with_scores else None
+        return PixelFlags(outcome.pixel_issues, overview, engine.map(flagger.mask), pixel_scores)
+    highlights = find_highlights(engine, flagger, counts) if overview.has_words else None
+    issues = Issues(engine.map(partial(issues_in, flagger, overview)), overview, expected=outcome.joint.n_suspects)
+    return LocalFlags(issues, counts, engine.scores(flagger.scorer) if with_scores else None, highlights)
 
 
 def shared_parameters() -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, Self, TypedDict
 
 from ._ensemble import Ensemble
-from ._errors import require_choice, require_count
+from ._errors import InputError, require_choice, require_count
 
 MethodName = Literal[
     "prune_by_noise_rate",
@@ -16,8 +16,10 @@ MethodName = Literal[
     "predicted_neq_given",
     "low_self_confidence",
     "low_normalized_margin",
+    "prune_by_count",
     "posterior",
 ]
+TaskName = Literal["classification", "multilabel", "tokens", "segmentation"]
 RankBy = Literal["normalized_margin", "self_confidence", "posterior"]
 CollisionName = Literal["argmax", "confident"]
 OnInvalid = Literal["raise", "skip"]
@@ -90,7 +92,7 @@ class InputOptions:
     def __post_init__(self) -> None:
         require_choice("on_invalid", self.on_invalid, ("raise", "skip"))
         require_count("threads", self.threads, 1, optional=True)
-        require_count("n_classes", self.n_classes, 2, optional=True)
+        require_count("n_classes", self.n_classes, 1 if isinstance(self, TaskOptions) else 2, optional=True)
 
     @property
     def values_option(self) -> str:
@@ -139,3 +141,37 @@ class FeatureOptions(InputOptions):
     @property
     def named_columns(self) -> list[str]:
         return super().named_columns + ([self.fold_by] if isinstance(self.fold_by, str) else [])
+
+
+@dataclass(frozen=True)
+class TaskOptions(InputOptions):
+    """The labels are tags, or those of tokens or pixels."""
+
+    task: TaskName = "multilabel"
+    lengths: Data | None = None
+    words: Data | None = None
+    words_col: str | None = None
+    multi_hot: bool | None = None  # whether lists of tags hold 0 or 1 for each tag, once the first rows have told
+
+    @property
+    def named_columns(self) -> list[str]:
+        return super().named_columns + ([] if self.words_col is None else [self.words_col])
+
+
+def for_task(
+    options: InputOptions,
+    task: TaskName,
+    lengths: Data | None = None,
+    words: Data | None = None,
+    words_col: str | None = None,
+) -> InputOptions:
+    for name, value in {"lengths": lengths, "words": words, "words_col": words_col}.items():
+        if value is not None and task != "tokens":
+            raise InputError(f'{name} is for sentences. Pass task="tokens".')
+    if task == "classification":
+        return options
+    if isinstance(options, FeatureOptions):
+        raise InputError(f'task="{task}" needs probabilities or logits, and not features.')
+    if task != "tokens" and (options.top_classes is not None or options.top_classes_col is not None):
+        raise InputError(f'task="{task}" needs a value for every class, and not top-k input.')
+    return TaskOptions(**vars(options), task=task, lengths=lengths, words=words, words_col=words_col)

@@ -1,22 +1,27 @@
 """The order of the passes, written once for every engine."""
 
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
+import pyarrow as pa
 
 from . import _methods
 from ._errors import InputError, require_choice
 from ._map.flagger import Flagger
+from ._map.scorer import TagScorer
 from ._methods.selection import Selection
-from ._options import CollisionName, Threshold
+from ._options import CollisionName, MethodName, TaskName, Threshold
 from ._reduce import alignment
 from ._reduce.base import Engine
 from ._reduce.cut_search import EarlyHistograms
 from ._reduce.diagnosis import explaining_bad_rows
+from ._reduce.groups import GroupScores, ScoreGroups
 from ._reduce.joint import COLLISIONS, Joint, JointCounts, require_rows
 from ._reduce.sample import RunSample
 from ._reduce.thresholds import checked_percentile, find_thresholds
+from ._results.groups import PixelIssues, rank_groups
+from ._tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -53,22 +58,49 @@ class Settings:
         return {name: np.asarray(values[name]).tolist() for name in names}
 
 
-def run(engine: Engine[object], settings: Settings) -> tuple[Joint, Flagger]:
+class Outcome(NamedTuple):
+    joint: Joint
+    flagger: Flagger
+    groups: pa.Table | None = None  # sentences or images, worst first
+    pixel_issues: PixelIssues | None = None
+
+
+def method_for(task: TaskName, method: MethodName | None) -> MethodName:
+    require_choice("task", task, TASKS)
+    return _methods.checked(Selection(TASKS[task].method if method is None else method), task).method
+
+
+def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScores | None]:
+    """The thresholds and the joint, with all that can share the joint's pass."""
+    overview = engine.overview
+    counts = JointCounts(find_thresholds(engine, settings.threshold), COLLISIONS[settings.collision], overview.n_tags)
+    sample = RunSample(counts.close_rows, overview.n_rows) if settings.check_alignment and not overview.n_tags else None
+    margins = _methods.METHODS[settings.selection.method].bin_early(counts.close_rows, overview.n_rows)
+    groups = ScoreGroups(overview) if overview.task in ("tokens", "segmentation") else None
+    found = iter(engine.reduce(*(each for each in (counts, sample, margins, groups) if each)))
+    joint = require_rows(cast(Joint, next(found)))
+    sample = sample and cast(RunSample, next(found))
+    if margins:
+        joint = replace(joint, margins=cast(EarlyHistograms, next(found)))
+    if not overview.n_tags and (n_present := np.count_nonzero(joint.class_sizes)) < 2:
+        raise InputError(
+            f"The labels must hold at least two classes, but {joint.class_sizes.sum():,} usable rows of shape "
+            f"({joint.n_rows}, {len(joint.thresholds)}) hold {n_present}."
+        )
+    if sample:
+        alignment.require_aligned(joint, sample, overview, settings.has_mean_thresholds)
+    elif settings.check_alignment:
+        alignment.require_tags_aligned(joint)
+    return joint, cast(GroupScores | None, next(found, None))
+
+
+def run(engine: Engine[object], settings: Settings) -> Outcome:
     """Thresholds, the joint, and the method's own passes. Mapping the flagger over the rows is left to the engine."""
     with explaining_bad_rows(engine):
-        counts = JointCounts(find_thresholds(engine, settings.threshold), COLLISIONS[settings.collision])
-        sample = RunSample(counts.close_rows, engine.overview.n_rows) if settings.check_alignment else None
-        margins = _methods.METHODS[settings.selection.method].bin_early(counts.close_rows, engine.overview.n_rows)
-        found = iter(engine.reduce(*(each for each in (counts, sample, margins) if each)))
-        joint = require_rows(cast(Joint, next(found)))
-        sample = sample and cast(RunSample, next(found))
-        if margins:
-            joint = replace(joint, margins=cast(EarlyHistograms, next(found)))
-        if (n_present := np.count_nonzero(joint.class_sizes)) < 2:
-            raise InputError(
-                f"The labels must hold at least two classes, but {joint.class_sizes.sum():,} usable rows of shape "
-                f"({joint.n_rows}, {len(joint.thresholds)}) hold {n_present}."
-            )
-        if sample:
-            alignment.require_aligned(joint, sample, engine.overview, settings.has_mean_thresholds)
-        return joint, _methods.select(engine, joint, settings.selection)
+        joint, group_scores = _count(engine, settings)
+        flagger = _methods.select(engine, joint, settings.selection)
+        if joint.n_tags:
+            flagger = replace(flagger, scorer=TagScorer(joint.n_tags))
+        if group_scores is None:
+            return Outcome(joint, flagger)
+        return Outcome(joint, flagger, *rank_groups(engine, joint, flagger, group_scores))

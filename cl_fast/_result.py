@@ -1,5 +1,6 @@
 """The result of an audit, as users see it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -7,16 +8,38 @@ import numpy as np
 import pyarrow as pa
 
 from . import _report
+from ._errors import InputError
 from ._options import PathLike
-from ._pipeline import Settings
+from ._pipeline import Outcome, Settings
 from ._read.description import Overview
-from ._reduce.joint import Joint
+from ._reduce.counts import ratio
+from ._reduce.tag_counts import TagCounts
 from ._results import outputs, storage, summary
 from ._results.findings import Findings
 from ._results.flags import Flags
+from ._results.groups import preview_table
 from ._results.loading import read_findings
 from ._results.location import Location, SavedFile
 from ._results.writing import write_parquet
+
+
+class ImageViews(Sequence[Any]):
+    """An array for each of some images that differ in size."""
+
+    def __init__(self, flat: Any, images: list[tuple[slice, tuple[int, int]]]) -> None:
+        self._flat, self._images = flat, images
+
+    def __len__(self) -> int:
+        return len(self._images)
+
+    def __getitem__(self, image: int | slice) -> Any:
+        if isinstance(image, slice):
+            return ImageViews(self._flat, self._images[image])
+        pixels, shape = self._images[image]
+        return self._flat[pixels].reshape(shape)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} arrays, one for each image>"
 
 
 class Result(Findings):
@@ -26,25 +49,49 @@ class Result(Findings):
     """
 
     @classmethod
-    def of(cls, overview: Overview, settings: Settings, joint: Joint, flags: Flags) -> Self:
+    def of(cls, overview: Overview, settings: Settings, outcome: Outcome, flags: Flags) -> Self:
+        joint = outcome.joint
+        counts = TagCounts.of(joint.calibrated) if overview.n_tags else joint.calibrated
         return cls(
             settings=settings.plain,
             class_names=overview.names,
-            thresholds=joint.thresholds,
-            n_rows=joint.n_rows,
+            thresholds=counts.by_class(joint.thresholds),
+            n_rows=overview.n_groups if overview.n_tags else joint.n_rows,
             n_unlabelled=joint.n_unlabelled,
             n_skipped=joint.n_skipped,
             n_disagreeing=joint.n_suspects,
             n_features=overview.n_features,
             columns=overview.columns,
-            counts=joint.calibrated,
+            counts=counts,
             flags=flags,
+            task=overview.task,
+            n_groups=overview.n_groups,
+            group_shape=overview.group_shape,
+            ranked_groups=outcome.groups,
         )
+
+    @cached_property
+    def _images(self) -> list[tuple[slice, tuple[int, int]]]:
+        """Where each lies among the flat rows, and its shape."""
+        shapes = self.groups.sort_by("group").select(["height", "width"]).to_pydict().values()
+        ends = np.cumsum(np.prod(list(shapes), axis=0)).tolist()
+        return [
+            (slice(end - height * width, end), (height, width))
+            for end, height, width in zip(ends, *shapes, strict=True)
+        ]
+
+    def _shaped(self, flat: Any) -> object:
+        """As the labels were passed. Spark's scores stay a table."""
+        if hasattr(flat, "schema"):
+            return flat
+        if self.group_shape:
+            return flat.reshape(self.n_groups, *self.group_shape)
+        return ImageViews(flat, self._images) if self.task == "segmentation" else flat
 
     @property
     def mask(self) -> Any:
-        """True for each row that is probably mislabelled."""
-        return self.flags.mask
+        """True for each row, tag, token or pixel that is probably mislabelled."""
+        return self._shaped(self.flags.mask)
 
     @property
     def issues(self) -> Any:
@@ -54,7 +101,14 @@ class Result(Findings):
     @property
     def scores(self) -> Any:
         """With `scores=True`, the score of every row. Lower is worse, and a row that was left out has NaN."""
-        return self.flags.scores
+        return self.flags.scores if self.task == "multilabel" else self._shaped(self.flags.scores)
+
+    @property
+    def groups(self) -> pa.Table:
+        """The sentences or images, worst first."""
+        if self.ranked_groups is None:
+            raise InputError("Only tokens and pixels have groups. For a score for each row, audit with scores=True.")
+        return self.ranked_groups
 
     @cached_property
     def classes(self) -> pa.Table:
@@ -71,7 +125,7 @@ class Result(Findings):
     @property
     def class_weights(self) -> np.ndarray:
         """The weight of each class when retraining without the flagged rows."""
-        return self.counts.class_weights
+        return self.counts.by_class(self.counts.class_weights)
 
     @property
     def confident_joint(self) -> np.ndarray:
@@ -81,12 +135,12 @@ class Result(Findings):
     @property
     def joint(self) -> np.ndarray:
         """P(given, true)."""
-        return self.counts.dense(self.counts.given_sizes.sum())
+        return self.counts.dense(self.counts.totals)
 
     @property
     def prior(self) -> np.ndarray:
         """P(true)."""
-        return self.counts.true_sizes / self.counts.given_sizes.sum()
+        return self.counts.by_class(ratio(self.counts.true_sizes, self.counts.totals))
 
     @property
     def noise_matrix(self) -> np.ndarray:
@@ -115,11 +169,16 @@ class Result(Findings):
     def save(self, folder: PathLike) -> None:
         """Writes the result to a folder or URL that is new, empty, or holds an earlier result. `load` reads it."""
 
+        tables = {storage.CLASSES_FILE: self.classes, storage.PAIRS_FILE: self.class_pairs}
+        if self.ranked_groups is not None:
+            tables[storage.GROUPS_FILE] = self.ranked_groups
+        if previews := self.flags.highlights.previews:
+            tables[storage.PREVIEWS_FILE] = preview_table(previews)
+
         def write(staging: Location) -> list[SavedFile]:
             return [
                 *self.flags.write(staging),
-                write_parquet(staging, storage.CLASSES_FILE, [self.classes]),
-                write_parquet(staging, storage.PAIRS_FILE, [self.class_pairs]),
+                *(write_parquet(staging, name, [each]) for name, each in tables.items()),
             ]
 
         storage.save(Location.of(folder), write, self.summary | {"examples": self.flags.highlights.examples})

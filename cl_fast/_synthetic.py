@@ -94,3 +94,47 @@ def planted_features(
     truth, features = rng.integers(n_classes, size=n_rows), rng.standard_normal((n_rows, n_features), np.float32)
     features += (means * np.float32(separation / (2 * n_features) ** 0.5))[truth]
     return _mislabelled(truth, n_classes, noise, rng), features, truth
+
+
+def planted_tags(
+    n_rows: int,
+    n_tags: int,
+    tags_per_row: float = 2.0,
+    noise: float = 0.1,
+    dtype: DTypeLike = np.float32,
+    seed: int = 0,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(multi-hot labels, probabilities, true labels). A share `noise` of the tags is lost, and as many are added."""
+    rng, shares = np.random.default_rng(seed), 1 / np.arange(3, n_tags + 3, dtype=np.float32)
+    shares = np.minimum(shares * (tags_per_row / shares.sum()), 0.5)
+    truth = rng.random((n_rows, n_tags), np.float32) < shares
+    labels = truth ^ (rng.random((n_rows, n_tags), np.float32) < noise * np.where(truth, 1, shares))
+    logits = 1.5 * rng.standard_normal((n_rows, n_tags), np.float32) + np.where(truth, 2, np.log(shares) - 2)
+    return labels.view(np.uint8), _cast(1 / (1 + np.exp(-logits)), dtype), truth.view(np.uint8)
+
+
+def planted_images(
+    n_images: int, n_classes: int, height: int, width: int, dtype: DTypeLike = np.float32, seed: int = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(masks, N x K x H x W probabilities, true masks).
+
+    An image is 8 x 8 patches, of which 4% have a wrong label. The model's mistakes come in patches a quarter as wide.
+    """
+    rng, prior = np.random.default_rng(seed), 1 / np.arange(1, n_classes + 1)
+
+    def spread(patches: np.ndarray) -> np.ndarray:
+        rows, columns = (np.arange(size) * patches.shape[-1] // size for size in (height, width))
+        return patches.take(rows, axis=-2).take(columns, axis=-1)
+
+    patches = rng.choice(n_classes, (n_images, 8, 8), p=prior / prior.sum())
+    wrong = _mislabelled(patches.reshape(-1), n_classes, 0.04, rng).reshape(patches.shape)
+    labels, truth = (spread(each.astype(np.min_scalar_type(n_classes))) for each in (wrong, patches))
+    probs = np.empty((n_images, n_classes, height, width), dtype)
+    for image, true_mask in zip(probs, truth, strict=True):
+        logits = 2 * spread(rng.standard_normal((n_classes, 32, 32), np.float32))
+        logits += rng.random(logits.shape, np.float32) + np.float32(8) * (
+            true_mask == np.arange(n_classes)[:, None, None]
+        )
+        np.exp(logits, out=logits)
+        image[:] = _cast(logits / logits.sum(axis=0), dtype)
+    return labels, probs, truth

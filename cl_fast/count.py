@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _compat
-from ._compat import shared
+from ._compat import shared, tags
 from ._compat.latent import Latent, PyMethod
 from ._engines.local import LocalEngine
 from ._errors import InputError, require_choice
@@ -16,7 +16,7 @@ from ._methods.selection import Selection, flagger_of
 from ._options import Data, IgnoreLabel, InputKeywords, Keywords
 from ._reduce.counts import Counts
 from ._reduce.joint import Joint
-from ._reduce.thresholds import checked_thresholds
+from ._reduce.tag_counts import TagCounts
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -46,16 +46,16 @@ class _FoldKeywords(TypedDict, total=False):
 
 
 def _count(engine: LocalEngine, thresholds: ArrayLike | None) -> Joint:
-    n_classes = engine.overview.n_classes
-    return shared.count_joint(engine, "mean" if thresholds is None else checked_thresholds(thresholds, n_classes))
+    return shared.count_joint(engine, "mean" if thresholds is None else np.atleast_1d(thresholds))
 
 
 def get_confident_thresholds(
     labels: Data, pred_probs: Data, multi_label: bool = False, **options: Unpack[InputKeywords]
 ) -> np.ndarray:
     """The mean probability of each class over the rows labelled with it. No other value is read, or checked."""
-    engine = shared.open_engine(labels, pred_probs, options, multi_label, single_pass=True)
-    return shared.class_means(engine).thresholds.astype(shared.float_type(engine))
+    engine = shared.open_engine(labels, pred_probs, options, shared.task_of(multi_label), single_pass=True)
+    thresholds = shared.class_means(engine).thresholds
+    return thresholds.reshape(-1, 2) if multi_label else thresholds.astype(shared.float_type(engine))
 
 
 def compute_confident_joint(
@@ -69,20 +69,23 @@ def compute_confident_joint(
     **options: Unpack[InputKeywords],
 ) -> Any:
     """Counts [given, true] and, if asked for, the numbers of the rows that were counted off the diagonal."""
-    engine = shared.open_engine(labels, pred_probs, options, multi_label)
+    engine = shared.open_engine(labels, pred_probs, options, shared.task_of(multi_label))
     joint = _count(engine, thresholds)
-    matrix = (joint.calibrated if calibrate else joint.uncalibrated).dense()
+    counts = joint.calibrated if calibrate else joint.uncalibrated
+    matrix = (TagCounts.of(counts) if multi_label else counts).dense()
     if not return_indices_of_off_diagonals:
         return matrix
-    off_diagonal = flagger_of(Selection(rank_by="self_confidence"), joint.close_rows, OFF_DIAGONAL)
-    return matrix, np.flatnonzero(engine.mask(off_diagonal))
+    mask = engine.mask(flagger_of(Selection(rank_by="self_confidence"), joint.close_rows, OFF_DIAGONAL))
+    return matrix, list(map(np.flatnonzero, tags.by_row(engine, mask).T)) if multi_label else np.flatnonzero(mask)
 
 
 def calibrate_confident_joint(
     confident_joint: ArrayLike, labels: Data, *, multi_label: bool = False, **options: Unpack[InputKeywords]
 ) -> np.ndarray:
     """Each row scaled to sum to the number of rows with that label."""
-    return shared.calibrated(confident_joint, labels, None, shared.input_options(options, multi_label)).dense()
+    if multi_label:
+        return tags.calibrated(confident_joint, labels, options).dense()
+    return shared.calibrated(confident_joint, labels, None, shared.input_options(options)).dense()
 
 
 def estimate_joint(
@@ -94,9 +97,14 @@ def estimate_joint(
     **options: Unpack[InputKeywords],
 ) -> np.ndarray:
     """P(given, true)."""
-    inputs = shared.input_options(options, multi_label)
+    if multi_label:
+        if confident_joint is not None:
+            counts = tags.calibrated(confident_joint, labels, options)
+        else:
+            counts = TagCounts.of(_count(tags.open_engine(labels, pred_probs, options), None).calibrated)
+        return counts.dense(counts.totals)
     if confident_joint is not None:
-        return shared.joint_from(confident_joint, labels, pred_probs, inputs)
+        return shared.joint_from(confident_joint, labels, pred_probs, shared.input_options(options))
     joint = _count(shared.open_engine(labels, pred_probs, options), None)
     return joint.calibrated.dense(joint.class_sizes.sum())
 
@@ -112,13 +120,15 @@ def num_label_issues(
 ) -> np.int64:
     """The estimated number of errors. Only `off_diagonal_custom` uses `confident_joint`."""
     require_choice("estimation_method", estimation_method, get_args(Estimation))
+    if multi_label:  # the reference has one way for these
+        engine = tags.open_engine(labels, pred_probs, options)
+        mask = tags.flags(engine, tags.selection_of(engine.overview.n_tags, "confident_learning"))
+        return np.int64(np.count_nonzero(tags.any_in_row(mask)))
     if estimation_method == "off_diagonal_custom":
         if confident_joint is None:
             raise InputError('estimation_method="off_diagonal_custom" needs confident_joint.')
-        return shared.calibrated(
-            confident_joint, labels, pred_probs, shared.input_options(options, multi_label)
-        ).cells.sum()
-    joint = _count(shared.open_engine(labels, pred_probs, options, multi_label), None)
+        return shared.calibrated(confident_joint, labels, pred_probs, shared.input_options(options)).cells.sum()
+    joint = _count(shared.open_engine(labels, pred_probs, options), None)
     return np.int64(joint.n_errors) if estimation_method == "off_diagonal" else joint.calibrated.cells.sum()
 
 

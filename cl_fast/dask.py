@@ -24,7 +24,9 @@ from ._options import (
     OnInvalid,
     ProbsColumn,
     RankBy,
+    TaskName,
     Threshold,
+    for_task,
 )
 from ._result import Result
 
@@ -41,11 +43,15 @@ def audit(
     labels: Data | None,
     pred_probs: Data | None = None,
     *,
+    task: TaskName = "classification",
+    lengths: Data | None = None,
+    words: Data | None = None,
+    words_col: str | None = None,
     features: Data | None = None,
     features_col: str | Sequence[str] | None = None,
     fold_by: Data | None = None,
     seed: int = 0,
-    method: MethodName = "prune_by_noise_rate",
+    method: MethodName | None = None,
     threshold: Threshold = "mean",
     collision: CollisionName = "argmax",
     frac_noise: float = 1.0,
@@ -78,7 +84,7 @@ def audit(
     pred_probs : Dask collection or path
         A row of out-of-sample probabilities for each label.
     """
-    selection = Selection(method, frac_noise, min_examples_per_class, top, rank_by)
+    selection = Selection(_pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by)
     settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores, seed)
     options = InputOptions(
         class_names=class_names,
@@ -96,6 +102,7 @@ def audit(
     )
     options = replace(options, threads=threads or 1, class_names=class_names_from(class_names))  # a task has one core
     pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)
+    options = for_task(options, task, lengths, words, words_col)
     if not any(map(is_dask_collection, (*inputs.members_of(labels), *inputs.members_of(pred_probs)))):
         engine = inputs.from_files(labels, pred_probs, options, check_alignment)
     elif pred_probs is None:
@@ -106,9 +113,9 @@ def audit(
     with blas_threads(threads or 1) if isinstance(options, FeatureOptions) else nullcontext():
         if isinstance(options, FeatureOptions):
             engine = cross_validated(engine, options)
-        joint, flagger = _pipeline.run(engine, settings)
-        flags = DaskFlags(engine, settings, joint, flagger, with_ids=ids is not None or id_col is not None)
-    return Result.of(engine.overview, settings, joint, flags)
+        outcome = _pipeline.run(engine, settings)
+        flags = DaskFlags(engine, settings, outcome)
+    return Result.of(engine.overview, settings, outcome, flags)
 
 
 audit.__doc__ = f"{inspect.getdoc(audit)}\n{shared_parameters()}"

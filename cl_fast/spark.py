@@ -22,7 +22,9 @@ from ._options import (
     OnInvalid,
     ProbsColumn,
     RankBy,
+    TaskName,
     Threshold,
+    for_task,
 )
 from ._result import Result
 
@@ -45,6 +47,8 @@ class SparkResult(Result):
         """The input, with `is_label_issue`, `label_score` and, for flagged rows, `suggested_label`."""
         if self.df is None:
             raise InputError("annotate() needs the audit of a DataFrame. After one of paths, join `issues` on the id.")
+        if self.task != "classification":
+            raise InputError("annotate() is for rows with one label. For tags or tokens, join `issues` on the id.")
         return annotate(self.df, self.flags.engine, self.flags.flagger)
 
 
@@ -55,11 +59,15 @@ def audit(
     id_col: str | None = None,
     *,
     pred_probs: Data | None = None,
+    task: TaskName = "classification",
+    lengths: Data | None = None,
+    words: Data | None = None,
+    words_col: str | None = None,
     features: Data | None = None,
     features_col: str | Sequence[str] | None = None,
     fold_by: Data | None = None,
     seed: int = 0,
-    method: MethodName = "prune_by_noise_rate",
+    method: MethodName | None = None,
     threshold: Threshold = "mean",
     collision: CollisionName = "argmax",
     frac_noise: float = 1.0,
@@ -93,7 +101,7 @@ def audit(
     is_frame = hasattr(df, "sparkSession")
     if not is_frame and label_col is not None and not _is_column_name(label_col):
         label_col, pred_probs = None, label_col
-    selection = Selection(method, frac_noise, min_examples_per_class, top, rank_by)
+    selection = Selection(_pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by)
     settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores, seed)
     options = InputOptions(
         class_names=class_names,
@@ -110,6 +118,7 @@ def audit(
         threads=threads,
     )
     pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)
+    options = for_task(options, task, lengths, words, words_col)
     if is_frame and pred_probs is not None:
         raise InputError(f"A DataFrame holds the values too: pass {options.values_option}, the name of their column.")
     if is_frame:
@@ -118,8 +127,8 @@ def audit(
         engine = inputs.from_files(df, pred_probs, options, check_alignment)
     if isinstance(options, FeatureOptions):
         engine = cross_validated(engine, options)
-    joint, flagger = _pipeline.run(engine, settings)
-    result = SparkResult.of(engine.overview, settings, joint, SparkFlags(engine, settings, joint, flagger))
+    outcome = _pipeline.run(engine, settings)
+    result = SparkResult.of(engine.overview, settings, outcome, SparkFlags(engine, settings, outcome))
     return replace(result, df=df if is_frame else None)
 
 

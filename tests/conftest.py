@@ -1,10 +1,12 @@
 import importlib.util
 import os
+import shutil
 import uuid
 from contextlib import ExitStack
 
 import hypothesis
 import pytest
+from spark_sessions import start
 from support import DATA, lib, load_real, shrunk
 
 # Set before any worker starts, so that no S3 client looks for a cloud machine's credentials.
@@ -66,6 +68,15 @@ def shrink():
     """`support.shrunk`, from the call to the end of the test."""
     with ExitStack() as stack:
         yield lambda block_rows: stack.enter_context(shrunk(block_rows))
+
+
+@pytest.fixture(scope="module")
+def spark():
+    if not shutil.which("java"):
+        pytest.skip("needs Java 17")
+    session = start("local[2]")
+    yield session
+    session.stop()
 
 
 @pytest.fixture(scope="session")

@@ -84,12 +84,17 @@ def audit(labels, probs, method="prune_by_noise_rate", threshold=None, collision
     errors = suspect & (guess >= 0) & (guess != labels)
     if method.startswith("low_"):
         mask = np.isin(rows, lowest(rows, scores(labels, probs)[method[4:]], errors.sum()))
+    elif method == "prune_by_count":
+        best, best_prob = rivals(labels, probs)
+        count = int((suspect & (best_prob >= bars[best] - 1e-6)).sum() * frac_noise)
+        mask = suspect & np.isin(rows, lowest(rows, scores(labels, probs)["self_confidence"], count))
     elif method in ("confident_learning", "predicted_neq_given"):
         mask = errors if method == "confident_learning" else suspect
     else:
         mask = suspect & pruned(labels, probs, joint, frac_noise, min_examples_per_class)[method]
     if top is not None:
-        score = scores(labels, probs)["self_confidence" if method == "low_self_confidence" else "normalized_margin"]
+        by_confidence = method in ("low_self_confidence", "prune_by_count")
+        score = scores(labels, probs)["self_confidence" if by_confidence else "normalized_margin"]
         mask = np.isin(rows, lowest(rows[mask], score[mask], top))
     return bars, joint, mask
 
@@ -108,3 +113,42 @@ def posterior(labels, probs, joint):
     parts[rows, rival] += other / 16
     suggested = np.where(other > 0, parts.argmax(axis=1), rival)
     return (own + 1e-30) / (own + 1e-30 + parts.sum(axis=1)), suggested
+
+
+def tag_audits(tags, probs, **options):
+    """The thresholds, joints and masks of each tag's binary problem. Pairs labelled -1 are left out."""
+    bars, joints, mask = [], [], np.zeros(tags.shape, bool)
+    for column, (labels, values) in enumerate(zip(tags.T, probs.astype(np.float64).T, strict=True)):
+        kept = labels >= 0
+        found = audit(labels[kept], np.stack([1 - values, values], axis=1)[kept], **options)
+        bars.append(found[0])
+        joints.append(found[1])
+        mask[kept, column] = found[2]
+    return np.array(bars), np.array(joints), mask
+
+
+def flat_audit(labels, probs, **options):
+    """The mask of tokens or pixels, whose classes are on the last axis. Those with a label below 0 are left out."""
+    kept, mask = labels >= 0, np.zeros(labels.shape, bool)
+    mask[kept] = audit(labels[kept], probs[kept], **options)[2]
+    return mask
+
+
+def label_probs(labels, probs):
+    """Of the tokens or pixels of one group that have a label."""
+    return scores(labels[labels >= 0], probs[labels >= 0])["self_confidence"]
+
+
+def softmin(values):
+    weights = np.exp(-values / 0.1)
+    return weights @ values / weights.sum() if len(values) else np.nan
+
+
+def regions(labels, probs, mask):
+    """For one image: the pixels and the box of each pair of a label and a suggestion."""
+    suggested, found = rivals(labels[mask], probs[mask])[0], {}
+    for (y, x), given, other in zip(np.argwhere(mask).tolist(), labels[mask].tolist(), suggested.tolist(), strict=True):
+        found.setdefault((given, other), []).append((y, x))
+    return {
+        pair: (len(at), *np.min(at, axis=0).tolist(), *(np.max(at, axis=0) + 1).tolist()) for pair, at in found.items()
+    }

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.fs
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
@@ -17,7 +19,7 @@ from cl_fast._digest import extracts, store
 from cl_fast._kernels.compiler import jit
 from cl_fast._read import description
 from cl_fast._reduce import cut_search
-from cl_fast._synthetic import planted
+from cl_fast._synthetic import planted, planted_images
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("CL_FAST_DATA", ROOT.parent / "shared" / "data"))
@@ -31,7 +33,7 @@ PAPER_METHODS = [
     "low_self_confidence",
     "low_normalized_margin",
 ]
-METHODS = [*PAPER_METHODS, "posterior"]
+METHODS = [*PAPER_METHODS, "prune_by_count", "posterior"]
 
 
 @contextmanager
@@ -102,6 +104,51 @@ def awkward(seed):
     return labels[order], probs[order].astype(rng.choice([np.float16, np.float32, np.float64]))
 
 
+class Sentences:
+    """Flat tokens with ties, in sentences of which some are empty, and their other forms."""
+
+    def __init__(self, n_sentences, seed=0):
+        self.lengths = np.random.default_rng(seed).choice([0, 1, 6, 14, 30], n_sentences)
+        self.lengths[0] = 5
+        self.labels, self.probs = tied(int(self.lengths.sum()), 5, levels=64, seed=seed)
+        self.words = np.array([f"w{row}" for row in range(len(self.labels))])
+        self.ids = [f"s{sentence}" for sentence in range(n_sentences)]
+
+    def split(self, flat):
+        return np.split(flat, self.lengths.cumsum()[:-1])
+
+    def padded(self, flat):
+        padded = np.full((len(self.lengths), self.lengths.max(), *flat.shape[1:]), -100, flat.dtype)
+        padded[np.arange(self.lengths.max()) < self.lengths[:, None]] = flat
+        return padded
+
+    def table(self):
+        offsets, rows = np.append(0, self.lengths.cumsum()), pa.array(list(self.probs))
+        columns = {"ner_tags": self.labels, "probs": rows, "tokens": self.words}
+        return pa.table(
+            {name: pa.ListArray.from_arrays(offsets, flat) for name, flat in columns.items()} | {"key": self.ids}
+        )
+
+    def write_shards(self, folder):
+        for shard, start in enumerate(range(0, len(self.lengths), 50)):
+            pq.write_table(self.table()[start : start + 50], folder / f"part-{shard}.parquet", row_group_size=20)
+        return f"{folder}/part-*.parquet"
+
+
+def write_images(folder):
+    """Four images of different sizes: their masks, their probabilities, and a folder of each."""
+    masks, probs, folders = [], [], (folder / "masks", folder / "probs")
+    for image, name in enumerate(("a", "a1", "b2", "b10")):
+        [mask], [values], _ = planted_images(1, 4, 20 + image, 45 - 3 * image, seed=image)
+        masks.append(mask)
+        probs.append(values)
+        for each in folders:
+            each.mkdir(exist_ok=True)
+        lib("PIL.Image").fromarray(mask).save(folders[0] / f"{name}_mask.png")
+        np.save(folders[1] / f"{name}.npy", values)
+    return masks, probs, folders
+
+
 def _without_columns(result):
     return [line for line in str(result).splitlines() if not line.startswith("Columns:")]
 
@@ -113,11 +160,20 @@ def assert_same_estimates(result, expected):
     assert result.class_pairs.equals(expected.class_pairs)
     assert result.summary | {"columns": None} == expected.summary | {"columns": None}
     assert result.flags.highlights.examples == expected.flags.highlights.examples
+    if expected.task in ("tokens", "segmentation"):  # as text, since NaN is not equal to itself
+        assert str(result.groups.to_pydict()) == str(expected.groups.to_pydict())
+    for mine, theirs in zip(result.flags.highlights.previews, expected.flags.highlights.previews, strict=True):
+        assert all(map(np.array_equal, mine, theirs))
     assert _without_columns(result) == _without_columns(expected)
 
 
 def assert_same(result, expected):
-    assert np.array_equal(result.mask, expected.mask)
+    are_lists = result.task == "segmentation" and not result.group_shape
+    assert (
+        all(map(np.array_equal, result.mask, expected.mask))
+        if are_lists
+        else np.array_equal(result.mask, expected.mask)
+    )
     assert result.issues.equals(expected.issues)
     assert_same_estimates(result, expected)
 

@@ -1,8 +1,6 @@
 import gc
 import os
 import shutil
-import socket
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -30,32 +28,6 @@ LAYOUTS = [
     lambda df: df.repartitionByRange(3, "label").sortWithinPartitions("label"),
     lambda df: df.repartition(4, F.col("id") < 10),  # skewed, and some are empty
 ]
-
-
-def start(master):
-    os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    settings = {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "2", "spark.driver.host": "127.0.0.1"}
-    settings["spark.ui.showConsoleProgress"] = "false"
-    if master != "connect":
-        return sql.SparkSession.builder.master(master).config(map=settings).getOrCreate()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    settings |= {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": str(port)}
-    settings["spark.plugins"] = "org.apache.spark.sql.connect.SparkConnectPlugin"
-    sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
-    from pyspark.sql.connect.session import SparkSession
-
-    os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"  # as builder.remote does, which refuses a server in this process
-    session = SparkSession(f"sc://127.0.0.1:{port}")
-    SparkSession._set_default_and_active_session(session)
-    return session
-
-
-@pytest.fixture(scope="module")
-def spark():
-    session = start("local[2]")
-    yield session
-    session.stop()
 
 
 def expected(table=TABLE, **options):

@@ -22,7 +22,11 @@ def test_imports_keep_to_their_contracts():
 
 def test_the_top_level_shows_only_what_users_import():
     modules = {module.name for module in pkgutil.iter_modules(cl_fast.__path__) if not module.name.startswith("_")}
-    assert modules == {"classification", "count", "dask", "dataset", "experimental", "filter", "rank", "spark"}
+    assert modules == {"classification", "count", "dask", "dataset", "experimental", "filter", "rank", "spark"} | {
+        "multilabel_classification",
+        "segmentation",
+        "token_classification",
+    }
     assert all(getattr(cl_fast, name) for name in dir(cl_fast))
 
 

@@ -10,7 +10,7 @@ from click.decorators import FC
 
 from .. import _cli
 from .._errors import InputError
-from .._options import MethodName
+from .._options import MethodName, TaskName
 from .._version import __version__
 
 DTYPES = ("float16", "float32", "float64")
@@ -24,6 +24,7 @@ class Refusal(click.ClickException):
 def _with_flags(message: str) -> str:
     """Advice in the command line's terms."""
     message = re.sub(r"class_names=range\(1, \d+\)", "class_names with a file of those numbers", message)
+    message = re.sub(r'task="(\w+)"', r"--task \1", message)
     message = (
         message.replace("pass threshold=", "pass --threshold ")
         .replace("pass features in place of pred_probs", "pass --features in place of --probs")
@@ -110,11 +111,17 @@ def _require_no_stray_argument() -> None:
 @click.option("--probs", "pred_probs", multiple=True, metavar="PATH", help="Out-of-sample probabilities, likewise.")
 @click.option("--ensemble", multiple=True, metavar="PATH", help="In place of --probs: repeat for each model's.")
 @click.option("--weight", "weights", multiple=True, type=float, help="Repeat for each --ensemble. Default: equal.")
+@click.option("--task", type=click.Choice(get_args(TaskName)), help="What has a label. The first is the default.")
+@click.option("--lengths", metavar="PATH", help="For flat tokens: how many each sentence has.")
+@click.option("--words", metavar="PATH", help="The text of each token.")
+@click.option("--words-col", help="The same, as a table column.")
 @_features
 @_outputs
 @_images
 @click.option("--scores", is_flag=True, help="Also write OUT/scores.npy, with a score for every row.")
-@click.option("--method", help=f"One of {', '.join(get_args(MethodName))}. The first is the default.")
+@click.option(
+    "--method", help=f"One of {', '.join(get_args(MethodName))}. Default: the first, or for masks prune_by_count."
+)
 @click.option("--threshold", help="mean (default), a percentile, or a .npy file with one for each class.")
 @click.option("--collision", help="Class of a row that is confident in several: argmax (default) or confident.")
 @click.option("--frac-noise", type=float, help="Scale the quotas by this, in (0, 1].")

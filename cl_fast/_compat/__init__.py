@@ -5,6 +5,6 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from . import folds  # noqa: F401
+    from . import folds, health  # noqa: F401
 else:
-    __getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["folds"])
+    __getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["folds", "health"])

@@ -1,4 +1,4 @@
-"""The tables of `cl_fast.dataset`."""
+"""The tables of `cl_fast.dataset`, and of its twin for multi-label data."""
 
 from functools import cached_property
 
@@ -9,7 +9,7 @@ from .._describe.class_names import class_names_from
 from .._errors import InputError, needs_extra
 from .._options import Data, InputKeywords
 from .._reduce.joint import Joint
-from . import shared
+from . import shared, tags
 
 with needs_extra("sklearn"):
     import pandas as pd
@@ -114,3 +114,39 @@ class Health:
                 f"Label health {score:.2f}: about {(1 - score) * self.n_rows:,.0f} of {self.n_rows:,} labels are wrong."
             )
         return score
+
+
+class TagHealth:
+    def __init__(
+        self, labels: Data | None, pred_probs: Data | None, confident_joint: ArrayLike | None, options: InputKeywords
+    ) -> None:
+        names = class_names_from(options.get("class_names"))
+        words = names if names and isinstance(names[0], str) else None  # numbers are only for show
+        engine = tags.open_engine(labels, pred_probs, {**options, "class_names": words})
+        self._names, self._n_rows, n_tags = (
+            names or engine.overview.names,
+            engine.overview.n_groups,
+            engine.overview.n_tags,
+        )
+        mask = tags.flags(engine, tags.selection_of(n_tags, confident_joint=confident_joint))
+        flagged = np.flatnonzero(mask)
+        classes = 2 * (flagged % n_tags) + tags.matrices(engine)[0].reshape(-1)[flagged]
+        self._missing, self._spurious = np.bincount(classes, minlength=2 * n_tags).reshape(-1, 2).T
+        self.score = 1 - np.count_nonzero(tags.any_in_row(mask)) / self._n_rows
+
+    def _table(self, indices: np.ndarray, columns: dict[str, np.ndarray], keys: np.ndarray) -> pd.DataFrame:
+        names = {} if self._names is None else {"Class Name": pd.Series(self._names).array.take(indices)}
+        table = pd.DataFrame(names | {"Class Index": indices} | columns)
+        return table.iloc[keys.argsort(kind="stable")].reset_index(drop=True)
+
+    def common_issues(self) -> pd.DataFrame:
+        counts = np.stack([self._spurious, self._missing], axis=1).reshape(-1)
+        indices, is_missing = np.divmod(np.arange(len(counts)), 2)
+        columns = {"In Given Label": is_missing == 0, "In Suggested Label": is_missing == 1, "Num Examples": counts}
+        return self._table(indices, columns | {"Issue Probability": counts / self._n_rows}, -counts)
+
+    def classes(self) -> pd.DataFrame:
+        noise = self._spurious / self._n_rows
+        columns = {"Label Issues": self._spurious, "Inverse Label Issues": self._missing, "Label Noise": noise}
+        columns |= {"Inverse Label Noise": self._missing / self._n_rows, "Label Quality Score": 1 - noise}
+        return self._table(np.arange(len(noise)), columns, -noise)

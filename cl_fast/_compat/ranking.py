@@ -10,6 +10,7 @@ from .._kernels import ranking
 from .._kernels.kinds import Score
 from .._map.scorer import SCORES, RowScorer
 from .._methods.posterior import Weigher
+from .._reduce.counts import ratio
 from . import shared
 
 ScoreName = Literal["self_confidence", "normalized_margin", "confidence_weighted_entropy", "posterior"]
@@ -40,3 +41,30 @@ def ordered(engine: LocalEngine, mask: np.ndarray, method: ScoreName, adjust_pre
     dtype = np.float32 if is_narrow and method == "self_confidence" and not adjust_pred_probs else np.float64
     rows = np.flatnonzero(mask)
     return rows[ranking.ascending(label_scores(engine, method, adjust_pred_probs, dtype)[rows], engine.n_threads)]
+
+
+def below(scores: np.ndarray, threshold: float) -> np.ndarray:
+    """The places of the scores below the threshold, lowest first."""
+    places = np.flatnonzero(scores < threshold)
+    return places[scores[places].argsort(kind="stable")]
+
+
+def softmin_of_groups(scores: np.ndarray, starts: np.ndarray, temperature: float) -> np.ndarray:
+    """At temperature 0 it is the minimum, and at infinity the mean. NaN is left out, and an empty group has NaN."""
+    if not temperature >= 0:
+        raise InputError(f"temperature={temperature} is not valid. Pass a number, 0 or more.")
+    sizes = np.diff(starts)
+    softmins, firsts = np.full(len(sizes), np.nan), starts[:-1][sizes > 0]
+    softmins[sizes > 0] = lowest = np.fmin.reduceat(scores, firsts)
+    if temperature > 0:
+        gaps = scores.astype(np.float64, copy=False) - np.repeat(lowest, sizes[sizes > 0])
+        is_left_out = np.isnan(gaps)
+        gaps[is_left_out] = 0
+        weights = np.exp(gaps / -temperature) * ~is_left_out
+        softmins[sizes > 0] += ratio(np.add.reduceat(weights * gaps, firsts), np.add.reduceat(weights, firsts))
+    return softmins
+
+
+def softmin(scores: np.ndarray, temperature: float = 0.1) -> np.ndarray:
+    """Of each row."""
+    return softmin_of_groups(scores.reshape(-1), np.arange(len(scores) + 1) * scores.shape[1], temperature)

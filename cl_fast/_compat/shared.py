@@ -1,7 +1,9 @@
 """What the functions under cleanlab's names share."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .. import _methods
 from .._describe.inputs import describe, describe_labels
 from .._engines.local import LocalEngine
 from .._errors import InputError
@@ -9,19 +11,22 @@ from .._kernels import scoring
 from .._kernels.compiler.jit import threads_for_work
 from .._kernels.kinds import Collision
 from .._map.scorer import Scorer
-from .._options import Data, InputKeywords, InputOptions, Threshold
+from .._methods.selection import Selection
+from .._options import Data, InputKeywords, InputOptions, TaskName, Threshold, for_task
 from .._read import matrices
 from .._read.labels import LABEL_BYTES
 from .._read.parts import ColumnReader
 from .._reduce import joint
 from .._reduce.counts import Counts
 from .._reduce.diagnosis import explaining_bad_rows
-from .._reduce.thresholds import ClassMeans, ThresholdSums
+from .._reduce.thresholds import ClassMeans, find_means
+
+PRUNING = tuple(name for name, method in _methods.METHODS.items() if method.has_quotas)
 
 
 def input_options(options: InputKeywords, multi_label: bool = False) -> InputOptions:
     if multi_label:
-        raise InputError("Multi-label data is not supported: pass one class for each row, and multi_label=False.")
+        raise InputError("This function is for one class a row. For tags, see cl_fast.multilabel_classification.")
     return InputOptions.of(options)
 
 
@@ -29,10 +34,34 @@ def open_engine(
     labels: Data | None,
     pred_probs: Data | None,
     options: InputKeywords,
-    multi_label: bool = False,
+    task: TaskName = "classification",
+    *,
+    lengths: Data | None = None,
     single_pass: bool = False,
 ) -> LocalEngine:
-    return LocalEngine(describe(labels, pred_probs, input_options(options, multi_label)), single_pass=single_pass)
+    description = describe(labels, pred_probs, for_task(InputOptions.of(options), task, lengths))
+    return LocalEngine(description, single_pass=single_pass)
+
+
+def task_of(multi_label: bool) -> TaskName:
+    return "multilabel" if multi_label else "classification"
+
+
+def mask(engine: LocalEngine, joint: joint.Joint, selection: Selection) -> np.ndarray:
+    with explaining_bad_rows(engine):
+        return engine.mask(_methods.select(engine, joint, selection))
+
+
+def removals(given: ArrayLike | None, method: str, n_classes: int) -> np.ndarray | None:
+    """From `num_to_remove_per_class`."""
+    if given is None:
+        return None
+    counts = np.asarray(given)
+    if method not in PRUNING:
+        raise InputError(f"num_to_remove_per_class needs filter_by to be one of {PRUNING}.")
+    if counts.shape != (n_classes,) or counts.dtype.kind not in "iuf" or ((counts < 0) | (counts % 1 != 0)).any():
+        raise InputError(f"num_to_remove_per_class must be {n_classes} whole numbers, 0 or more. Got {given!r}.")
+    return counts.astype(np.int64)
 
 
 def float_type(engine: LocalEngine) -> np.dtype:
@@ -43,7 +72,7 @@ def float_type(engine: LocalEngine) -> np.dtype:
 
 def class_means(engine: LocalEngine) -> ClassMeans:
     with explaining_bad_rows(engine):
-        return engine.reduce(ThresholdSums(engine.overview.n_classes))[0]
+        return find_means(engine)
 
 
 def count_joint(
@@ -91,7 +120,11 @@ def calibrated(confident_joint: object, labels: Data | None, pred_probs: Data | 
         engine = LocalEngine(describe(labels, pred_probs, options), single_pass=True)
         counts = Counts.from_dense(confident_joint, engine.overview.n_classes)
         sizes = class_means(engine).sizes
-    # As when counting, a class that nothing was counted for keeps its rows on the diagonal.
+    return scaled(counts, sizes)
+
+
+def scaled(counts: Counts, sizes: np.ndarray) -> Counts:
+    """As when counting, a class that nothing was counted for keeps its rows on the diagonal."""
     diagonal = np.where(counts.given_sizes > 0, counts.diagonal, 1)
     return Counts(diagonal, counts.labels, counts.columns, counts.cells).scaled(sizes)
 

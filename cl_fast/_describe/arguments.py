@@ -1,7 +1,7 @@
 """Works out what kind of thing an argument is, and opens it."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from .._read.parts import Column, Part
 from . import files, formats, tabular
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from .._read.arrow.tables import Table
 
 
@@ -51,6 +53,7 @@ def _from_sequence(values: list[Any] | tuple[Any, ...] | range, name: str) -> np
     except ValueError as error:
         shapes = sorted({np.shape(row) for row in values[:10_000]})
         cause = f"{name} is ragged: its rows have shapes {shapes[0]} and {shapes[-1]}."
+        cause += ' For sentences, pass task="tokens"; for images, task="segmentation".' * (len(shapes[-1]) > 1)
         raise (multi_label_error(name) if name == "labels" else InputError(cause)) from error
 
 
@@ -67,12 +70,31 @@ def part_of(value: Any, name: str) -> Part:
     elif _is_a(value, "polars", "Series"):
         value = value.to_arrow()
     if isinstance(value, np.ndarray) and value.dtype == object and any(map(np.ndim, value.flat[:100])):
+        if any(np.ndim(row) > 1 for row in value.flat[:100]):
+            raise InputError(f'{name} has a matrix in each row. If each is a sentence, pass task="tokens".')
         value = arrow.values.from_values(value, name)
     if hasattr(value, "null_count"):
         return arrow.columns.table_part(arrow.frames.one_column(value, name), [name], numeric=False)
     if not getattr(value, "shape", None) or not hasattr(value, "__getitem__"):
         raise InputError(f"{name} must be an array, a table or a path, not {type(value).__name__}.")
     return array_part(value, name) if isinstance(value, np.ndarray) else sliced_part(value, name, tuple(value.shape))
+
+
+def as_lists(value: Any) -> "Sequence[Any] | pa.Array | None":
+    """Rows in memory that each hold a list, a set or an array; None for anything else."""
+    if _is_a(value, "polars", "Series"):
+        value = value.to_arrow()
+    if hasattr(value, "null_count") and hasattr(value, "type"):
+        return None if arrow.values.item_type(value.type) is None else arrow.values.plain(value)
+    is_series = hasattr(value, "iloc") and value.ndim == 1
+    if is_series and hasattr(value.dtype, "pyarrow_dtype"):
+        return as_lists(arrow.values.from_values(value, "the series"))
+    if (is_series or isinstance(value, np.ndarray)) and value.ndim == 1 and value.dtype == object:
+        value = value.tolist()
+    if not isinstance(value, list | tuple) or isinstance(value, Opened):
+        return None
+    first = next((row for row in value if row is not None and not (isinstance(row, float) and row != row)), None)
+    return value if isinstance(first, list | tuple | set | frozenset) or len(getattr(first, "shape", ())) else None
 
 
 def open_argument(

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from .._ensemble import Ensemble
 from .._errors import InputError, listed
-from .._options import InputOptions
+from .._options import InputOptions, TaskOptions
 from .._read.description import Description
 from .._read.ensembles import mean_column
 from . import id_columns
 from .arguments import Opened, open_argument
 from .members import require_aligned
+from .single_label import Checks
 
 Describer = Callable[[object, object, InputOptions], Description]
 
@@ -20,8 +21,7 @@ def describe_ensemble(
     pred_probs: object,
     options: InputOptions,
     describe_member: Describer,
-    check_alignment: bool,
-    check_sample: bool,
+    checks: Checks,
 ) -> Description:
     """The ensemble is `pred_probs`; or `labels`, if each member holds them too; or `probs_col`, of one table."""
     if options.top_classes is not None or options.top_classes_col is not None:
@@ -31,11 +31,12 @@ def describe_ensemble(
     opened: list[Opened] = []
     if isinstance(pred_probs, Ensemble) and not isinstance(options.probs_col, Ensemble):
         ensemble = pred_probs
-        opened = [open_argument(member, f"member {index}") for index, member in enumerate(ensemble.members)]
-        arguments = [(member, options) for member in opened]
+        if not isinstance(options, TaskOptions):  # each task has its own way to open them
+            opened = [open_argument(member, f"member {index}") for index, member in enumerate(ensemble.members)]
+        arguments: list[tuple[object, InputOptions]] = [(member, options) for member in opened or ensemble.members]
     elif isinstance(options.probs_col, Ensemble) and not isinstance(pred_probs, Ensemble):
         ensemble = options.probs_col
-        arguments = [(pred_probs, replace(options, probs_col=columns)) for columns in ensemble.members]  # type: ignore
+        arguments = [(pred_probs, replace(options, probs_col=columns)) for columns in ensemble.members]
     else:
         raise InputError("Pass the labels first, and one Ensemble: as pred_probs, or as probs_col.")
 
@@ -52,13 +53,19 @@ def describe_ensemble(
             members[index] = describe_member(labels, probs, replace(each, class_names=names))
 
     first, counted = members[0], [member for member, weight in zip(members, ensemble.weights, strict=True) if weight]
-    if check_alignment and check_sample and len(first.span):
+    if (
+        checks.check_alignment
+        and checks.check_sample
+        and len(first.span)
+        and first.task in ("classification", "tokens")
+    ):
         require_aligned(counted)
     same = [pair for member in members for pair in member.same_ids]
-    same += id_columns.shared_ids(opened, first.ids, options, check_alignment)
-    if opened and labels is None:
+    same += id_columns.shared_ids(opened, first.ids, options, checks.check_alignment)
+    if isinstance(pred_probs, Ensemble) and labels is None:
         same += [(first.labels, member.labels) for member in members[1:]]
-    mean = mean_column([member.probs for member in members], ensemble.weights, first.n_classes, options.logits)
+    width = 2 if first.n_tags else first.n_classes
+    mean = mean_column([member.probs for member in members], ensemble.weights, width, options.logits)
     return replace(first, probs=mean, logits=False, same_ids=same)
 
 

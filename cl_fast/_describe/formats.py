@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+MASKS = 'For PNG masks, pass task="segmentation".'
 
 
 class Format(NamedTuple):
@@ -85,6 +86,8 @@ def open_file(path: str, is_value: Callable[[str], bool]) -> "Part | Table":
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if head.startswith(b"version https://git-lfs"):
         raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+    if head.startswith(b"\x89PNG"):
+        raise InputError(f"{path} is a picture. {MASKS}")
     name = path.lower()
     for each in FORMATS:
         if head.startswith(each.magic) if each.magic else name.endswith(each.suffixes):

@@ -7,6 +7,8 @@ from unicodedata import normalize
 
 from .._errors import InputError
 
+ID_NAME = re.compile(r"(.*[_ .]|file)?(u?u?id|key|path|file|name|image|url|uri)s?|.*[a-z](?-i:Id|ID)", re.IGNORECASE)
+
 
 def merely_count(headings: Sequence[str]) -> bool:
     """As p0, p1, ... do."""

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from .._errors import InputError
 from .._options import InputOptions
+from .._read.description import Description
 from .._read.parts import Column
+from .._tasks import TASKS
 from . import files, tabular
 from .arguments import Opened, open_argument, part_of
+from .headings import ID_NAME
 from .samples import first_values
 
-ID_NAME = re.compile(r"(.*[_ .]|file)?(u?u?id|key|path|file|name|image|url|uri)s?|.*[a-z](?-i:Id|ID)", re.IGNORECASE)
 ID_HEADER = re.compile(r'"?([a-z]+[_ ]|file)?(id|key|path|file|name|image|url|uri)s?"?', re.IGNORECASE)
 Pairs = list[tuple[Column, Column]]
 
@@ -72,3 +75,23 @@ def shared_index(labels: object, pred_probs: object) -> Pairs:
         return []
     labels_ids = Column.of([part_of(one.to_series(), "the index of labels")], [str(one.name)])
     return [(labels_ids, Column.of([part_of(other.to_series(), "the index of pred_probs")]))]
+
+
+def by_group(pairs: Pairs) -> Pairs:
+    return [(one._replace(by_group=True), other._replace(by_group=True)) for one, other in pairs]
+
+
+def with_group_ids(
+    described: Description, options: InputOptions, arguments: Sequence[Opened], guess: bool
+) -> Description:
+    """Adds the ids of sentences, images or rows of tags. `arguments` have a row for each of those."""
+    assert described.groups
+    n_groups, arguments = described.groups.n_groups, [each for each in arguments if each.parts or each.tables]
+    if options.ids is None and options.id_col is not None and not any(each.tables for each in arguments):
+        raise InputError(f"id_col={options.id_col!r} names a column, but the input is not a table. Pass ids.")
+    ids = find_ids(options, n_groups, arguments)
+    if ids is not None and ids.shape[0] != n_groups:
+        group = TASKS[described.task].group
+        raise InputError(f"{ids.name} has shape {ids.shape}. Pass one id for each of the {n_groups:,} {group}s.")
+    same = [*described.same_ids, *by_group(shared_ids(arguments, ids, options, guess))]
+    return replace(described, ids=ids and ids._replace(by_group=True), same_ids=same)

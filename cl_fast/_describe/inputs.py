@@ -1,19 +1,26 @@
-"""Puts the guesses about each argument together."""
+"""Describes any input, as its task or its being an ensemble asks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from .._ensemble import Ensemble
-from .._errors import InputError
-from .._options import FeatureOptions, InputOptions, Label
+from .._options import InputOptions, TaskName, TaskOptions
 from .._read.description import Description
-from .._read.labels import UNKNOWN, LabelCoder, as_number
-from .._read.parts import NULLS, Column
-from . import features, headings, id_columns, samples, shapes, tabular
-from .arguments import Opened, open_argument
+from .._read.labels import LabelCoder
+from .._read.parts import Column
+from . import single_label
+from .arguments import open_argument
 from .class_names import class_names_from
 from .ensembles import describe_ensemble
+from .single_label import Checks
+from .tasks import multilabel, segmentation, tokens
+
+DESCRIBERS: dict[TaskName, Callable[[object, object, TaskOptions, Checks], Description]] = {
+    "multilabel": multilabel.describe,
+    "tokens": tokens.describe,
+    "segmentation": segmentation.describe,
+}
 
 
 def describe(
@@ -25,117 +32,28 @@ def describe(
     check_sample: bool = True,
     check_alignment: bool = False,
 ) -> Description:
-    """With one of `labels` and `pred_probs` None, the other is a table that holds both.
-
-    `check_sample` is for the whole input, and not for one of its partitions. With `check_alignment`, a column that two
-    tables share is compared if it looks like an id.
-    """
+    """With one of `labels` and `pred_probs` None, the other is a table that holds both. `Checks` has the keywords."""
+    checks = Checks(allow_empty, check_sample, check_alignment)
     if any(isinstance(each, Ensemble) for each in (labels, pred_probs, options.probs_col)):
-        member = partial(describe, allow_empty=allow_empty, check_sample=check_sample, check_alignment=check_alignment)
-        return describe_ensemble(labels, pred_probs, options, member, check_alignment, check_sample)
-    names = class_names_from(options.class_names)
-    in_one_table = labels is None or pred_probs is None or labels is pred_probs
-    in_one_table = in_one_table or (isinstance(labels, str) and isinstance(pred_probs, str) and labels == pred_probs)
-    are_features = isinstance(options, FeatureOptions)
-    role = "features" if are_features else "pred_probs"
-    opened_probs = open_argument(labels if pred_probs is None else pred_probs, role)
-    if opened_probs.tables:
-        probs = tabular.columns.probabilities(opened_probs.tables, options, names, in_one_table)
-    elif labels is None or pred_probs is None:
-        raise InputError(f"Pass both labels and {role}, or one table that holds both.")
-    else:
-        probs = opened_probs.column(options.values_option, options.probs_col)
-    n_rows = probs.shape[0]
-
-    opened_top = opened_probs if options.top_classes is None else open_argument(options.top_classes, "top_classes")
-    top_classes = _top_classes(opened_top, options, probs)
-    # Headings that may name the classes. Whether they do so after a prefix, only the labels can tell.
-    naming = probs.headings if names is None and top_classes is None and len(probs.headings) > 1 else ()
-    naming = () if are_features or (naming and headings.merely_count(naming)) else naming
-    if naming:
-        names = class_names_from([int(name) for name in naming] if all(map(str.isdecimal, naming)) else naming)
-
-    def is_label(line: str) -> bool:
-        if options.label_col is not None:
-            return False
-        if are_features and names is None:  # any word can be a class
-            return not tabular.columns.LABEL_HEADER.fullmatch(line.strip())
-        is_known = LabelCoder(names, options.ignore_label, from_text=True).code(line) != UNKNOWN
-        return is_known or as_number(line.strip()) is not None or _names_within(naming, [line]) is not None
-
-    opened_labels = opened_probs if in_one_table else open_argument(labels, "labels", n_rows, is_label)
-    taken = [*options.named_columns, *(probs.headings if in_one_table else ())]
-    label_column = _labels(opened_labels, options, taken)
-    if naming:
-        names = _names_within(naming, samples.first_values(label_column)) or names
-    ids = id_columns.find_ids(options, n_rows, [opened_probs, opened_labels])
-
-    groups = None
-    if isinstance(options, FeatureOptions):
-        n_classes, check_sample = max(features.count_features(probs, options.n_features), 2), False
-        shapes.check_same_rows(label_column, probs, "features", allow_empty)
-        features.require_without_labels(probs, [*label_column.headings, getattr(labels, "name", None)])
-        groups = features.find_groups(options.fold_by, n_rows, [opened_probs, opened_labels])
-    else:
-        n_classes = shapes.count_classes(probs, top_classes, names, options.n_classes, options.logits)
-        shapes.check_same_rows(label_column, probs, "probabilities", allow_empty)
-        shapes.check_widths(label_column, probs, n_classes)
-    shapes.check_lengths(probs, ids, top_classes)
-    if check_sample and n_rows and options.logits:
-        samples.require_logits(probs)
-    elif check_sample and n_rows and probs.headings and probs.shape[1:] == () and top_classes is None:
-        tabular.columns.require_positive_scores(opened_probs.table, probs, label_column.headings * in_one_table)
-    same_ids = id_columns.shared_ids([opened_probs, opened_labels, opened_top], ids, options, guess=check_alignment)
-    if check_alignment:
-        same_ids += id_columns.shared_index(labels, pred_probs)
-    return Description(
-        labels=label_column,
-        probs=probs,
-        n_classes=n_classes,
-        coder=LabelCoder(names, options.ignore_label, any(part.from_text for part in label_column.parts)),
-        span=range(n_rows),
-        names=names,
-        ids=ids,
-        top_classes=top_classes,
-        logits=options.logits,
-        holds_features=are_features,
-        groups=groups,
-        skip_invalid=options.on_invalid == "skip",
-        threads=options.threads,
-        same_ids=same_ids,
-    )
+        return describe_ensemble(labels, pred_probs, options, partial(describe, **checks._asdict()), checks)
+    if isinstance(options, TaskOptions):
+        return DESCRIBERS[options.task](labels, pred_probs, options, checks)
+    return single_label.describe(labels, pred_probs, options, checks)
 
 
 def describe_labels(labels: object, options: InputOptions) -> tuple[Column, LabelCoder]:
     """For the few functions that take no probabilities."""
-    column = _labels(open_argument(labels, "labels", n_rows=-1), options, ())
+    column = single_label.labels_in(open_argument(labels, "labels", n_rows=-1), options, ())
     return column, LabelCoder(class_names_from(options.class_names), options.ignore_label, column.parts[0].from_text)
 
 
 def resolved(description: Description, options: InputOptions) -> InputOptions:
     """Options that leave nothing to guess, so that every partition of a table is read as this one is."""
-    [label_col] = description.labels.headings or [options.label_col]
-    columns = description.probs.headings
+    headings, columns = description.labels.headings, description.probs.headings
     probs_col = columns[0] if len(columns) == 1 else columns or None
-    options = replace(options, label_col=label_col, class_names=description.names)
+    options = replace(options, label_col=headings[0] if len(headings) == 1 else options.label_col)
+    options = replace(options, class_names=description.names)
+    if isinstance(options, TaskOptions):
+        [words_col] = (description.words and description.words.headings) or [options.words_col]
+        options = replace(options, words_col=words_col, multi_hot=description.multi_hot)
     return options if isinstance(options.probs_col, Ensemble) else replace(options, probs_col=probs_col)
-
-
-def _labels(opened: Opened, options: InputOptions, taken: Sequence[str | None]) -> Column:
-    return opened.column("label_col", options.label_col, lambda table: tabular.columns.guess_labels(table, taken))
-
-
-def _top_classes(opened: Opened, options: InputOptions, probs: Column) -> Column | None:
-    if options.top_classes is None and options.top_classes_col is None:
-        return None
-    name = options.top_classes_col
-    return opened.column(
-        "top_classes_col", name, lambda table: tabular.columns.guess_top_classes(table, probs.headings)
-    )
-
-
-def _names_within(columns: Sequence[str], labels: Iterable[object]) -> list[Label] | None:
-    """The classes, if the labels are words that the headings have after a prefix."""
-    texts = dict.fromkeys(label.strip() for label in labels if isinstance(label, str))
-    words = [text for text in texts if text not in NULLS and as_number(text) is None]
-    return None if set(words) & set(columns) else class_names_from(headings.names_within(columns, words))

@@ -5,7 +5,7 @@ import numpy as np
 from .._errors import InputError
 from .._kernels.rows import SLACK
 from .._read import arrow
-from .._read.matrices import as_floats
+from .._read.matrices import as_floats, filled
 from .._read.parts import Column
 
 SAMPLE_ROWS, SAMPLE_VALUES = 2048, 1 << 14
@@ -22,7 +22,7 @@ def first_values(column: Column, count: int = 256) -> list[object]:
 def sample_of(column: Column, start: int = 0) -> np.ndarray:
     """A few rows from `start` on, as float64, less those of failed inference."""
     count = min(max(SAMPLE_VALUES // int(np.prod(column.shape[1:]) or 1), 8), SAMPLE_ROWS)
-    piece = column.peek(start, count)
+    piece = filled(column.peek(start, count))
     rows = as_floats(piece, column.name).reshape(len(piece), -1).astype(np.float64)
     return rows[~np.isnan(rows).any(axis=1) & rows.any(axis=1)]
 

@@ -16,6 +16,7 @@ from .._kernels.thinning import FLOOR
 from .._read.blocks import Block, BlockInput, InputReader, numbering_of
 from .._read.description import Description
 from . import thinning
+from .label_probs import Levels
 from .store import Store, Stored
 from .thinning import Thinned
 
@@ -114,14 +115,9 @@ class OpenBlock(NamedTuple):
     def with_label_probs(self) -> Block:
         """The rows with at least their label's probability."""
         kept = self.digest.thinned.label_probs
-        if self.source and self.source.is_read:
-            return self.source.block
-        return self.above() if kept is None else kept.block(self.workspace.store, self.numbering)
-
-    def labels(self) -> Rows:
-        """Rows of which only the labels may be read."""
-        kept = self.digest.thinned.label_probs
-        return self.above().rows if kept is None else kept.labels(self.workspace.store)
+        if kept is not None:
+            return kept.block(self.workspace.store, self.numbering)
+        return self.source.block if self.source and self.source.is_read else self.above()
 
     def hard_rows(self, n_classes: int) -> tuple[Rows, np.ndarray | None]:
         """At least the close rows, whole. Unless they are all the rows, also their places in the block."""
@@ -160,12 +156,13 @@ def read_input(description: Description, workspace: Workspace, make_digest: bool
     """The first pass. Without `make_digest`, as for a single pass, each block is only a view of the input."""
     make_digest = make_digest and not description.holds_features
     thins, store = make_digest and thinning.is_worth_thinning(description), workspace.store
+    levels = Levels(description.n_classes * thins)
     with closing(InputReader(description, workspace.n_threads)) as reader:
         for span in description.block_spans(workspace.n_threads):
             reader.require_same_ids(span)
             source = BlockInput(reader, span)
             classes = store.put(source.codes.classes) if make_digest and source.codes.looked_up else None
-            thinned = thinning.thin(source, workspace.n_threads, store) if thins else Thinned()
+            thinned = thinning.thin(source, levels, workspace.n_threads, store) if thins else Thinned()
             yield OpenBlock(BlockDigest(span, numbering_of(description, span), classes, thinned), workspace, source)
 
 

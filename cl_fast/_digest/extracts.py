@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels import entries, scan, thinning, weak_rivals
+from .._kernels import entries, scan, tags, thinning, weak_rivals
 from .._kernels.cuts import MAX_KEY, Grouping
 from .._kernels.entries import CURSOR, ENTRY
 from .._kernels.kinds import Collision
@@ -80,6 +80,10 @@ class CloseRows:
         np.nextafter(narrow, np.float32(np.inf), out=narrow, where=narrow < wide)
         self._thresholds_by_size = {4: narrow, 8: wide}
 
+    @property
+    def has_one_rival(self) -> bool:
+        return self.n_classes == 2
+
     def _count_easy_rows(self, block: OpenBlock, counters: JointCounters) -> tuple[Block, np.ndarray, int] | None:
         """From the digest of narrow rows, if that holds. Gives the hard rows, their places, and the rows left out."""
         kept, store = block.digest.thinned.label_probs, block.workspace.store
@@ -91,8 +95,9 @@ class CloseRows:
         if places is None:  # the store had no room for them
             return None
         arguments = store.get(kept.classes), store.get(kept.values), places, self._thresholds_by_size[float_size(rows)]
-        n_absent = thinning.count_from_label_probs(*arguments, counters.counts[0])
-        return Block(rows, block.numbering, kept.n_unlabelled, kept.n_skipped), places, n_absent
+        totals = Totals.blank(block.n_threads)
+        thinning.count_from_label_probs.across(block.n_threads, *arguments, counters.counts, totals)
+        return Block(rows, block.numbering, kept.n_unlabelled, kept.n_skipped), places, Totals.of(totals).n_absent
 
     def gather(self, block: OpenBlock, counters: JointCounters | None = None) -> Iterator[np.ndarray]:
         """Also checks every value, and adds the block to `counters`."""
@@ -129,6 +134,30 @@ class CloseRows:
         counted.n_listed += total.n_listed
         counted.n_unlabelled += loaded.n_unlabelled
         counted.n_skipped += loaded.n_skipped
+
+
+class ClosePairs(CloseRows):
+    """The same for multi-label data. Only the hard pairs are made into rows."""
+
+    @property
+    def has_one_rival(self) -> bool:
+        return True
+
+    def _count_easy_rows(self, block: OpenBlock, counters: JointCounters) -> tuple[Block, np.ndarray, int]:
+        pairs, n_threads = block.input.pairs, block.n_threads
+        view, n_hard = pairs.tags, np.empty(n_threads, np.int64)
+        thresholds, counts = (
+            view.in_chunks(self._thresholds_by_size[8][: self.n_classes]),
+            view.blank_chunks(n_threads, 1),
+        )
+        hard = block.workspace.buffer(n_threads, block.n_rows // n_threads + 2 * view.tile, np.dtype(np.int32))
+        marks = np.empty((n_threads, tags.CHUNK + 1024), np.uint8)
+        tags.count_easy_pairs.across(
+            n_threads, view, view.tile, thresholds, counts.reshape(n_threads, -1), marks, hard, n_hard
+        )
+        counters.counts[0, : self.n_classes] += view.by_class(counts)[:, 0]
+        places = frozen(np.concatenate([mine[:count] for mine, count in zip(hard, n_hard, strict=True)]))
+        return block.input.pairs_as_rows(places), places, pairs.n_unlabelled + pairs.n_skipped
 
 
 class LabelRows(NamedTuple):

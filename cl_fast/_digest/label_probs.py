@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels import scan, thinning
+from .._kernels import planes, scan, thinning
 from .._kernels.cuts import Numbering
+from .._kernels.planes import Planes
 from .._kernels.rows import Dense, Rows
 from .._read import matrices
 from .._read.blocks import Block
 from .store import Store, Stored
 
 LOWEST_LEVEL = 1 / 64
-SAMPLED, FEWEST_SAMPLED = 64, 4  # rows of a class: on average, and to go by
+SAMPLED, FEWEST_SAMPLED = 64, 4  # rows of a class: on average in a block, and to go by
 
 
 class LabelProbs(NamedTuple):
@@ -26,43 +27,76 @@ class LabelProbs(NamedTuple):
     n_unlabelled: int
     n_skipped: int
 
-    def labels(self, store: Store) -> Rows:
-        """Rows without values."""
-        return matrices.rows_of(store.get(self.classes), matrices.NO_VALUES, len(self.levels))
-
     def block(self, store: Store, numbering: Numbering) -> Block:
-        """With 0 for every rival."""
-        classes, values, n_classes = store.get(self.classes), store.get(self.values), len(self.levels)
-        dense = np.zeros(len(classes) * n_classes, values.dtype)
-        dense[np.arange(0, len(dense), n_classes) + np.maximum(classes, 0)] = values
-        rows = matrices.rows_of(classes, matrices.Matrix(n_classes, matrices.frozen(dense)), n_classes)
+        """Rows of which only the label and its probability may be read."""
+        matrix = matrices.Matrix(1, store.get(self.values))
+        rows = matrices.rows_of(store.get(self.classes), matrix, len(self.levels))
         return Block(rows, numbering, self.n_unlabelled, self.n_skipped)
 
 
-def _levels(rows: Dense) -> np.ndarray:
-    """Half of each class's mean in a sample."""
-    step = rows.n_rows // (SAMPLED * rows.n_classes) + 1
-    classes = matrices.classes_of(rows)[::step].astype(np.int64)
-    sampled = np.flatnonzero((classes >= 0) & (classes < rows.n_classes))
-    classes = classes[sampled]
-    label_probs = matrices.values_of(rows)[sampled * step * rows.n_classes + classes]
-    sizes, sums = (np.bincount(classes, weights, rows.n_classes) for weights in (None, label_probs))
-    means = np.where(sizes >= FEWEST_SAMPLED, sums, 0) / np.maximum(sizes, 1)
-    return np.fmax(means / 2, LOWEST_LEVEL).astype(f"f{matrices.float_size(rows)}")
+class Levels:
+    """Half of each class's mean, in a sample of the blocks so far. An image alone would mislead."""
+
+    def __init__(self, n_classes: int) -> None:
+        self._sizes, self._sums = np.zeros(n_classes), np.zeros(n_classes)
+
+    def sample(self, labels: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """The places and the classes of some labelled rows of a block."""
+        step = labels.n_rows // (SAMPLED * labels.n_classes) + 1
+        classes = matrices.classes_of(labels)[::step].astype(np.int64)
+        sampled = np.flatnonzero((classes >= 0) & (classes < labels.n_classes))
+        return sampled * step, classes[sampled]
+
+    def after(self, classes: np.ndarray, label_probs: np.ndarray) -> np.ndarray:
+        self._sizes += np.bincount(classes, minlength=len(self._sizes))
+        self._sums += np.bincount(classes, label_probs, len(self._sums))
+        means = np.where(self._sizes >= FEWEST_SAMPLED, self._sums, 0) / np.maximum(self._sizes, 1)
+        return np.fmax(means / 2, LOWEST_LEVEL).astype(f"f{max(label_probs.itemsize, 4)}")
 
 
-def split(block: Block, n_threads: int, store: Store) -> tuple[LabelProbs, np.ndarray] | None:
+class _Split(NamedTuple):
+    """What a kernel writes."""
+
+    classes: np.ndarray
+    values: np.ndarray
+    hard_rows: np.ndarray  # this and the next for each thread
+    n_hard: np.ndarray
+
+    @classmethod
+    def blank(cls, labels: Rows, dtype: np.dtype, n_threads: int) -> "_Split":
+        classes = np.empty(labels.n_rows, np.int8 if labels.n_classes <= 128 else np.int16)
+        hard_rows = np.empty((n_threads, labels.n_rows // n_threads + 2), np.int32)
+        return cls(classes, np.empty(labels.n_rows, dtype), hard_rows, np.empty(n_threads, np.int64))
+
+    def kept(self, block: Block, levels: np.ndarray, store: Store) -> tuple[LabelProbs, np.ndarray] | None:
+        classes, values = store.put(self.classes), store.put_aside(self.values)
+        if classes is None or values is None:
+            return None
+        places = np.concatenate([mine[:count] for mine, count in zip(self.hard_rows, self.n_hard, strict=True)])
+        return LabelProbs(classes, values, levels, block.n_unlabelled, block.n_skipped), places
+
+
+def split(block: Block, guesses: Levels, n_threads: int, store: Store) -> tuple[LabelProbs, np.ndarray] | None:
     """Also gives the places of the hard rows. None if the store is full."""
     rows = block.rows
     assert isinstance(rows, Dense)
-    levels = _levels(rows)
-    classes, values = np.empty(rows.n_rows, np.int8), np.empty(rows.n_rows, rows.values.dtype)
-    hard_rows, n_hard = np.empty((n_threads, rows.n_rows // n_threads + 2), np.int32), np.empty(n_threads, np.int64)
+    places, classes = guesses.sample(rows)
+    levels = guesses.after(classes, matrices.values_of(rows)[places * rows.n_classes + classes])
+    found = _Split.blank(rows, rows.values.dtype, n_threads)
     counts = np.zeros((n_threads, 2 * rows.n_classes + 16), np.int64)
-    outputs = counts, classes, values, hard_rows, n_hard
-    thinning.split.across(n_threads, rows, scan.padded(levels), *outputs, scan.width_hint(rows))
-    kept_classes, kept_values = store.put(classes), store.put_aside(values)
-    if kept_classes is None or kept_values is None:
-        return None
-    places = np.concatenate([mine[:count] for mine, count in zip(hard_rows, n_hard, strict=True)])
-    return LabelProbs(kept_classes, kept_values, levels, block.n_unlabelled, block.n_skipped), places
+    thinning.split.across(n_threads, rows, scan.padded(levels), counts, *found, scan.width_hint(rows))
+    return found.kept(block, levels, store)
+
+
+def split_planes(
+    labels: Block, pixels: Planes, guesses: Levels, n_threads: int, store: Store
+) -> tuple[LabelProbs, np.ndarray] | None:
+    """The same for pixels, whose block has no values."""
+    places, classes = guesses.sample(labels.rows)
+    images, places = np.divmod(pixels.first + places, pixels.image_pixels)
+    sampled = pixels.values[(images * pixels.n_classes + classes) * pixels.image_pixels + places]
+    levels = guesses.after(classes, matrices.floats_of(sampled))
+    found = _Split.blank(labels.rows, pixels.values.dtype, n_threads)
+    rivals, marks = (np.empty((n_threads, planes.TILE_PIXELS + 1024), kind) for kind in (levels.dtype, np.uint8))
+    planes.split_planes.across(n_threads, pixels, labels.rows, levels, rivals, marks, *found)
+    return found.kept(labels, levels, store)

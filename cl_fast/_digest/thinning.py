@@ -11,7 +11,7 @@ from .._read.blocks import Block, BlockInput
 from .._read.description import WIDE, Description
 from . import hard_rows, label_probs, large_values
 from .hard_rows import HardRows
-from .label_probs import LabelProbs
+from .label_probs import LabelProbs, Levels
 from .large_values import LargeValues
 from .store import Store
 
@@ -46,6 +46,10 @@ def _is_slow_to_read(description: Description) -> bool:
 
 def is_worth_thinning(description: Description) -> bool:
     """Otherwise reading the input again is cheaper than copying, and the digest is a view of it."""
+    if description.n_tags:
+        return False
+    if description.task == "segmentation" and (description.logits or description.probs.parts[0].is_planar):
+        return True
     if description.top_classes is not None:
         return description.probs.parts[0].needs_decoding
     if description.probs.parts[0].values_per_row:
@@ -53,18 +57,29 @@ def is_worth_thinning(description: Description) -> bool:
     return _is_slow_to_read(description) or (description.logits and description.n_classes >= WIDE)
 
 
-def _thin_narrow(block: Block, n_threads: int, store: Store) -> Thinned:
-    if not (split := label_probs.split(block, n_threads, store)):
+def _thin_narrow(block: Block, levels: Levels, n_threads: int, store: Store) -> Thinned:
+    if not isinstance(block.rows, Dense) or not (split := label_probs.split(block, levels, n_threads, store)):
         return Thinned()
     return Thinned(label_probs=split[0], hard_rows=hard_rows.keep(block.rows, split[1], store, with_values=True))
 
 
-def thin(source: BlockInput, n_threads: int, store: Store) -> Thinned:
+def _thin_planes(source: BlockInput, levels: Levels, n_threads: int, store: Store) -> Thinned:
+    labels, pixels = source.labels(), source.reader.values(source.span)
+    if not (split := label_probs.split_planes(labels, pixels, levels, n_threads, store)):
+        return Thinned()
+    return Thinned(
+        label_probs=split[0], hard_rows=hard_rows.keep_pixels(labels.rows, pixels, split[1], n_threads, store)
+    )
+
+
+def thin(source: BlockInput, levels: Levels, n_threads: int, store: Store) -> Thinned:
     description = source.reader.description
     if description.top_classes is not None:
         return Thinned(large_values.keep_whole(source.block, store))
+    if source.part.is_planar and not (description.logits or description.skip_invalid):
+        return _thin_planes(source, levels, n_threads, store)
     if description.n_classes < WIDE:
-        return _thin_narrow(source.block, n_threads, store) if isinstance(source.block.rows, Dense) else Thinned()
+        return _thin_narrow(source.block, levels, n_threads, store)
     is_needed = description.probs.shape[0] < ROWS_PER_CELL * description.n_classes**2
     with_values = is_needed and _is_slow_to_read(description)
     # The softmax of the whole block is made only if something needs it.

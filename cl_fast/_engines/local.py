@@ -30,7 +30,8 @@ GRAM_BYTES = 128 << 20  # for the Gram matrices of all readers; BLAS gets the co
 def _count_readers(description: Description, n_features: int, n_threads: int) -> int:
     """A block that has to be decoded is small, and is best left to one thread from start to end."""
     part = description.probs.parts[0]
-    if n_threads == 1 or not (part.needs_decoding or description.holds_features):
+    has_png_masks = description.task == "segmentation" and description.labels.parts[0].needs_decoding
+    if n_threads == 1 or not (part.needs_decoding or description.holds_features or has_png_masks):
         return 1
     columns = [*description.columns.values(), *(column for pair in description.same_ids for column in pair)]
     if not all(each.is_shareable for column in columns for each in column.parts):
@@ -113,8 +114,13 @@ class LocalEngine:
         self.description.verify()
 
     def fill(self, out: np.ndarray, fill: Callable[[OpenBlock, np.ndarray], None], title: str) -> np.ndarray:
-        """Each block writes to its own rows of `out`, which spares a copy."""
-        list(self.map(lambda block: fill(block, out[block.digest.span.start : block.digest.span.stop]), title))
+        """Each block writes to its own share of `out`, which spares a copy."""
+        step = self.overview.n_rows // len(out) if len(out) else 1
+
+        def fill_block(block: OpenBlock) -> None:
+            fill(block, out[block.digest.span.start // step : block.digest.span.stop // step])
+
+        list(self.map(fill_block, title))
         return out
 
     def mask(self, flagger: Flagger) -> np.ndarray:
@@ -122,4 +128,4 @@ class LocalEngine:
         return self.fill(blank, flagger.mark, "Flags")
 
     def scores(self, scorer: Scorer, dtype: np.dtype | type = np.float64) -> np.ndarray:
-        return self.fill(np.empty(self.overview.n_rows, dtype), scorer.fill, "Scores")
+        return self.fill(np.empty(self.overview.n_rows // scorer.rows_per_score, dtype), scorer.fill, "Scores")

@@ -57,6 +57,7 @@ def divide(
     for index in range(1, count):
         row = n_rows * index // count
         offset, part = probs.borders[probs.index_at(row)], probs.parts[probs.index_at(row)]
+        row -= (row - offset) % part.group_rows
         # A reader that starts within a row group decodes it from its start, so a border moves to one that is near.
         nearest = min(part.decoding_offsets, key=lambda start: abs(offset + start - row), default=row - offset)
         is_near = abs(offset + nearest - row) <= n_rows // count // 2

@@ -13,14 +13,13 @@ import numpy as np
 from .._digest.digest import BlockDigest, InputNeeded, OpenBlock
 from .._errors import InputError
 from .._kernels import prepare
-from .._map.examples import FindHighlights, Highlights
-from .._map.flagger import Flagger
-from .._pipeline import Settings
+from .._map.examples import Highlights
+from .._pipeline import Outcome, Settings
 from .._read.blocks import BadRows
-from .._read.matrices import relabelled
+from .._read.matrices import frozen, relabelled
 from .._reduce.base import Reducer, Reduction, feed
 from .._reduce.diagnosis import explaining_bad_rows
-from .._reduce.joint import Joint
+from .._results.details import find_highlights
 from .._results.flags import Flags
 
 FAN_IN = 8
@@ -34,10 +33,17 @@ def changed_error() -> InputError:
 
 
 def fingerprint(block: OpenBlock) -> int:
-    rows = block.whole().rows
-    if block.input.reader.description.holds_features:  # the labels are not columns, so the first feature is hashed
-        rows = relabelled(rows, np.zeros(block.n_rows, np.uint8))
-    return int(prepare.fingerprint(rows, block.numbering)) % FINGERPRINTS
+    described, numbering = block.input.reader.description, block.numbering
+    if n_tags := described.n_tags:  # one tag of each row will do
+        numbers = np.arange(block.n_rows // n_tags) + numbering.first_row // n_tags
+        chosen = (numbers - numbers[0]) * n_tags + numbers % n_tags
+        rows = block.input.pairs_as_rows(frozen(chosen.astype(np.int32))).rows
+        numbering = numbering._replace(first_row=int(numbers[0]))
+    elif described.holds_features:  # the labels are not columns, so the first feature is hashed
+        rows = relabelled(block.whole().rows, np.zeros(block.n_rows, np.uint8))
+    else:
+        rows = block.with_label_probs().rows
+    return int(prepare.fingerprint(rows, numbering)) % FINGERPRINTS
 
 
 class Partial(NamedTuple):
@@ -104,10 +110,13 @@ def finish(partials: Iterable[bytes], n_rows: int) -> list:
 class ClusterFlags(Flags):
     """The workers derive the rows again from the flagger whenever they are asked for."""
 
-    def __init__(self, engine: Reducer, settings: Settings, joint: Joint, flagger: Flagger, with_ids: bool) -> None:
-        self.flagger, self.has_scores, self.with_ids = flagger, settings.scores, with_ids
-        with explaining_bad_rows(engine):
-            [self._highlights] = engine.reduce(FindHighlights(flagger, joint.calibrated, with_ids))
+    def __init__(self, engine: Reducer, settings: Settings, outcome: Outcome) -> None:
+        self.flagger, self.has_scores, self.pixel_issues = outcome.flagger, settings.scores, outcome.pixel_issues
+        if self.pixel_issues:
+            self._highlights = self.pixel_issues.highlights
+        else:
+            with explaining_bad_rows(engine):
+                self._highlights = find_highlights(engine, outcome.flagger, outcome.joint.calibrated)
         self.n_issues = int(self._highlights.class_issues.sum())
 
     @property

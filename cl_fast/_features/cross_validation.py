@@ -56,7 +56,8 @@ def cross_validated(engine: Chosen, options: FeatureOptions, driver_threads: int
     if gathered.has_bad_rows:  # a model of zeros passes them on, to be explained as those of probabilities are
         weights = np.zeros((N_FOLDS, overview.n_features, classes.n_classes), np.float32)
         blank = Model(classes, coder, options.seed, moments.centre, weights, weights[:, 0])
-        raise engine.predicting(blank).reduce(Diagnosis(classes.n_classes, of_features=True))[0]
+        predicting = engine.predicting(blank)
+        raise predicting.reduce(Diagnosis(predicting.overview))[0]
     with blas_threads(driver_threads or default_threads()):
         fitted = fitting.fit(moments)
     return engine.predicting(Model(classes, coder, options.seed, *fitted))

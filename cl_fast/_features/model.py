@@ -43,13 +43,15 @@ class Model:
     def describe(self, of_features: Description) -> Description:
         """The same rows, with the model's logits for their values."""
         features, n_classes = of_features.probs, self.classes.n_classes
-        groups = of_features.groups and kept_open(of_features.groups)
+        groups = of_features.fold_groups and kept_open(of_features.fold_groups)
 
         def logits_of(part: Part, first_row: int) -> Part:
             span = range(first_row, first_row + part.shape[0])
-            source = replace(of_features, groups=groups).partition(span)
+            source = replace(of_features, fold_groups=groups).partition(span)
             reader = partial(_LogitReader, self, source)
-            return derived_part(part.name, span, n_classes, 4, reader, [source.probs, *filter(None, [source.groups])])
+            return derived_part(
+                part.name, span, n_classes, 4, reader, [source.probs, *filter(None, [source.fold_groups])]
+            )
 
         parts = tuple(map(logits_of, features.parts, features.borders))
         logits = Column(features.name, (features.shape[0], n_classes), parts, features.borders, features.headings)
@@ -67,7 +69,7 @@ class Model:
 class _LogitReader(RowReader):
     def __init__(self, model: Model, source: Description) -> None:
         self._model, self._source, self._features = model, source, ColumnReader(source.probs)
-        self._groups = source.groups and ColumnReader(source.groups)
+        self._groups = source.fold_groups and ColumnReader(source.fold_groups)
         # The weights are read anew for each product, so wide features still come some thousands at a time.
         self._step = max(COPIED_VALUES // len(model.centre), 2048)
         self._buffer = np.empty((self._step, len(model.centre)), np.float32)

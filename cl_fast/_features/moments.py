@@ -68,7 +68,10 @@ class GatherMoments(Reduction["GatherMoments"]):
         moments = self.moments = self.moments or self._start(piece, name)
         classes = codes.classes.astype(np.int64)
         chosen = np.flatnonzero((classes >= 0) & (classes < self._n_classes))
-        labels, folds = classes[chosen], folds_of(description, span, reader.columns.get("groups"), self._seed)[chosen]
+        labels, folds = (
+            classes[chosen],
+            folds_of(description, span, reader.columns.get("fold_groups"), self._seed)[chosen],
+        )
 
         rows = centred(piece, name, chosen, moments.centre, self._room(len(chosen), len(moments.centre)))
         groups, is_finite = folds.astype(np.int64) * self._n_classes + labels, np.empty(len(rows), np.bool_)

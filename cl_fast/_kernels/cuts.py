@@ -79,7 +79,7 @@ def place(grouping: Grouping, numbering: Numbering, entry: np.record) -> tuple[i
     if grouping.by == GroupBy.CELL:
         group = cell_of(grouping, np.int64(entry.label), np.int64(entry.rival))
     else:
-        group = np.int64(entry.label) if grouping.by == GroupBy.CLASS else 0
+        group = 0 if grouping.by == GroupBy.ALL else np.int64(entry.label) >> np.int64(grouping.by == GroupBy.TAG)
         group = pick(entry.tag & BEST != 0, group, grouping.n_groups)
     return group, score_of(grouping.score, entry.label_prob, entry.rival_prob), number_of(numbering, row_of(entry))
 

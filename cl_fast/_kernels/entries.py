@@ -67,3 +67,12 @@ def gather_rows(
             entry = entries[at]
             entry.rival, entry.rival_prob = best_rival(rows, row_of(entry), np.int64(entry.label), 0)
     cursor[thread].next, cursor[thread].filled = row, filled
+
+
+@Kernel
+def count_marked(entries: np.ndarray, marks: int, thresholds: np.ndarray, counts: np.ndarray) -> None:
+    """Counts by label the entries that have all of the marks, and a rival that reaches its threshold."""
+    for at in range(len(entries)):
+        entry = entries[unsigned(at)]
+        is_confident = entry.rival_prob >= thresholds[unsigned(entry.rival)]
+        counts[unsigned(entry.label)] += (entry.tag & marks == marks) & is_confident

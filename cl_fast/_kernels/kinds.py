@@ -22,6 +22,7 @@ class GroupBy(IntEnum):
     CELL = 0  # those of one label and one rival
     CLASS = 1
     ALL = 2
+    TAG = 3  # those of both classes of one tag
 
 
 class Collision(IntEnum):

@@ -22,7 +22,7 @@ class Dense(NamedTuple):
     label_limit: int  # labels at or past it, read as unsigned, mark rows that take no part
     n_rows: int
     n_classes: int
-    longest: int  # values in the longest row
+    longest: int  # values in the longest row; 1 if only each label's probability is held, for `value_at` to give
     values: np.ndarray  # flat; uint16 stands for float16
     tail: np.ndarray  # a padded copy of the last rows, where a vector load would run off `values`
     tail_start: int
@@ -120,7 +120,11 @@ def _sparse_value(rows: Sparse, row: int, column: int) -> float:
     return value
 
 
-value_at = by_layout(lambda rows, row, column: element(rows.values, row * rows.n_classes + column), _sparse_value)
+def _dense_value(rows: Dense, row: int, column: int) -> float:
+    return element(rows.values, row * rows.longest + min(column, rows.longest - 1))
+
+
+value_at = by_layout(_dense_value, _sparse_value)
 
 
 @inline
@@ -184,7 +188,7 @@ best_rival = by_layout(_dense_rival, _sparse_rival)
 @inline
 def fetch_ahead(rows: Rows, row: int, end: int) -> None:
     """In wide rows each label's probability is a cache miss that the hardware cannot foresee."""
-    if not is_sparse(rows) and rows.n_classes > 16 and row + 24 < end:
+    if not is_sparse(rows) and rows.longest > 16 and row + 24 < end:
         simd.prefetch(rows.values, (row + 24) * rows.n_classes + label_at(rows, row + 24))
 
 

@@ -18,7 +18,7 @@ f32 = np.float32
 
 
 @inline
-def _exp(x: float) -> float:
+def exp(x: float) -> float:
     """exp(x) for x <= 0, as 2**n * exp(rest) with the second by its series."""
     rounder = f32(1.5 * 2**23 + 127)  # adding it leaves n + 127 in the low bits
     shifted = fma(x, f32(1.4426950408889634), rounder)
@@ -52,7 +52,7 @@ def _subtract_largest(rows: Dense, row: int, later: int, tile: np.ndarray, offse
 @not_inlined
 def _exponentiate(tile: np.ndarray, count: int) -> None:
     for at in range(count):
-        tile[unsigned(at)] = _exp(tile[unsigned(at)])
+        tile[unsigned(at)] = exp(tile[unsigned(at)])
 
 
 @inline

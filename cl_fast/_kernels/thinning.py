@@ -142,21 +142,30 @@ def _count_of(label_probs: np.ndarray, row: int, thresholds: np.ndarray, label: 
 
 @Kernel
 def count_from_label_probs(
-    classes: np.ndarray, label_probs: np.ndarray, hard_rows: np.ndarray, thresholds: np.ndarray, counts: np.ndarray
-) -> int:
-    """Adds the easy rows to the joint's counters. Returns how many rows have no class."""
-    n_absent = 0
-    for row in range(len(classes)):
+    thread: int,
+    n_threads: int,
+    classes: np.ndarray,
+    label_probs: np.ndarray,
+    hard_rows: np.ndarray,
+    thresholds: np.ndarray,
+    counts: np.ndarray,
+    totals: np.ndarray,
+) -> None:
+    """Adds the easy rows to the joint's counters, and counts the rows that have no class."""
+    first, stop = share(thread, n_threads, len(classes))
+    mine, n_absent = counts[thread], 0
+    for row in range(first, stop):
         label = np.int64(classes[unsigned(row)])
         if label < 0:
             n_absent += 1
         else:
-            counts[unsigned(label)] += _count_of(label_probs, row, thresholds, label)
-    for at in range(len(hard_rows)):  # taking them off again is faster than a branch for each row
+            mine[unsigned(label)] += _count_of(label_probs, row, thresholds, label)
+    first, stop = share(thread, n_threads, len(hard_rows))
+    for at in range(first, stop):  # taking them off again is faster than a branch for each row
         row = np.int64(hard_rows[unsigned(at)])
         label = np.int64(classes[unsigned(row)])
-        counts[unsigned(label)] -= _count_of(label_probs, row, thresholds, label)
-    return n_absent
+        mine[unsigned(label)] -= _count_of(label_probs, row, thresholds, label)
+    totals[thread].n_absent = n_absent
 
 
 @Kernel

@@ -1,7 +1,7 @@
 """Counts the issues by class, and picks the few that a report shows."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, NotRequired, Self, TypedDict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NotRequired, Self, TypedDict, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._reduce.base import Reduction
 from .._reduce.counts import Counts
 from .._reduce.cut_search import by_cell
 from .flagger import Flagger
+from .regions import Preview
 
 WORST, CLASSES, PER_CLASS, PAIRS, PER_PAIR = 200, 40, 10, 30, 4
 
@@ -26,22 +27,42 @@ class Example(TypedDict):
     label_prob: float
     suggested_prob: float
     id: NotRequired[str]
+    sentence: NotRequired[int]  # this and the rest for tokens
+    position: NotRequired[int]
+    word: NotRequired[str]
+    before: NotRequired[str]
+    after: NotRequired[str]
+
+
+Details = dict[str, object]  # the keys of an example that it need not have
 
 
 class Highlights(NamedTuple):
     class_issues: np.ndarray  # how many issues each class has
     examples: list[Example]  # worst first
+    previews: Sequence[Preview] = ()  # in place of examples, for images
 
 
-def examples_of(issues: np.ndarray, ids: Sequence[object]) -> list[Example]:
-    """From issues in row order, and their ids if there are any."""
+def examples_of(issues: np.ndarray, details: Sequence[Details], n_tags: int) -> list[Example]:
+    """From issues in row order, and their details if there are any."""
     examples = [
-        Example(row=row, score=score, label=label, suggested=suggested, label_prob=given, suggested_prob=other)
+        Example(
+            row=row // (n_tags or 1),
+            score=score,
+            label=label,
+            suggested=suggested,
+            label_prob=given,
+            suggested_prob=other,
+        )
         for row, score, label, suggested, given, other in issues.tolist()
     ]
-    for example, value in zip(examples, ids, strict=False):
-        example["id"] = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    for example, more in zip(examples, details, strict=False):
+        example.update(cast(Example, more | {"id": id_text(more["id"])} if "id" in more else more))
     return sorted(examples, key=lambda example: example["score"])
+
+
+def id_text(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 class ExamplePicker:
@@ -65,15 +86,21 @@ class ExamplePicker:
 
 
 class FindHighlights(Reduction[Highlights]):
-    """For engines whose issues stay with the workers."""
+    """For engines whose issues stay with the workers, and for examples that need more of the input than issues hold."""
 
     title = "Flags"
 
-    def __init__(self, flagger: Flagger, counts: Counts, with_ids: bool) -> None:
-        self._flagger, self._picker, self._with_ids = flagger, ExamplePicker(counts), with_ids
+    def __init__(
+        self,
+        flagger: Flagger,
+        counts: Counts,
+        n_tags: int,
+        details_at: Callable[[OpenBlock, np.ndarray], list[Details]],
+    ) -> None:
+        self._flagger, self._picker, self._n_tags, self._details_at = flagger, ExamplePicker(counts), n_tags, details_at
         self._class_issues = np.zeros(self._picker.n_classes, np.int64)
         self._issues = np.empty(0, rules.ISSUE[8])
-        self._ids: list[object] = []
+        self._details: list[Details] = []
 
     def add(self, block: OpenBlock) -> OpenBlock:
         issues = self._flagger.issues(block)
@@ -81,20 +108,20 @@ class FindHighlights(Reduction[Highlights]):
             issues = issues[block.numbers_of(issues["row"]).argsort(kind="stable")]
         places, counts = self._picker.pick(issues)
         picks = issues[places[issues["row"][places].argsort()]].astype(self._issues.dtype)
-        ids = block.ids_at(picks["row"])["id"].to_pylist() if self._with_ids else []
+        details = self._details_at(block, picks["row"])
         picks["row"] = block.numbers_of(picks["row"])
-        self._join(picks, ids, counts)
+        self._join(picks, details, counts)
         return block
 
     def merge(self, other: Self) -> None:
-        self._join(other._issues, other._ids, other._class_issues)
+        self._join(other._issues, other._details, other._class_issues)
 
-    def _join(self, issues: np.ndarray, ids: list[object], counts: np.ndarray) -> None:
-        issues, ids = np.concatenate([self._issues, issues]), self._ids + ids
+    def _join(self, issues: np.ndarray, details: list[Details], counts: np.ndarray) -> None:
+        issues, details = np.concatenate([self._issues, issues]), self._details + details
         order = issues["row"].argsort(kind="stable")
         kept = order[self._picker.pick(issues[order])[0]]
-        self._issues, self._ids = issues[kept], [ids[place] for place in kept] if ids else []
+        self._issues, self._details = issues[kept], [details[place] for place in kept]
         self._class_issues = self._class_issues + counts
 
     def finish(self) -> Highlights:
-        return Highlights(self._class_issues, examples_of(self._issues, self._ids))
+        return Highlights(self._class_issues, examples_of(self._issues, self._details, self._n_tags))

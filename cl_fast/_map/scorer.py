@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from .._digest.digest import OpenBlock
-from .._kernels import scan, scoring
+from .._kernels import scan, scoring, tags
 from .._kernels.kinds import Score
 from .._kernels.scan import Totals
 from .._read.blocks import require_sound
@@ -14,12 +14,14 @@ SCORES = {"normalized_margin": Score.NORMALIZED_MARGIN, "self_confidence": Score
 
 
 class Scorer(Protocol):
+    rows_per_score: int = 1
+
     def fill(self, block: OpenBlock, scores: np.ndarray) -> None:
         """Writes a value for each row. Rows that are left out get NaN, or False."""
         ...
 
     def scores(self, block: OpenBlock) -> np.ndarray:
-        scores = np.empty(block.n_rows)
+        scores = np.empty(block.n_rows // self.rows_per_score)
         self.fill(block, scores)
         return scores
 
@@ -39,7 +41,10 @@ class RowScorer(Scorer):
             self._shifts = np.stack([shifts, np.where(shifts == largest, second, largest)], axis=1)
 
     def fill(self, block: OpenBlock, scores: np.ndarray) -> None:
-        loaded, n_threads = block.whole() if self._sums_rows else block.above(), block.n_threads
+        if self._kind == Score.UNCHECKED_CONFIDENCE:
+            loaded, n_threads = block.with_label_probs(), block.n_threads
+        else:
+            loaded, n_threads = block.whole() if self._sums_rows else block.above(), block.n_threads
         rows, kind, totals = loaded.rows, self._kind.value, Totals.blank(n_threads)
         if loaded.n_unlabelled or loaded.n_skipped:
             scores[:] = np.nan if scores.dtype.kind == "f" else False
@@ -50,3 +55,13 @@ class RowScorer(Scorer):
         else:
             scoring.score_rows.across(n_threads, rows, kind, scores, totals, scan.width_hint(rows))
         require_sound(loaded, Totals.of(totals), n_threads)
+
+
+class TagScorer(Scorer):
+    """Gives each of the user's rows the lowest label probability of its tags."""
+
+    def __init__(self, n_tags: int) -> None:
+        self.rows_per_score = n_tags
+
+    def fill(self, block: OpenBlock, scores: np.ndarray) -> None:
+        tags.lowest_label_probs.across(block.n_threads, block.input.pairs.tags, scores)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._digest.extracts import CloseRows
-from .._errors import require_choice
+from .._errors import InputError, require_choice
 from .._map.flagger import Flagger
-from .._options import MethodName, RankBy
+from .._options import MethodName, RankBy, TaskName
 from .._reduce.base import Reducer
 from .._reduce.cut_search import EarlyHistograms
 from .._reduce.joint import Joint
@@ -19,6 +19,7 @@ from . import (
     posterior,
     predicted_neq_given,
     prune_by_class,
+    prune_by_count,
     prune_by_noise_rate,
 )
 from .selection import Selection, keep_worst
@@ -41,13 +42,16 @@ METHODS: dict[MethodName, Method] = {
     "predicted_neq_given": Method(predicted_neq_given.flagger),
     "low_self_confidence": Method(low_self_confidence.flagger, rank_by=("self_confidence", "normalized_margin")),
     "low_normalized_margin": Method(low_normalized_margin.flagger),
+    "prune_by_count": Method(prune_by_count.flagger, rank_by=("self_confidence", "normalized_margin")),
     "posterior": Method(posterior.flagger, rank_by=("posterior",)),
 }
 
 
-def checked(selection: Selection) -> Selection:
+def checked(selection: Selection, task: TaskName = "classification") -> Selection:
     """With the method's default score filled in."""
     require_choice("method", selection.method, METHODS)
+    if task == "multilabel" and selection.method == "posterior":
+        raise InputError('The method "posterior" is not for multi-label data. Choose another, such as the default.')
     scores = METHODS[selection.method].rank_by
     if selection.rank_by is None:
         return replace(selection, rank_by=scores[0])

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from .._digest.extracts import LabelRows
 from .._kernels.entries import SUSPECT
 from .._map.flagger import Flagger
 from .._reduce.base import Keep, Reducer
 from .._reduce.cut_search import CutSearch, by_class, find_cuts
 from .._reduce.joint import Joint
-from .selection import Selection, flagger_of, rule_of
+from .selection import Selection, flagger_of, low_rows, rule_of
 
 
 def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
@@ -25,5 +24,4 @@ def class_search(joint: Joint, selection: Selection) -> CutSearch:
         quotas = counts.class_quotas(sizes, int(selection.min_examples_per_class), float(selection.frac_noise))
     else:
         quotas = np.minimum(selection.removals, selection.spare_rows(joint))
-    rows = LabelRows.up_to(highest, len(sizes))
-    return CutSearch.start(rows, by_class(len(sizes)), quotas * (joint.n_suspects > 0), 0.0, highest)
+    return CutSearch.start(low_rows(joint), by_class(len(sizes)), quotas * (joint.n_suspects > 0), 0.0, highest)

@@ -25,8 +25,8 @@ def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
     return flagger_of(selection, joint.close_rows, SUSPECT, rules(engine, joint, clear))
 
 
-def _first_margin(n_classes: int) -> float:
-    return CLOSE if n_classes == 2 else -CLOSE
+def _first_margin(close_rows: CloseRows) -> float:
+    return CLOSE if close_rows.has_one_rival else -CLOSE
 
 
 def _margins(joint: Joint) -> list[float]:
@@ -35,8 +35,8 @@ def _margins(joint: Joint) -> list[float]:
     Clear rivals fill most cells. The others go on in the thinned rows, in the close rows, and at last in all rows, as
     far as a suspect's margin can reach. With two classes, the close rows hold every entry that can lead to a flag.
     """
-    first = _first_margin(len(joint.thresholds))
-    if len(joint.thresholds) == 2:
+    first = _first_margin(joint.close_rows)
+    if joint.close_rows.has_one_rival:
         return [first]
     return [first, *[-NEAR] * joint.thinned, CLOSE, max(joint.highest_suspect, CLOSE) + 2 * SLACK]
 
@@ -47,7 +47,7 @@ def bin_early(close_rows: CloseRows, n_rows: int) -> EarlyHistograms | None:
     if n_classes > EARLY_CLASSES or n_rows < 8 * cut_search.FIRST_SORT:
         return None
     labels, columns = np.nonzero(~np.eye(n_classes, dtype=bool))
-    return EarlyHistograms(close_rows, by_cell(labels, columns, n_classes), -1.0, _first_margin(n_classes), n_rows)
+    return EarlyHistograms(close_rows, by_cell(labels, columns, n_classes), -1.0, _first_margin(close_rows), n_rows)
 
 
 def first_search(joint: Joint, selection: Selection) -> CutSearch:
@@ -64,7 +64,7 @@ def first_search(joint: Joint, selection: Selection) -> CutSearch:
         by_group[joint.margins.grouping.table[counts.labels, counts.columns]] = quotas
         return joint.margins.search(by_group)
     grouping = by_cell(counts.labels, counts.columns, len(sizes))
-    return CutSearch.start(joint.close_rows, grouping, quotas, -1.0, _first_margin(len(sizes)))
+    return CutSearch.start(joint.close_rows, grouping, quotas, -1.0, _first_margin(joint.close_rows))
 
 
 def rules(engine: Reducer, joint: Joint, search: CutSearch) -> list[Rule]:

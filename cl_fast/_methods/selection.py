@@ -6,14 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._digest.digest import Extract
+from .._digest.extracts import LabelRows
 from .._errors import InputError, require_count
+from .._kernels.cuts import Grouping
+from .._kernels.entries import OFF_DIAGONAL, SUSPECT
 from .._kernels.kinds import Score
 from .._map.flagger import FlaggedRows, Flagger, Rule, RuleFinder
 from .._map.scorer import SCORES, RowScorer
 from .._options import MethodName, RankBy
 from .._reduce.base import Keep, Reducer
 from .._reduce.counts import Counts
-from .._reduce.cut_search import CutSearch, as_one_group, by_class, find_cuts
+from .._reduce.cut_search import CutSearch, as_one_group, by_class, by_tag, find_cuts
+from .._reduce.entry_counts import CountMarked
 from .._reduce.joint import Joint
 
 
@@ -49,6 +53,29 @@ def flagger_of(selection: Selection, candidates: Extract, marks: int, *rule_list
 def rule_of(search: CutSearch, extract: Extract | None = None) -> Rule:
     """The cuts of a search that has ended, for its own extract or another."""
     return Rule(extract or search.extract, search.grouping, search.cuts)
+
+
+def low_rows(joint: Joint, rivals: bool = False) -> Extract:
+    """At least the rows whose label probability is no higher than that of every suspect."""
+    if joint.n_tags:  # a pair's two probabilities sum to 1, so these are close
+        return joint.close_rows
+    return LabelRows.up_to(joint.highest_suspect, len(joint.thresholds), rivals)
+
+
+def over_classes(joint: Joint, score: Score) -> Grouping:
+    """For a quota that all classes share. Each tag is a problem of its own, and has one."""
+    return by_tag(joint.n_tags, score) if joint.n_tags else as_one_group(score)
+
+
+def count_over_classes(engine: Reducer, joint: Joint, marks: int, confident: bool = False) -> np.ndarray:
+    """Such quotas, from the rows that `CountMarked` counts."""
+    [counts] = engine.reduce(CountMarked(joint, marks, confident))
+    return counts.reshape(joint.n_tags or 1, -1).sum(axis=1)
+
+
+def count_errors(engine: Reducer, joint: Joint) -> np.ndarray:
+    """The same for the rows that `confident_learning` flags."""
+    return count_over_classes(engine, joint, SUSPECT | OFF_DIAGONAL) if joint.n_tags else np.array([joint.n_errors])
 
 
 def keep_worst(engine: Reducer, flagger: Flagger, quotas: Sequence[int] | np.ndarray) -> Flagger:

@@ -19,16 +19,20 @@ def drop_pages(mapping: mmap.mmap, start: int = 0, stop: int | None = None) -> N
         mapping.madvise(mmap.MADV_DONTNEED, start, min(stop or len(mapping), len(mapping)) - start)
 
 
+def as_numpy(array: Any) -> np.ndarray:
+    if hasattr(array, "detach"):  # NumPy has no view of a tensor with gradients, or in bfloat16
+        array = array.detach().cpu()
+        return (array.float() if "bfloat16" in str(array.dtype) else array).numpy()
+    return np.asarray(array)
+
+
 class _SliceReader(RowReader):
     def __init__(self, array: Any) -> None:
         self._array = array
 
     def read(self, start: int, stop: int) -> Piece:
         piece = self._array[start:stop]
-        if hasattr(piece, "detach"):  # NumPy has no view of a tensor with gradients, or in bfloat16
-            piece = piece.detach().cpu()
-            return (piece.float() if "bfloat16" in str(piece.dtype) else piece).numpy()
-        return piece if hasattr(piece, "indptr") else np.asarray(piece)
+        return piece if hasattr(piece, "indptr") else as_numpy(piece)
 
 
 class _MapReader(RowReader):

@@ -9,10 +9,11 @@ from .._kernels.cuts import Numbering
 from .._kernels.kinds import Fault
 from .._kernels.rows import Rows
 from .._kernels.scan import Totals
-from . import arrow, matrices
+from . import arrow, matrices, tags
 from .description import Description
 from .labels import IGNORED, Codes
-from .parts import ColumnReader
+from .parts import ColumnReader, Part, Piece
+from .tags import Pairs
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -57,33 +58,46 @@ class InputReader:
     """The input, open for one pass."""
 
     def __init__(self, description: Description, n_threads: int) -> None:
-        self.description, self._n_threads = description, n_threads
+        self.description, self.n_threads = description, n_threads
         self.columns = {role: ColumnReader(column) for role, column in description.columns.items()}
         self._same_ids = [(ColumnReader(one), ColumnReader(other)) for one, other in description.same_ids]
 
     def codes(self, span: range) -> Codes:
         return self.description.coder.read(self.columns["labels"], span)
 
+    def values(self, span: range) -> Piece:
+        return self.columns["probs"].read(span)
+
+    def part_at(self, span: range) -> Part:
+        return self.description.probs.parts[self.description.probs.index_at(span.start)]
+
+    def pairs(self, span: range, codes: Codes) -> Pairs:
+        """For multi-label data, in place of a block."""
+        described = self.description
+        read = tags.view(
+            codes, self.values(span), self.part_at(span).name, described.n_tags, described.logits, self.n_threads
+        )
+        return tags.without_failed(read, codes) if described.skip_invalid else Pairs(read, codes.n_ignored, 0)
+
     def rows(
         self, span: range, codes: np.ndarray, chosen: np.ndarray = matrices.ALL_ROWS, softmax: bool = True
     ) -> Rows:
-        """Of logits, only the `chosen` rows can be asked for; without `softmax`, they stay as they are."""
+        """Of logits and planes, only the `chosen` rows can be asked for. Without `softmax`, logits stay as they are."""
         described, first_row = self.description, self.description.first_row + span.start
-        piece = self.columns["probs"].read(span)
-        name = described.probs.parts[described.probs.index_at(span.start)].name
+        piece, name = self.values(span), self.part_at(span).name
         if described.top_classes is not None:
             classes = np.asarray(self.columns["top_classes"].read(span))
             matrix = matrices.top_k(classes, piece, described.n_classes, name, first_row)
         elif hasattr(piece, "indptr"):
             matrix = matrices.compressed(piece, name, first_row)
         else:
-            matrix = matrices.dense(piece, name, described.logits and softmax, self._n_threads, chosen)
+            matrix = matrices.dense(piece, name, described.logits and softmax, self.n_threads, chosen)
         return matrices.rows_of(codes, matrix, described.n_classes)
 
     def block(self, span: range, codes: Codes, softmax: bool = True) -> Block:
         rows, n_skipped = self.rows(span, codes.classes, softmax=softmax), 0
         if self.description.skip_invalid:
-            failed = faults_of(rows, self._n_threads) == Fault.FAILED
+            failed = faults_of(rows, self.n_threads) == Fault.FAILED
             if codes.ignored is not None:  # their values do not matter
                 failed &= ~codes.ignored
             n_skipped = int(np.count_nonzero(failed))
@@ -91,11 +105,25 @@ class InputReader:
         return Block(rows, numbering_of(self.description, span), codes.n_ignored, n_skipped)
 
     def ids_at(self, span: range, rows: np.ndarray) -> "pa.Table":
-        return arrow.ids.ids_at(self.columns["ids"], span, rows)
+        reader, groups = self.columns["ids"], self.description.groups
+        if groups is None or not reader.column.by_group:
+            return arrow.ids.ids_at(reader, span, rows)
+        covering = groups.covering(span)
+        return arrow.ids.ids_at(reader, covering, groups.at(span.start + rows) - covering.start)
+
+    def group_ids(self, span: range) -> "pa.Table | None":
+        """Of the groups that these rows lie in, if it is the groups that have ids."""
+        ids = self.description.ids
+        if ids is None or not ids.by_group:
+            return None
+        covering = self.description.span_in(ids, span)
+        return arrow.ids.ids_at(self.columns["ids"], covering, np.arange(len(covering)))
 
     def require_same_ids(self, span: range) -> None:
+        described = self.description
         for one, other in self._same_ids:
-            arrow.ids.require_same_ids(one, other, span, self.description.first_row)
+            first = described.first_group if one.column.by_group else described.first_row
+            arrow.ids.require_same_ids(one, other, described.span_in(one.column, span), first)
 
     def close(self) -> None:
         for reader in (*self.columns.values(), *(reader for pair in self._same_ids for reader in pair)):
@@ -106,27 +134,51 @@ class BlockInput:
     """The way back to a block's input. Nothing is read until it is asked for, and then once."""
 
     def __init__(self, reader: InputReader, span: range, classes: np.ndarray | None = None) -> None:
-        self.reader, self._span, self._classes = reader, span, classes
+        self.reader, self.span, self._classes = reader, span, classes
         # Not cached_property: in Python 3.11 all instances share its lock, so threads would read in turn.
         self._codes: Codes | None = None
         self._block: Block | None = None
+        self._pairs: Pairs | None = None
 
     @property
     def codes(self) -> Codes:
         if self._codes is None and self._classes is not None:
             self._codes = self.reader.description.coder.from_classes(self._classes)
-        self._codes = self._codes or self.reader.codes(self._span)
+        self._codes = self._codes or self.reader.codes(self.span)
         return self._codes
 
     @property
     def block(self) -> Block:
-        self._block = self._block or self.reader.block(self._span, self.codes)
+        if self._block is None and self.reader.description.n_tags:
+            self._block = self.pairs_as_rows(None)
+        self._block = self._block or self.reader.block(self.span, self.codes)
         return self._block
+
+    @property
+    def pairs(self) -> Pairs:
+        self._pairs = self._pairs or self.reader.pairs(self.span, self.codes)
+        return self._pairs
+
+    def pairs_as_rows(self, chosen: np.ndarray | None) -> Block:
+        pairs, numbering = self.pairs, numbering_of(self.reader.description, self.span)
+        return Block(
+            tags.rows_of(pairs.tags, chosen, self.reader.n_threads), numbering, pairs.n_unlabelled, pairs.n_skipped
+        )
 
     @property
     def is_read(self) -> bool:
         return self._block is not None
 
+    @property
+    def part(self) -> Part:
+        return self.reader.part_at(self.span)
+
+    def labels(self) -> Block:
+        """The block without its values."""
+        described = self.reader.description
+        rows = matrices.rows_of(self.codes.classes, matrices.NO_VALUES, described.n_classes)
+        return Block(rows, numbering_of(described, self.span), self.codes.n_ignored, 0)
+
     def logits(self) -> Block:
         """The block before its softmax."""
-        return self.reader.block(self._span, self.codes, softmax=False)
+        return self.reader.block(self.span, self.codes, softmax=False)

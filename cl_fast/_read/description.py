@@ -11,7 +11,8 @@ import numpy as np
 
 from .._errors import listed
 from .._kernels.compiler.jit import threads_for_work
-from .._options import Label
+from .._options import Label, TaskName
+from .groups import Groups
 from .labels import LabelCoder
 from .parts import Column, Part, Shard, Stamp, waiting_together
 
@@ -33,6 +34,30 @@ class Overview(NamedTuple):
     shards: Sequence[Shard]
     has_text_labels: bool = False
     n_features: int = 0  # if the input is features
+    has_ids: bool = False
+    has_words: bool = False
+    task: TaskName = "classification"
+    n_groups: int = 0
+    group_shape: tuple[int, ...] = ()  # of the labels of a group, if all have the same
+
+    @property
+    def n_tags(self) -> int:
+        """0 unless the task is multi-label. Each tag is two of the classes."""
+        return self.n_classes // 2 if self.task == "multilabel" else 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the mask: that of the labels, or flat if the groups differ in size."""
+        return (self.n_groups, *self.group_shape) if self.group_shape else (self.n_rows,)
+
+    @property
+    def scores_shape(self) -> tuple[int, ...]:
+        return (self.n_groups,) if self.n_tags else self.shape
+
+    @property
+    def width(self) -> int:
+        """How many values the user has for a row, a token or a pixel."""
+        return self.n_features or self.n_tags or self.n_classes
 
 
 def stored_width(part: Part) -> int:
@@ -53,11 +78,16 @@ class Description:
     top_classes: Column | None = None
     logits: bool = False
     holds_features: bool = False  # in place of probabilities; `n_classes` is then their number, and 2 at least
-    groups: Column | None = None  # rows of one group share a fold
+    fold_groups: Column | None = None  # rows with the same value share a fold
+    task: TaskName = "classification"
+    groups: Groups | None = field(default=None, repr=False)  # for every task but classification
+    words: Column | None = None
+    multi_hot: bool | None = None  # of tags, whether they came as 0 or 1 for each
     skip_invalid: bool = False
     threads: int | None = None
     same_ids: Sequence[tuple[Column, Column]] = ()  # columns of two tables that must be equal
     first_row: int = 0  # the place of the columns' first row in the whole data set
+    first_group: int = 0  # and that of their first group
     numbers: np.ndarray | None = field(default=None, repr=False)  # for each row, in place of its position
 
     def __str__(self) -> str:
@@ -69,7 +99,7 @@ class Description:
     @cached_property
     def columns(self) -> dict[str, Column]:
         by_role = {"labels": self.labels, "probs": self.probs, "ids": self.ids, "top_classes": self.top_classes}
-        by_role["groups"] = self.groups
+        by_role |= {"fold_groups": self.fold_groups, "words": self.words}
         return {role: column for role, column in by_role.items() if column is not None}
 
     @property
@@ -81,11 +111,24 @@ class Description:
             n_classes=self.n_classes,
             names=self.names,
             columns=headings,
-            one_score=is_one_value and not (self.logits or self.holds_features),
-            shards=self.probs.shards or self.labels.shards,
+            one_score=is_one_value and not (self.logits or self.holds_features or self.groups),
+            shards=() if self.groups else self.probs.shards or self.labels.shards,
             has_text_labels=any(part.from_text for part in self.labels.parts),
             n_features=math.prod(self.probs.shape[1:]) * self.holds_features,
+            has_ids=self.ids is not None,
+            has_words=self.words is not None,
+            task=self.task,
+            n_groups=self.groups.n_groups if self.groups else 0,
+            group_shape=self.groups.shape if self.groups else (),
         )
+
+    @property
+    def n_tags(self) -> int:
+        return self.n_classes // 2 if self.task == "multilabel" else 0
+
+    def span_in(self, column: Column, span: range) -> range:
+        """The values of a column that go with these rows."""
+        return self.groups.covering(span) if self.groups and column.by_group else span
 
     @property
     def n_threads(self) -> int:
@@ -94,28 +137,27 @@ class Description:
         n_threads = threads_for_work(len(self.span) * (width + read + 16), self.threads)
         return max(min(n_threads, THREAD_BYTES // (32 * self.n_classes + 64 * width)), 1)
 
+    def _block_rows(self, part: Part, n_threads: int) -> int:
+        # A mapped block is resident while it is in use; one in memory is so anyway.
+        is_resident = part.bytes_in_memory and not part.is_planar
+        values = BLOCK_BYTES * (8 if is_resident else min(max(n_threads // 8, 1), 3)) // part.item_size
+        is_copied = part.needs_decoding or self.logits or self.holds_features or self.top_classes is not None
+        if self.logits and self.n_classes >= WIDE and not (part.needs_decoding or self.n_tags):
+            values = min(values, 3 * COPIED_VALUES * max(n_threads // 2, 1))  # thinned a tile at a time, as a rule
+        elif is_copied or (len(part.shape) == 1 and not self.n_tags):
+            values = min(values, COPIED_VALUES * max(n_threads // 2, 1))
+        width = part.shape[-1] if self.holds_features and part.values_per_row else stored_width(part)
+        size = max(min(values // width, BLOCK_ROWS), self.n_tags, 1)
+        return size - size % part.group_rows or size
+
     def block_spans(self, n_threads: int) -> list[range]:
-        """The rows of each block. No block spans two parts of the probabilities."""
+        """The rows of each block. No block spans two parts of the probabilities, nor splits the tags of a row."""
         borders = {self.span.start, self.span.stop}
         for part, offset in zip(self.probs.parts, self.probs.borders, strict=False):
-            # A mapped block is resident while it is in use; one in memory is so anyway.
-            values = BLOCK_BYTES * (8 if part.bytes_in_memory else min(max(n_threads // 8, 1), 3)) // part.item_size
-            if (
-                self.logits and self.n_classes >= WIDE and not part.needs_decoding
-            ):  # thinned a tile at a time, as a rule
-                values = min(values, 3 * COPIED_VALUES * max(n_threads // 2, 1))
-            elif (
-                part.needs_decoding
-                or self.logits
-                or self.holds_features
-                or len(part.shape) == 1
-                or self.top_classes is not None
-            ):
-                values = min(values, COPIED_VALUES * max(n_threads // 2, 1))
-            width = part.shape[-1] if self.holds_features and part.values_per_row else stored_width(part)
-            size = min(max(values // width, 1), BLOCK_ROWS)
-            offsets = part.batch_offsets
-            if len(offsets) * size > 64 * part.shape[0] or not offsets:  # tiny batches are better joined
+            size, offsets = self._block_rows(part, n_threads), part.batch_offsets
+            if size < part.group_rows:
+                offsets = range(0, part.shape[0] + 1, part.group_rows)
+            elif len(offsets) * size > 64 * part.shape[0] or not offsets:  # tiny batches are better joined
                 offsets = (0, part.shape[0])
             for start, stop in pairwise(offsets):
                 borders.update(row for row in range(offset + start, offset + stop, size) if row in self.span)
@@ -123,15 +165,22 @@ class Description:
 
     def partition(self, span: range) -> "Description":
         """These rows alone, with only the parts that hold them: something small to pickle."""
+
+        def part_of(column: Column) -> Column:
+            return column.partition(self.span_in(column, span))
+
+        groups = self.groups and self.groups.partition(span)
         return replace(
             self,
             span=span,
-            labels=self.labels.partition(span),
-            probs=self.probs.partition(span),
-            ids=self.ids and self.ids.partition(span),
-            top_classes=self.top_classes and self.top_classes.partition(span),
-            groups=self.groups and self.groups.partition(span),
-            same_ids=[(one.partition(span), other.partition(span)) for one, other in self.same_ids],
+            labels=part_of(self.labels),
+            probs=part_of(self.probs),
+            ids=self.ids and part_of(self.ids),
+            top_classes=self.top_classes and part_of(self.top_classes),
+            fold_groups=self.fold_groups and part_of(self.fold_groups),
+            groups=groups,
+            words=self.words.partition(groups.rows) if self.words and groups else None,
+            same_ids=[(part_of(one), part_of(other)) for one, other in self.same_ids],
         )
 
     @property

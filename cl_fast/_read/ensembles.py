@@ -55,7 +55,8 @@ def mean_column(columns: Sequence[Column], weights: Sequence[float], n_classes: 
         within = [member._replace(column=member.column.partition(span)) for member in members]
         reader = partial(_MeanReader, within, span.start, n_classes, logits)
         name = " + ".join(member.column.parts[0].name for member in within)
-        return derived_part(name, span, n_classes, 8, reader, [member.column for member in within])
+        part = derived_part(name, span, n_classes, 8, reader, [member.column for member in within])
+        return part._replace(group_rows=within[0].column.parts[0].group_rows)
 
     borders = sorted({border for member in members for border in member.column.borders})
     spans = [range(*span) for span in pairwise(borders)] or [range(0)]

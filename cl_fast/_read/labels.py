@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import reduce
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -122,8 +123,12 @@ class LabelCoder:
         self._require_unambiguous()
         if not self.ignores:
             return Codes(piece, None, looked_up=False)
-        ignored = np.isin(piece, self._ignored_columns)
-        return Codes(np.where(ignored, IGNORED, piece.astype(np.int64, copy=False)), ignored, looked_up=False)
+        ignored = reduce(np.logical_or, (piece == each for each in self._ignored_columns), np.zeros(len(piece), bool))
+        if not ignored.any():
+            return Codes(piece, ignored, looked_up=False)
+        # IGNORED has every bit set. This keeps narrow labels narrow, as those of pixels are.
+        signed = piece.view(np.int64) if piece.dtype == np.uint64 else piece
+        return Codes(signed | -ignored.view(np.int8), ignored, looked_up=False)
 
     def from_classes(self, classes: np.ndarray) -> Codes:
         return Codes(classes, classes == IGNORED if self.ignores else None, looked_up=True)
@@ -149,7 +154,7 @@ class LabelCoder:
         if (~ones & (matrix != 0)).any():
             raise InputError(
                 f"{name} is a matrix but not one-hot: it has values other than 0 and 1. Pass one class for each row, "
-                "labels first and probabilities second. Multi-label data is not supported."
+                "labels first and probabilities second."
             )
         counts = ones.sum(axis=1)
         if (counts > 1).any():
@@ -160,4 +165,7 @@ class LabelCoder:
 
 
 def multi_label_error(name: str) -> InputError:
-    return InputError(f"{name} has rows with several labels. Multi-label data is not supported: pass one class a row.")
+    return InputError(
+        f'{name} has rows with several labels. If they are tags, pass task="multilabel"; if each row is a sentence, '
+        'task="tokens".'
+    )

@@ -7,6 +7,7 @@ import numpy as np
 from .._errors import InputError
 from .._kernels import prepare, scan, softmax
 from .._kernels.compiler.simd import WIDTH
+from .._kernels.planes import GATHERED_PIXELS, Planes, gather_pixels
 from .._kernels.rows import Dense, Rows, Sparse
 from .parts import Piece
 
@@ -47,13 +48,27 @@ def as_floats(piece: Piece, name: str, smallest: int = 2) -> np.ndarray:
     return floats if floats.flags.aligned else floats.copy()
 
 
+def pixel_rows(planes: Planes, n_threads: int, chosen: np.ndarray = ALL_ROWS) -> np.ndarray:
+    """The chosen pixels, or all, with a column for each class."""
+    values = np.empty((len(chosen) or planes.n_rows) * planes.n_classes, planes.values.dtype)
+    gather_pixels.across(n_threads, planes, chosen, np.empty((n_threads, 2 * GATHERED_PIXELS), np.int64), values)
+    return floats_of(values).reshape(-1, planes.n_classes)
+
+
 def filled(piece: Piece) -> Piece:
-    """A sparse piece with its zeros; any other as it is."""
+    """A sparse piece with its zeros, planes as rows, and any other as it is."""
+    if isinstance(piece, Planes):
+        return pixel_rows(piece, n_threads=1)
     return piece.toarray() if hasattr(piece, "indptr") else piece
 
 
 def for_kernels(floats: np.ndarray) -> np.ndarray:
     return frozen(floats.view(np.uint16) if floats.itemsize == 2 else floats)
+
+
+def floats_of(values: np.ndarray) -> np.ndarray:
+    """Undoes `for_kernels`."""
+    return values.view(np.float16) if values.dtype == np.uint16 else values
 
 
 def _softmax(logits: Matrix, n_threads: int, chosen: np.ndarray) -> Matrix:
@@ -67,6 +82,8 @@ def _softmax(logits: Matrix, n_threads: int, chosen: np.ndarray) -> Matrix:
 
 def dense(piece: Piece, name: str, logits: bool, n_threads: int, chosen: np.ndarray = ALL_ROWS) -> Matrix:
     """Of logits, only the `chosen` rows can be asked for."""
+    if isinstance(piece, Planes):
+        piece, chosen = pixel_rows(piece, n_threads, chosen), ALL_ROWS
     floats = as_floats(piece, name).reshape(len(piece), -1)
     if floats.shape[1] == 1:  # the score of class 1
         score = floats[:, 0].astype(np.float64)
@@ -126,8 +143,7 @@ def classes_of(rows: Rows) -> np.ndarray:
 
 
 def values_of(rows: Rows) -> np.ndarray:
-    """The flat values as floats."""
-    return rows.values.view(np.float16) if rows.values.dtype == np.uint16 else rows.values
+    return floats_of(rows.values)
 
 
 def rows_of(codes: np.ndarray, matrix: Matrix, n_classes: int) -> Rows:

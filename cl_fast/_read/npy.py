@@ -17,14 +17,16 @@ class _NpyReader(RowReader):
 
     def read(self, start: int, stop: int) -> np.ndarray:
         with open(self._path, "rb", buffering=0) as file:
-            if self._by_column:  # mapped, each column would bring in far more than its share
+            if self._by_column and len(self._shape) == 2:  # mapped, each column would bring in far more than its share
                 columns = np.empty((self._shape[1], stop - start), self._dtype)
                 for index, column in enumerate(columns):
                     file.seek(self._offset + (index * self._shape[0] + start) * self._dtype.itemsize)
                     file.readinto(column.view(np.uint8))
                 return columns.T
             mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return np.ndarray(self._shape, self._dtype, mapping, self._offset)[start:stop]
+        return np.ndarray(self._shape, self._dtype, mapping, self._offset, order="F" if self._by_column else "C")[
+            start:stop
+        ]
 
 
 def npy_part(path: str) -> Part:
@@ -44,7 +46,7 @@ def npy_part(path: str) -> Part:
             f"{path} holds more than one array, or stray bytes: shape {array.shape} takes {expected:,} bytes and it "
             f"has {stamp.size:,}."
         )
-    by_column = array.ndim == 2 and not array.flags.c_contiguous
+    by_column = not array.flags.c_contiguous
     reader = partial(_NpyReader, stamp.path, array.offset, array.shape, array.dtype, by_column)
     needs_copy = by_column or not array.dtype.isnative
     return Part(path, array.shape, reader, array.itemsize, needs_copy, is_file=True, stamp=stamp)

@@ -20,7 +20,7 @@ NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A")  # as text files
 REQUESTS = 16  # at once
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
-Piece: TypeAlias = Any  # some rows: a NumPy array, an Arrow array or a SciPy CSR matrix
+Piece: TypeAlias = Any  # some rows: a NumPy array, an Arrow array, a SciPy CSR matrix or `Planes`
 
 
 def waiting_together(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
@@ -84,6 +84,8 @@ class Part(NamedTuple):
     decoding_offsets: Sequence[int] = ()  # rows at which decoding can start, if not at any
     measure_row: Callable[[], int] | None = None  # gives the bytes of a value, where they have no fixed size
     sources: tuple["Part", ...] = ()  # what it is computed from
+    group_rows: int = 1  # if it is read in whole groups, such as images, the rows of each
+    is_planar: bool = False  # its pieces are `Planes`
 
     @property
     def stamps(self) -> list[Stamp]:
@@ -112,6 +114,7 @@ class Column(NamedTuple):
     parts: tuple[Part, ...]
     borders: tuple[int, ...]  # where each part starts, and the last one ends
     headings: tuple[str, ...]  # the names of its table columns
+    by_group: bool = False  # it has a value for each sentence, say, and not for each token
 
     @classmethod
     def of(cls, parts: Sequence[Part], headings: Sequence[str] = ()) -> "Column":

@@ -14,6 +14,7 @@ from .._read.parts import Shard
 from .counts import Counts
 from .joint import Joint
 from .sample import RunSample
+from .tag_counts import TagCounts
 
 # Log-likelihood ratios. A stretch needs more, as it is the best of very many that were tried.
 EVIDENCE, STRETCH_EVIDENCE = 5, 25
@@ -28,9 +29,14 @@ def require_aligned(joint: Joint, sample: RunSample, overview: Overview, has_mea
         _check_columns(joint, overview.names)
     if overview.one_score and has_mean_thresholds:
         _check_binary_scores(joint)
-    _check_stretches(joint, sample, overview.shards)
-    _check_shards(sample, overview.shards)
-    _check_all_rows(joint, sample, bool(overview.n_features))
+    if overview.task != "segmentation":  # neighbouring pixels are wrong together
+        _check_stretches(joint, sample, overview.shards)
+        _check_shards(sample, overview.shards)
+    _check_all_rows(joint.counted, sample, bool(overview.n_features))
+
+
+def require_tags_aligned(joint: Joint) -> None:
+    _check_all_rows(TagCounts.of(joint.counted), None, from_features=False)
 
 
 def _refusal(finding: str) -> InputError:
@@ -114,11 +120,11 @@ def _check_binary_scores(joint: Joint) -> None:
         )
 
 
-def _check_all_rows(joint: Joint, sample: RunSample, from_features: bool) -> None:
+def _check_all_rows(counts: Counts, sample: RunSample | None, from_features: bool) -> None:
     """Refuses agreement that is clearly below chance, or at chance on enough rows to show even a weak model."""
-    excess, error = joint.counted.excess_agreement()
+    excess, error = counts.excess_agreement()
     is_below_chance, is_at_chance = excess < -5 * error and error < 0.1, excess < 3 * error and error < 0.02
-    if is_below_chance or (is_at_chance and not _shows_skill(joint.counted, sample)):
+    if is_below_chance or (is_at_chance and not (sample and _shows_skill(counts, sample))):
         if from_features:
             raise _refusal(
                 "A linear model of the features predicts the labels no better than chance. Either the features say "

@@ -58,6 +58,8 @@ class Keep(Reduction[None]):
         self._extract = extract
 
     def add(self, block: OpenBlock) -> OpenBlock:
+        if self._extract.name in block.digest.extracts:
+            return block
         return block.keeping(self._extract.name, self._extract.gather(block))
 
     def merge(self, other: Self) -> None:

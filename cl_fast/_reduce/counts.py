@@ -1,6 +1,6 @@
 """A K x K table of counts, held sparsely, and the algebra on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,6 +60,15 @@ class Counts:
         matrix[self.labels, self.columns] = cells
         return matrix
 
+    def by_class(self, values: np.ndarray) -> np.ndarray:
+        """A value for each class, in the shape that users get."""
+        return values
+
+    @property
+    def totals(self) -> np.ndarray:
+        """What a class's counts are shares of."""
+        return self.given_sizes.sum(keepdims=True)
+
     def conditional(self) -> np.ndarray:
         """Each column as a distribution. That of a class with no count is 1 on the diagonal."""
         matrix, empty = self.dense(self.true_sizes), np.flatnonzero(self.true_sizes == 0)
@@ -69,7 +78,7 @@ class Counts:
     @property
     def transposed(self) -> "Counts":
         order = self.columns.argsort(kind="stable")
-        return Counts(self.diagonal, self.columns[order], self.labels[order], self.cells[order])
+        return replace(self, labels=self.columns[order], columns=self.labels[order], cells=self.cells[order])
 
     def at(self, labels: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The counts of these off-diagonal cells."""

@@ -41,6 +41,10 @@ def as_one_group(score: Score) -> Grouping:
     return Grouping(GroupBy.ALL.value, score.value, 1, _NO_STARTS, _NO_COLUMNS, _NO_TABLE)
 
 
+def by_tag(n_tags: int, score: Score) -> Grouping:
+    return Grouping(GroupBy.TAG.value, score.value, n_tags, _NO_STARTS, _NO_COLUMNS, _NO_TABLE)
+
+
 def by_cell(labels: np.ndarray, columns: np.ndarray, n_classes: int) -> Grouping:
     """A group for each of these cells, which are in row-major order."""
     table = _NO_TABLE

@@ -12,8 +12,10 @@ from .._digest.digest import OpenBlock
 from .._errors import InputError, listed
 from .._kernels.kinds import Fault
 from .._read.blocks import BadRows, faults_of
-from .._read.matrices import values_of
+from .._read.description import Description, Overview
+from .._read.matrices import floats_of, values_of
 from .._read.parts import Column, Piece
+from .._tasks import TASKS
 from .base import Reducer, Reduction
 
 SHOWN, MOST_UNKNOWN = 5, 2000
@@ -24,7 +26,7 @@ def explaining_bad_rows(engine: Reducer) -> Iterator[None]:
     try:
         yield
     except BadRows:
-        [error] = engine.reduce(Diagnosis(engine.overview.n_classes, bool(engine.overview.n_features)))
+        [error] = engine.reduce(Diagnosis(engine.overview))
         raise error from None
 
 
@@ -32,27 +34,46 @@ def explaining_bad_rows(engine: Reducer) -> Iterator[None]:
 class _Rows:
     """Those with one kind of fault."""
 
+    unit: str
     count: int = 0
-    first: list[tuple[int, str]] = field(default_factory=list)  # the number and the place of each
+    first: list[tuple[int, str, str]] = field(default_factory=list)  # the number of each, its name, and its file
 
     def add(self, block: OpenBlock, rows: np.ndarray, column: Column) -> None:
-        places = [column.where(block.digest.span.start + row) for row in rows[:SHOWN].tolist()]
-        self.merge(_Rows(len(rows), list(zip(block.numbers_of(rows[:SHOWN]).tolist(), places, strict=True))))
+        described, shown = block.input.reader.description, rows[:SHOWN]
+        numbers, places = block.numbers_of(shown).tolist(), (block.digest.span.start + shown).tolist()
+        if described.groups:
+            names, files = (
+                [_name_of(described, row) for row in places],
+                [column.parts[column.index_at(row)].name for row in places],
+            )
+        else:
+            names, files = list(map(str, numbers)), list(map(column.where, places))
+        self.merge(_Rows(self.unit, len(rows), list(zip(numbers, names, files, strict=True))))
 
     def merge(self, other: "_Rows") -> None:
         self.count, self.first = self.count + other.count, sorted(self.first + other.first)[:SHOWN]
 
     def __str__(self) -> str:
-        numbers = ", ".join(str(number) for number, _ in self.first) + ", ..." * (self.count > len(self.first))
-        return f"{self.count:,} row{'s' * (self.count > 1)} ({numbers}; first in {self.first[0][1]})"
+        names = ", ".join(name for _, name, _ in self.first) + ", ..." * (self.count > len(self.first))
+        return f"{self.count:,} {self.unit}{'s' * (self.count > 1)} ({names}; first in {self.first[0][2]})"
+
+
+def _name_of(described: Description, row: int) -> str:
+    """Of a flat row, by its place in its group."""
+    assert described.groups
+    covering = range(group := int(described.groups.at(np.array(row))), group + 1)
+    place: object = row - int(described.groups.starts_of(covering)[0])
+    if described.task == "segmentation":
+        place = divmod(row - int(described.groups.starts_of(covering)[0]), int(described.groups.widths_of(covering)[0]))
+    return f"{TASKS[described.task].group} {described.first_group + group} at {place}"
 
 
 class Diagnosis(Reduction[InputError]):
     title = "Finding bad rows"
 
-    def __init__(self, n_classes: int, of_features: bool = False) -> None:
-        self.n_classes, self._of_features = n_classes, of_features
-        self.unknown, self.out_of_range, self.failed = _Rows(), _Rows(), _Rows()
+    def __init__(self, overview: Overview) -> None:
+        self.n_classes, self._of_features, self._task = overview.n_classes, bool(overview.n_features), overview.task
+        self.unknown, self.out_of_range, self.failed = (_Rows(TASKS[overview.task].unit) for _ in range(3))
         self.unknown_labels: dict[str, object] = {}  # by their repr, in order of appearance
         self.low, self.high, self.low_label, self.high_label = np.inf, -np.inf, np.inf, -np.inf
 
@@ -65,7 +86,7 @@ class Diagnosis(Reduction[InputError]):
         if counted.any():
             self.low_label = min(self.low_label, int(classes[counted].min()))
             self.high_label = max(self.high_label, int(classes[counted].max()))
-        values = values_of(rows)
+        values = floats_of(block.input.pairs.tags.probs) if described.n_tags else values_of(rows)
         self.low = min(self.low, float(values.min(initial=np.inf, where=np.isfinite(values))))
         self.high = max(self.high, float(values.max(initial=-np.inf, where=np.isfinite(values))))
         unknown = np.flatnonzero(counted & ((classes < 0) | (classes.astype(np.int64) >= self.n_classes)))
@@ -102,13 +123,13 @@ class Diagnosis(Reduction[InputError]):
             labels = list(self.unknown_labels.values())
             return InputError(
                 f"The labels of {self.unknown} are not among the {self.n_classes} classes: {listed(labels, SHOWN)}. "
-                f"{self._label_advice(labels[0])} For unlabelled rows, pass ignore_label."
+                f"{self._label_advice(labels[0])} For unlabelled {self.unknown.unit}s, pass ignore_label."
             )
         if self.failed.count:
             values, or_zero = ("features", "") if self._of_features else ("probabilities", ", or are all zero")
             return InputError(
                 f"The {values} of {self.failed} hold NaN or infinity{or_zero}. "
-                'To leave such rows out, pass on_invalid="skip".'
+                f'To leave such {self.failed.unit}s out, pass on_invalid="skip".'
             )
         return InputError("The input changed while it was being read. Run again once it is complete.")
 
@@ -117,7 +138,8 @@ class Diagnosis(Reduction[InputError]):
             return "They look like log-probabilities: pass logits=True."
         # Logits have a column for each class. Embeddings have far more, or fewer.
         n_labels = max(self.high_label + 1, len(self.unknown_labels))
-        if self.n_classes >= NARROWEST_EMBEDDING and not self.n_classes / 2 < n_labels <= self.n_classes + 1:
+        is_wide = self._task == "classification" and self.n_classes >= NARROWEST_EMBEDDING
+        if is_wide and not self.n_classes / 2 < n_labels <= self.n_classes + 1:
             return f"They have {self.n_classes:,} columns, and the labels about {n_labels:,} classes. {EMBEDDINGS}"
         if self.low >= 0 and self.high <= 101:
             return "If they are percentages, divide by 100; if logits, pass logits=True. Labels come first."

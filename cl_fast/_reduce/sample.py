@@ -26,7 +26,7 @@ class RunSample(Reduction["RunSample"]):
     def add(self, block: OpenBlock) -> OpenBlock:
         first_row = block.numbering.first_row
         if first_row + block.n_rows <= self.n_rows:  # or the input has grown, which the engine reports
-            rows = block.labels()
+            rows = block.with_label_probs().rows
             for entries in block.batches(self._close_rows):
                 sample_runs(rows, entries, first_row, self.spacing, self.rows, self.n_labelled, self.n_suspects)
         return block

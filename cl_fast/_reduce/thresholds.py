@@ -7,12 +7,12 @@ import numpy as np
 from .._digest.digest import OpenBlock
 from .._digest.extracts import PADDING, LabelRows
 from .._errors import InputError
-from .._kernels import scan
+from .._kernels import scan, tags
 from .._kernels.cuts import MAX_KEY
 from .._kernels.rows import SLACK
 from .._kernels.scan import Totals
 from .._options import Threshold
-from .._read.blocks import require_sound
+from .._read.blocks import BadRows, require_sound
 from .base import Reducer, Reduction
 from .cut_search import CutSearch, by_class, scores_from_keys
 
@@ -99,6 +99,30 @@ class ThresholdSums(Reduction[ClassMeans]):
         return ClassMeans(sizes.copy(), _bounded(sums / np.maximum(sizes, 1), sizes))
 
 
+class TagThresholdSums(ThresholdSums):
+    def add(self, block: OpenBlock) -> OpenBlock:
+        pairs, n_threads = block.input.pairs.tags, block.n_threads
+        sums, n_bad = pairs.blank_chunks(n_threads, 3), np.empty(n_threads, np.int64)
+        tags.sum_tag_probs.across(n_threads, pairs, pairs.tile, sums.reshape(n_threads, -1), n_bad)
+        if n_bad.any():
+            raise BadRows
+        self._add_sums(pairs.by_class(sums))
+        return block
+
+
+def find_means(engine: Reducer) -> ClassMeans:
+    sums = TagThresholdSums if engine.overview.n_tags else ThresholdSums
+    return engine.reduce(sums(engine.overview.n_classes))[0]
+
+
+def _of_tags(given: object, n_tags: int) -> np.ndarray:
+    if np.shape(np.asarray(given, object)) not in ((2,), (n_tags, 2)):
+        raise InputError(
+            f"Each tag has a threshold for being absent and one for being present. Pass those two, or {n_tags} x 2."
+        )
+    return np.broadcast_to(np.asarray(given, object), (n_tags, 2)).reshape(-1)
+
+
 def find_percentiles(engine: Reducer, sizes: np.ndarray, percentile: float) -> np.ndarray:
     """Thresholds that equal `numpy.percentile` of each class's label probabilities."""
     position = np.maximum(sizes - 1, 0) * (percentile / 100)
@@ -117,10 +141,10 @@ def find_percentiles(engine: Reducer, sizes: np.ndarray, percentile: float) -> n
 
 
 def find_thresholds(engine: Reducer, threshold: Threshold = "mean") -> np.ndarray:
-    n_classes = engine.overview.n_classes
+    n_classes, n_tags = engine.overview.n_classes, engine.overview.n_tags
     if not np.isscalar(threshold):
-        return checked_thresholds(threshold, n_classes)
-    [means] = engine.reduce(ThresholdSums(n_classes))
+        return checked_thresholds(_of_tags(threshold, n_tags) if n_tags else threshold, n_classes)
+    means = find_means(engine)
     return (
         means.thresholds
         if threshold == "mean"

@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError, listed, needs_extra
-from .._map.examples import PAIRS, PER_PAIR
+from .._map.examples import PAIRS, PER_PAIR, Example, id_text
 from .._options import PathLike
 from .._reduce.counts import Counts
 from .._results import storage, summary
 from .._results.findings import Findings
 from .._results.location import Location
-from . import charts, pictures
+from .._results.outputs import PROBLEMS
+from .._tasks import TASKS
+from . import charts, masks, pictures
 
 with needs_extra("report"):
     import jinja2
 
 Values = dict[str, Any]  # for a template
-HEATMAP_CLASSES, BAR_CLASSES, LONGEST_TEXT = 20, 15, 120
+HEATMAP_CLASSES, BAR_CLASSES, LISTED_TAGS, LONGEST_TEXT = 20, 15, 30, 120
 # Each class of a pair to merge loses to the other this share of its rows, this share of its errors, and this many.
 MUTUAL_RATE, MUTUAL_SHARE, MUTUAL_COUNT = 0.05, 0.25, 5
 
@@ -58,7 +60,7 @@ def _most_involved(counts: Counts) -> np.ndarray:
 
 def _charts(result: Findings) -> Values:
     counts = result.counts
-    if not len(counts.cells):
+    if not len(counts.cells) or result.task == "multilabel":
         return {"heatmap": None}
     classes, noisiest = _most_involved(counts), counts.noisiest_classes[:BAR_CLASSES]
     errors = (counts.given_sizes - counts.diagonal)[noisiest]
@@ -90,23 +92,46 @@ def _pairs(result: Findings, rows: list[Values]) -> list[Values]:
     ]
 
 
-def _values(result: Findings) -> Values:
-    rows = [
-        row
-        | {
-            "given_name": result.name_of(row["label"]),
-            "suggested_name": result.name_of(row["suggested"]),
+def _row(result: Findings, example: Example) -> Values:
+    given, suggested, more = example["label"], example["suggested"], {}
+    if result.task == "multilabel":
+        given, has_tag = divmod(given, 2)
+        suggested = given
+        more = {"problem": PROBLEMS[has_tag], "tag_prob": example["label_prob" if has_tag else "suggested_prob"]}
+    names = {"given_name": result.name_of(given), "suggested_name": result.name_of(suggested)}
+    return {**example, **more, **names, "given_column": given, "suggested_column": suggested, "picture": None}
+
+
+def _previews(result: Findings) -> list[Values]:
+    previews = result.flags.highlights.previews
+    images = result.ranked_groups[: len(previews)].to_pylist() if result.ranked_groups is not None else []
+    return [
+        {
+            **image,
+            **({"id": id_text(image["id"])} if "id" in image else {}),
+            "masks": [_data_url(mask, "png") for mask in masks.draw(preview)],
+            "legend": [(result.name_of(index), masks.colour_of(index)) for index in masks.classes_in(preview)],
+            "largest": [(result.name_of(given), result.name_of(true), count) for given, true, count in preview.largest],
             "picture": None,
         }
-        for row in result.flags.highlights.examples
+        for image, preview in zip(images, previews, strict=True)
     ]
-    has_ids = bool(rows) and "id" in rows[0]
+
+
+def _values(result: Findings) -> Values:
+    rows = [_row(result, example) for example in result.flags.highlights.examples]
+    is_multilabel = result.task == "multilabel"
     return {
         "summary": summary.as_dict(result),
+        "headline": summary.headline(result),
+        "n_audited": summary.n_audited(result),
+        "unit": TASKS[result.task].unit,
+        "group": TASKS[result.task].group,
         "model": summary.model_line(result),
         "rows": rows,
-        "has_ids": has_ids,
-        "pairs": _pairs(result, rows),
+        "has_ids": bool(rows) and "id" in rows[0],
+        "pairs": [] if is_multilabel else _pairs(result, rows),
+        "tags": summary.noisiest_tags(result, LISTED_TAGS) if is_multilabel else [],
         "images": False,
     }
 
@@ -116,8 +141,8 @@ def compact(result: Findings) -> str:
 
 
 def _add_pictures(values: Values, root: Path) -> None:
-    rows = values["rows"]
-    if rows and not values["has_ids"]:
+    rows = values["rows"] or values["previews"]
+    if rows and "id" not in rows[0]:
         raise InputError("Pictures need the result's ids to be their paths. Audit again with ids or id_col.")
     for row in rows:
         picture = pictures.thumbnail(root, row["id"])
@@ -135,11 +160,12 @@ def _add_pictures(values: Values, root: Path) -> None:
 def write(result: Findings, file: Location, images: PathLike | None) -> None:
     if file.exists() and not (storage.is_report(file) or file.info().size == 0):
         raise InputError(f"{file} exists and is not a cl_fast report. Choose another file name.")
-    values = _values(result)
+    values = _values(result) | {"previews": _previews(result)}
     if images is not None:
         _add_pictures(values, Path(images).expanduser())
-    shown = sorted({index for row in values["rows"] for index in (row["label"], row["suggested"])})
-    classes = [(index, result.name_of(index), result.flags.highlights.class_issues[index]) for index in shown]
+    shown = sorted({index for row in values["rows"] for index in (row["given_column"], row["suggested_column"])})
+    flagged = result.flags.highlights.class_issues.reshape(result.n_classes, -1).sum(axis=1)
+    classes = [(index, result.name_of(index), flagged[index]) for index in shown]
     page = _template("page.html").render(
         values | _charts(result), classes=classes, columns=summary.columns_read(result), nonce=uuid.uuid4().hex
     )

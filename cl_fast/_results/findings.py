@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
-from .._options import Label
+from .._options import Label, TaskName
 from .._reduce.counts import Counts
 from .flags import Flags
 
@@ -14,7 +15,7 @@ class Findings:
     settings: dict[str, object]
     class_names: list[Label] | None
     thresholds: np.ndarray
-    n_rows: int
+    n_rows: int  # tokens or pixels, for those tasks
     n_unlabelled: int
     n_skipped: int
     n_disagreeing: int | None  # rows whose argmax is not their label; format 1 did not keep it
@@ -22,6 +23,10 @@ class Findings:
     columns: dict[str, list[str]]  # the table columns that were read, by role
     counts: Counts  # the calibrated joint
     flags: Flags
+    task: TaskName
+    n_groups: int
+    group_shape: tuple[int, ...]  # of the labels of a group, if all have the same
+    ranked_groups: pa.Table | None  # sentences or images
 
     @property
     def n_classes(self) -> int:
@@ -32,5 +37,5 @@ class Findings:
         return self.flags.n_issues
 
     def name_of(self, index: int | np.integer) -> Label:
-        """The label of a class, from its column."""
+        """The label of a class or tag, from its column."""
         return int(index) if self.class_names is None else self.class_names[index]

@@ -15,7 +15,10 @@ from .location import Location, SavedFile
 from .storage import ISSUES_FILE, MASK_FILE, SCORES_FILE
 from .writing import write_npy, write_parquet
 
-NO_MASK = "This result has no mask, as the rows of a Spark DataFrame have no order. Use .issues."
+NO_MASK = (
+    "This result has no mask, as the rows of a Spark DataFrame have no order. Use .issues. That of a segmentation is "
+    "in its saved result."
+)
 
 
 def require_scores(has_scores: bool) -> None:
@@ -24,7 +27,7 @@ def require_scores(has_scores: bool) -> None:
 
 
 class Flags(Protocol):
-    """`mask`, `issues` and `scores` are of the engine's own types."""
+    """`mask`, `issues` and `scores` are of the engine's own types. The mask and the scores are flat."""
 
     n_issues: int
 
@@ -48,12 +51,15 @@ class Flags(Protocol):
 class LocalFlags(Flags):
     """Holds a record of each flagged row. All else is derived when it is asked for."""
 
-    def __init__(self, issues: Issues, counts: Counts, scores: np.ndarray | None) -> None:
+    def __init__(
+        self, issues: Issues, counts: Counts, scores: np.ndarray | None, highlights: Highlights | None
+    ) -> None:
         self._issues, self._counts, self._scores, self.n_issues = issues, counts, scores, len(issues.records)
+        self._highlights = highlights
 
     @cached_property
     def highlights(self) -> Highlights:
-        return self._issues.highlights(self._counts)
+        return self._highlights or self._issues.highlights(self._counts)
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -69,14 +75,15 @@ class LocalFlags(Flags):
         return self._scores
 
     def write(self, folder: Location) -> list[SavedFile]:
-        n_rows = self._issues.n_rows
+        overview = self._issues.overview
 
         def write_mask() -> SavedFile:
-            return write_npy(folder, MASK_FILE, np.bool_, n_rows, [self._issues.mask().data])  # `mask` may be edited
+            pieces = (mask.data for mask in self._issues.masks())  # `mask` may be edited
+            return write_npy(folder, MASK_FILE, np.bool_, overview.shape, pieces)
 
         with ThreadPoolExecutor(1) as pool:
             mask = pool.submit(write_mask)
             files = [write_parquet(folder, ISSUES_FILE, self._issues.tables()), mask.result()]
         if self._scores is not None:
-            files.append(write_npy(folder, SCORES_FILE, np.float64, n_rows, [self._scores.data]))
+            files.append(write_npy(folder, SCORES_FILE, np.float64, overview.scores_shape, [self._scores.data]))
         return files

@@ -1,5 +1,6 @@
 """The issues of some blocks, gathered and ranked."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,47 +13,59 @@ from .._kernels.cuts import Numbering
 from .._kernels.rules import ISSUE
 from .._map.examples import ExamplePicker, Highlights, examples_of
 from .._map.flagger import Flagger
-from .._options import Label
 from .._read import arrow
+from .._read.description import Overview
 from .._read.matrices import frozen
 from .._reduce.counts import Counts
-from .outputs import Labels, batches_of, issue_table, wrap
+from .details import details_at
+from .outputs import Labels, batches_of, issue_table, table_of, wrap
+
+MASK_ROWS = 1 << 24
 
 
 class BlockIssues(NamedTuple):
     records: np.ndarray  # with `row` counted from the block's start
-    ids: pa.Table | None
+    details: pa.Table | None
     numbering: Numbering
     n_rows: int
     n_threads: int
 
 
-def issues_in(flagger: Flagger, with_ids: bool, block: OpenBlock) -> BlockIssues:
+def issues_in(flagger: Flagger, overview: Overview, block: OpenBlock) -> BlockIssues:
     records = flagger.issues(block)
-    ids = block.ids_at(records["row"]) if with_ids else None
-    return BlockIssues(frozen(records), ids, block.numbering, block.n_rows, block.n_threads)
+    details = details_at(overview, block, records["row"])
+    return BlockIssues(frozen(records), details, block.numbering, block.n_rows, block.n_threads)
+
+
+def issue_columns(overview: Overview) -> list[str]:
+    """For an engine that needs them before there is an issue."""
+    empty = issue_table(np.empty(0, ISSUE[8]), np.empty(0, np.int64), Labels(None), {}, overview.n_tags, 1)
+    row, *rest = empty.column_names
+    places = ["sentence", "position"] if overview.task == "tokens" else []
+    return [row, *["id"] * overview.has_ids, *places, *["word"] * overview.has_words, *rest]
 
 
 class Issues:
     """A record of each flagged row of blocks that follow each other, in row order."""
 
-    def __init__(self, blocks: Iterable[BlockIssues], names: list[Label] | None, expected: int = 0) -> None:
+    def __init__(self, blocks: Iterable[BlockIssues], overview: Overview, expected: int = 0) -> None:
         """`expected` may well be too many: room that stays unused is never touched, and so never resident."""
-        self.records, self.n_rows, self._names = np.empty(0, ISSUE[4]), 0, names
-        filled, ids = 0, []
+        self.records, self.n_rows, self.overview = np.empty(0, ISSUE[4]), 0, overview
+        filled, details = 0, []
         for block in blocks:
             self._put(block, filled, expected)
             self._first_row, self._n_threads = block.numbering.first_row - self.n_rows, block.n_threads
             filled, self.n_rows = filled + len(block.records), self.n_rows + block.n_rows
-            ids += [] if block.ids is None else [block.ids]
+            details += [] if block.details is None else [block.details]
         self.records = self.records[:filled]
-        self._ids = self._id_type = None
-        if ids:
+        self._details: dict[str, tuple[pa.Array, pa.DataType]] = {}
+        if details:
             with arrow.values.reading("the ids"):
-                column = pa.concat_tables(ids, promote_options="permissive")["id"]
-            self._id_type = column.type
-            roomy = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(column.type, column.type)
-            self._ids = column.cast(roomy).combine_chunks()  # `take` would join the chunks on each call
+                table = pa.concat_tables(details, promote_options="permissive")
+            for name, column in zip(table.column_names, table.columns, strict=True):
+                roomy = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(column.type, column.type)
+                # `take` would join the chunks on each call.
+                self._details[name] = column.cast(roomy).combine_chunks(), column.type
 
     def _put(self, block: BlockIssues, start: int, expected: int) -> None:
         records, stop = block.records, start + len(block.records)
@@ -62,23 +75,31 @@ class Issues:
             self.records[:start] = held
         rules.number_issues.across(block.n_threads, records, block.numbering, self.records[start:stop])
 
-    def mask(self) -> np.ndarray:
-        mask = np.full(self.n_rows, False)
-        for rows in batches_of(self.records["row"]):
-            mask[rows - self._first_row] = True
+    def mask(self, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Of all of these blocks' rows, or of some."""
+        mask, first = np.full(min(stop or self.n_rows, self.n_rows) - start, False), self._first_row + start
+        rows = self.records["row"]
+        for batch in batches_of(rows[bisect_left(rows, first) : bisect_left(rows, first + len(mask))]):
+            mask[batch - first] = True
         return mask
+
+    def masks(self) -> Iterator[np.ndarray]:
+        """The mask in pieces."""
+        return (self.mask(start, start + MASK_ROWS) for start in range(0, self.n_rows, MASK_ROWS))
+
+    def _details_at(self, places: np.ndarray) -> dict[str, pa.Array]:
+        return {name: column.take(wrap(places)).cast(kind) for name, (column, kind) in self._details.items()}
 
     def tables(self) -> Iterator[pa.Table]:
         """Worst first, in tables of bounded size."""
-        labels = Labels(self._names)
+        labels, n_tags = Labels(self.overview.names), self.overview.n_tags
         for order in batches_of(ranking.ascending(self.records["score"], self._n_threads)):
-            ids = None if self._ids is None else self._ids.take(wrap(order)).cast(self._id_type)
-            yield issue_table(self.records, order, labels, ids, self._n_threads)
+            yield issue_table(self.records, order, labels, self._details_at(order), n_tags, self._n_threads)
 
     def table(self) -> pa.Table:
         return pa.concat_tables(self.tables())
 
     def highlights(self, counts: Counts) -> Highlights:
         places, class_issues = ExamplePicker(counts).pick(self.records)
-        ids = [] if self._ids is None else self._ids.take(wrap(places)).to_pylist()
-        return Highlights(class_issues, examples_of(self.records[places], ids))
+        details = table_of(self._details_at(places)).to_pylist()
+        return Highlights(class_issues, examples_of(self.records[places], details, self.overview.n_tags))

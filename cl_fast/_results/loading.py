@@ -17,8 +17,19 @@ from . import outputs, storage
 from .copies import Copies
 from .findings import Findings
 from .flags import NO_MASK, Flags, require_scores
+from .groups import previews_from
 from .location import Location, SavedFile, chunks_of
-from .storage import CLASSES_FILE, ISSUES_FILE, MASK_FILE, PAIRS_FILE, SCORE_PARTS, SCORES_FILE
+from .storage import (
+    CLASSES_FILE,
+    GROUPS_FILE,
+    ISSUES_FILE,
+    MASK_FILE,
+    PAIRS_FILE,
+    PREVIEWS_FILE,
+    SCORE_PARTS,
+    SCORES_FILE,
+    SMALL_FILES,
+)
 
 ATTEMPTS = 100  # each but the last is overtaken by a save
 Summary = dict[str, Any]  # as JSON gives it
@@ -34,9 +45,10 @@ class Damage(Exception):
 
 
 class SavedFlags(Flags):
-    def __init__(self, files: Copies, summary: Summary, classes: pa.Table) -> None:
-        self._files, self._n_rows, self.n_issues = files, summary["n_rows"], summary["n_issues"]
-        self._highlights = Highlights(classes["issues"].to_numpy(), summary["examples"])
+    def __init__(self, files: Copies, summary: Summary, class_issues: np.ndarray) -> None:
+        self._files, self.n_issues = files, summary["n_issues"]
+        previews = previews_from(files.table(PREVIEWS_FILE)) if PREVIEWS_FILE in files.spans else []
+        self._highlights = Highlights(class_issues, summary["examples"], previews)
 
     @property
     def highlights(self) -> Highlights:
@@ -50,7 +62,10 @@ class SavedFlags(Flags):
 
     def _array(self, name: str, dtype: type) -> np.ndarray:
         data = self._files.read(name)
-        return np.frombuffer(data, dtype, offset=len(data) - self._n_rows * np.dtype(dtype).itemsize)
+        header = io.BytesIO(data[:4096])
+        np.lib.format.read_magic(header)
+        np.lib.format.read_array_header_1_0(header)
+        return np.frombuffer(data, dtype, offset=header.tell())
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -61,7 +76,11 @@ class SavedFlags(Flags):
     @cached_property
     def issues(self) -> pa.Table:
         table, is_sorted = self._joined(ISSUES_FILE), len(self._parts(ISSUES_FILE)) == 1
-        return table if is_sorted else table.sort_by([("score", "ascending"), ("row", "ascending")])
+        return (
+            table
+            if is_sorted
+            else table.sort_by([(name, "ascending") for name in outputs.issue_order(table.column_names)])
+        )
 
     @cached_property
     def scores(self) -> np.ndarray | pa.Table:
@@ -71,7 +90,7 @@ class SavedFlags(Flags):
         return self._array(SCORES_FILE, np.float64)
 
     def write(self, folder: Location) -> list[SavedFile]:
-        names = [name for name in self._files.spans if name not in (CLASSES_FILE, PAIRS_FILE)]
+        names = [name for name in self._files.spans if name not in SMALL_FILES]
         for parts in {name.rpartition("/")[0] for name in names} - {""}:
             (folder / parts).make_folder()
         return [folder.write_file(name, methodcaller("writelines", self._files.chunks(name))) for name in names]
@@ -110,7 +129,7 @@ def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Finding
     for file in (SavedFile(**fields) for fields in summary["files"]):
         with _open(folder, summary, file.name) as stream:
             chunks = _checked(chunks_of(stream), file)
-            if keep_rows or file.name in (CLASSES_FILE, PAIRS_FILE):
+            if keep_rows or file.name in SMALL_FILES:
                 files.add(file.name, chunks)
             for _ in chunks:
                 pass
@@ -143,11 +162,16 @@ def _checked(chunks: Iterator[bytes], file: SavedFile) -> Iterator[bytes]:
 def _result(files: Copies, summary: Summary) -> Findings:
     classes, pairs = files.table(CLASSES_FILE), files.table(PAIRS_FILE)
     names = classes["label"].to_pylist() if summary["named_classes"] else None
+    counts, thresholds, class_issues = outputs.read_tables(classes, pairs, outputs.Labels(names))
     return Findings(
         class_names=names,
-        thresholds=classes["threshold"].to_numpy().copy(),
-        counts=outputs.counts_from(classes, pairs, outputs.Labels(names)),
-        flags=SavedFlags(files, summary, classes),
+        thresholds=thresholds,
+        counts=counts,
+        flags=SavedFlags(files, summary, class_issues),
+        task=summary.get("task", "classification"),
+        n_groups=summary.get("n_groups", 0),
+        group_shape=tuple(summary.get("group_shape", ())),
+        ranked_groups=files.table(GROUPS_FILE) if GROUPS_FILE in files.spans else None,
         n_disagreeing=summary.get("n_disagreeing"),
         n_features=summary.get("n_features", 0),
         columns=summary.get("columns", {}),

@@ -22,7 +22,10 @@ FORMAT, FORMAT_VERSION = "cl_fast result", 2
 ISSUES_FILE, MASK_FILE = "issues.parquet", "mask.npy"
 CLASSES_FILE, PAIRS_FILE, SUMMARY_FILE = "classes.parquet", "class_pairs.parquet", "summary.json"
 SCORES_FILE, SCORE_PARTS = "scores.npy", "scores.parquet"  # the second is from Spark, whose rows have no order
-DATA_FILES = (ISSUES_FILE, MASK_FILE, SCORES_FILE, SCORE_PARTS, CLASSES_FILE, PAIRS_FILE)
+GROUPS_FILE, PREVIEWS_FILE = "groups.parquet", "previews.parquet"
+SMALL_FILES = (CLASSES_FILE, PAIRS_FILE, GROUPS_FILE, PREVIEWS_FILE)  # all that a report needs
+DATA_FILES = (ISSUES_FILE, MASK_FILE, SCORES_FILE, SCORE_PARTS, *SMALL_FILES)
+OPTIONAL_FILES = (SCORES_FILE, SCORE_PARTS, GROUPS_FILE, PREVIEWS_FILE)
 REPORT_FILE, REPORT_MARK = "report.html", b'<meta name="generator" content="cl_fast">'
 HIDDEN = ".cl_fast-"
 STAGING, LOCK_FILE = f"{HIDDEN}staging-", f"{HIDDEN}lock"
@@ -73,9 +76,9 @@ def _may_replace(folder: Location, name: str, summary: Mapping[str, object] | No
         return is_report(folder / name) or not (folder / name).exists()
     if summary is None or name not in (*DATA_FILES, SUMMARY_FILE):
         return False
-    if name not in (SCORES_FILE, SCORE_PARTS) or name in str(summary.get("files")):  # which may be damaged
+    if name not in OPTIONAL_FILES or name in str(summary.get("files")):  # which may be damaged
         return True
-    # Scores that the result does not list are the user's own, unless a save has yet to remove them.
+    # Such a file that the result does not list is the user's own, unless a save has yet to remove it.
     return (folder / staging_of(summary)).exists() or not (folder / name).exists()
 
 

@@ -1,15 +1,26 @@
 """A result in a few lines or a few values."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from .._errors import listed
+from .._map.examples import id_text
+from .._tasks import TASKS
 from .._version import __version__
 from .findings import Findings
 
 TINY = 10  # rows; a threshold that is the mean of fewer is mostly chance
 PERFECT = 0.001  # of the rows disagree; out of sample, even MNIST has more
 WEAK = 0.4  # of the way from guessing the commonest class to agreeing with every label
-ROLES = {"labels": "labels", "probs": "probabilities", "top_classes": "top classes", "ids": "ids", "groups": "groups"}
+ROLES = {
+    "labels": "labels",
+    "probs": "probabilities",
+    "top_classes": "top classes",
+    "ids": "ids",
+    "fold_groups": "groups",
+    "words": "words",
+}
 
 
 def _counted(count: int, one: str, many: str) -> str:
@@ -35,16 +46,23 @@ def model_line(result: Findings) -> str:
     )
 
 
-def cautions(result: Findings) -> list[str]:
-    """What weakens the result, each kind once."""
-    sizes, notes = result.counts.given_sizes, []
-    for classes, problem in ((sizes == 0, "no rows"), ((sizes > 0) & (sizes < TINY), f"fewer than {TINY} rows")):
+def _size_cautions(result: Findings) -> Iterator[str]:
+    sizes, noun = result.counts.given_sizes, ("class has", "classes have")
+    unit = TASKS[result.task].unit
+    if result.task == "multilabel":
+        sizes, noun, unit = sizes[1::2], ("tag has", "tags have"), "row"
+    for classes, problem in ((sizes == 0, f"no {unit}s"), ((sizes > 0) & (sizes < TINY), f"fewer than {TINY} {unit}s")):
         if classes.any():
             names = listed((result.name_of(index) for index in np.flatnonzero(classes)), 5)
-            notes.append(f"{_counted(int(classes.sum()), 'class has', 'classes have')} {problem}: {names}.")
+            yield f"{_counted(int(classes.sum()), *noun)} {problem}: {names}."
+
+
+def cautions(result: Findings) -> list[str]:
+    """What weakens the result, each kind once."""
+    sizes, notes, unit = result.counts.given_sizes, list(_size_cautions(result)), TASKS[result.task].unit
     for count, cause in ((result.n_unlabelled, "no label"), (result.n_skipped, "NaN, infinite or all-zero values")):
         if count:
-            notes.append(f"{_counted(count, 'row was', 'rows were')} skipped for {cause}.")
+            notes.append(f"{_counted(count, f'{unit} was', f'{unit}s were')} skipped for {cause}.")
     share, baseline = agreement(result) or 0, _commonest_share(result)
     if result.n_features and share - baseline < WEAK * (1 - baseline):
         notes.append(
@@ -53,7 +71,8 @@ def cautions(result: Findings) -> list[str]:
         )
     elif 2 * result.counts.cells.sum() > sizes.sum():
         notes.append("Most labels look wrong. Check that the rows, and the order of the classes, match the model's.")
-    if not result.n_features and result.n_disagreeing is not None and result.n_disagreeing <= sizes.sum() * PERFECT:
+    n_labels = sizes[1::2].sum() if result.task == "multilabel" else sizes.sum()  # any model knows most absent tags
+    if not result.n_features and result.n_disagreeing is not None and result.n_disagreeing <= n_labels * PERFECT:
         extent = f"all but {result.n_disagreeing:,} of the labels" if result.n_disagreeing else "every label"
         notes.append(
             f"The model agrees with {extent}. Clean labels cannot be told from a model that saw them in training: "
@@ -70,7 +89,10 @@ def as_dict(result: Findings) -> dict[str, object]:
     return {
         "cl_fast_version": __version__,
         "settings": result.settings,
+        "task": result.task,
         "n_rows": result.n_rows,
+        "n_groups": result.n_groups,
+        "group_shape": list(result.group_shape),
         "n_classes": result.n_classes,
         "n_issues": result.n_issues,
         "n_unlabelled": result.n_unlabelled,
@@ -97,32 +119,82 @@ def columns_read(result: Findings) -> str:
     return "; ".join(f"{role} from {listed(names, 4)}" for role, names in used)
 
 
-def as_text(result: Findings) -> str:
-    counts, values = result.counts, as_dict(result)
+def n_audited(result: Findings) -> int:
+    """What the flags are a share of. Padding and void pixels are not counted."""
+    return result.n_rows if result.task == "classification" else int(result.counts.given_sizes.sum())
+
+
+def headline(result: Findings) -> str:
+    n_issues, task = result.n_issues, TASKS[result.task]
+    if result.task == "multilabel":
+        missing, spurious = result.flags.highlights.class_issues.reshape(-1, 2).sum(axis=0)
+        return f"{missing:,} tags are probably missing and {spurious:,} spurious in {result.n_rows:,} rows"
+    total = n_audited(result)
+    text = f"{n_issues:,} of {total:,} {task.unit}s ({n_issues / total:.1%}) are probably mislabelled"
+    if result.ranked_groups is None:
+        return text
+    n_flagged = np.count_nonzero(result.ranked_groups["issues"].to_numpy())
+    return f"{text} in {n_flagged:,} of {result.n_groups:,} {task.group}s"
+
+
+def noisiest_tags(result: Findings, count: int) -> list[dict[str, object]]:
+    """By their flags, as a share of their rows."""
+    flagged, sizes = result.flags.highlights.class_issues.reshape(-1, 2), result.counts.given_sizes[1::2]
+    totals = flagged.sum(axis=1)
+    order = (-totals / (sizes + flagged[:, 0] + 5)).argsort(kind="stable")[: min(count, np.count_nonzero(totals))]
+    return [
+        {"name": result.name_of(tag), "size": sizes[tag], "missing": flagged[tag, 0], "spurious": flagged[tag, 1]}
+        for tag in order
+    ]
+
+
+def _noise_lines(result: Findings) -> list[str]:
+    counts = result.counts
 
     def name(index: np.integer) -> str:
         return _printable(result.name_of(index))
 
-    lines = [
-        f"{result.n_issues:,} of {result.n_rows:,} rows ({result.n_issues / result.n_rows:.1%}) are probably "
-        f"mislabelled, by {result.settings['method']} over {result.n_classes:,} classes.",
-        f"Estimated error rate: {values['estimated_error_rate']:.1%}",
-    ]
+    if result.task == "multilabel":
+        tags = [
+            f"{_printable(tag['name'])} ({tag['missing']:,} missing, {tag['spurious']:,} spurious)"
+            for tag in noisiest_tags(result, 3)
+        ]
+        return [f"Noisiest tags: {', '.join(tags)}"] * bool(tags)
+    if not len(counts.cells):
+        return []
+    rates = 1 - counts.diagonal / np.maximum(counts.given_sizes, 1)
+    classes = (f"{name(index)} ({rates[index]:.1%})" for index in counts.noisiest_classes[:3])
+    pairs = (
+        f"{name(counts.labels[cell])} -> {name(counts.columns[cell])} ({counts.cells[cell]:,})"
+        for cell in counts.largest_cells[:3]
+    )
+    return [f"Noisiest classes: {', '.join(classes)}", f"Commonest errors, given -> true: {', '.join(pairs)}"]
+
+
+def _first_to_check(result: Findings) -> str:
+    if result.ranked_groups is None:
+        examples = result.flags.highlights.examples
+        noun = "ids" if "id" in examples[0] else "rows"
+        shown: Sequence[object] = list({each["row"]: each.get("id", each["row"]) for each in examples}.values())[:5]
+    else:
+        has_ids = "id" in result.ranked_groups.column_names
+        noun = "ids" if has_ids else f"{TASKS[result.task].group}s"
+        shown = list(map(id_text, result.ranked_groups["id" if has_ids else "group"][:5].to_pylist()))
+    return f"Check first: {noun} {', '.join(map(_printable, shown))}"
+
+
+def as_text(result: Findings) -> str:
+    rate = as_dict(result)["estimated_error_rate"]
+    classes, share = "classes", f"{rate:.1%}"
+    if result.task == "multilabel":
+        classes, share = "tags", f"{rate:.2%} of the pairs of a row and a tag"
+    method = f"by {result.settings['method']} over {result.n_classes:,} {classes}"
+    lines = [f"{headline(result)}, {method}.", f"Estimated error rate: {share}"]
     if result.n_features:
         lines.append(model_line(result))
-    if len(counts.cells):
-        rates = 1 - counts.diagonal / np.maximum(counts.given_sizes, 1)
-        classes = (f"{name(index)} ({rates[index]:.1%})" for index in counts.noisiest_classes[:3])
-        pairs = (
-            f"{name(counts.labels[cell])} -> {name(counts.columns[cell])} ({counts.cells[cell]:,})"
-            for cell in counts.largest_cells[:3]
-        )
-        lines += [f"Noisiest classes: {', '.join(classes)}", f"Commonest errors, given -> true: {', '.join(pairs)}"]
+    lines += _noise_lines(result)
     if result.n_issues:
-        rows = (_printable(example.get("id", example["row"])) for example in result.flags.highlights.examples[:5])
-        lines.append(
-            f"Check first: {'ids' if 'id' in result.flags.highlights.examples[0] else 'rows'} {', '.join(rows)}"
-        )
+        lines.append(_first_to_check(result))
     if result.columns:
         lines.append(f"Columns: {columns_read(result)}")
     return "\n".join(lines + [f"Note: {note}" for note in cautions(result)])

@@ -17,10 +17,14 @@ def write_parquet(folder: Location, name: str, tables: Iterable[pa.Table]) -> Sa
     def fill(file: io.RawIOBase) -> None:
         remaining = iter(tables)
         first = next(remaining)
-        repeating = [column for column in first.column_names if column.endswith("_label")]
+        repeating = [
+            column for column in first.column_names if column.endswith("_label") or column in ("tag", "problem")
+        ]
         # Floats and shuffled row numbers shrink by a third, at four times the time.
-        codecs = {name: "snappy" if name in (*repeating, "id") else "none" for name in first.column_names}
-        writer = pq.ParquetWriter(file, first.schema, use_dictionary=repeating, compression=codecs)
+        codecs = {name: "snappy" if name in (*repeating, "id", "word") else "none" for name in first.column_names}
+        has_lists = any(map(pa.types.is_list, first.schema.types))  # as previews have, which shrink a lot
+        options = {} if has_lists else {"use_dictionary": repeating, "compression": codecs}
+        writer = pq.ParquetWriter(file, first.schema, **options)
         with writer, ThreadPoolExecutor(1) as pool:
             writing = pool.submit(writer.write_table, first)
             del first
@@ -32,9 +36,11 @@ def write_parquet(folder: Location, name: str, tables: Iterable[pa.Table]) -> Sa
     return folder.write_file(name, fill)
 
 
-def write_npy(folder: Location, name: str, dtype: type, n_rows: int, pieces: Iterable[bytes | memoryview]) -> SavedFile:
+def write_npy(
+    folder: Location, name: str, dtype: type, shape: tuple[int, ...], pieces: Iterable[bytes | memoryview]
+) -> SavedFile:
     def fill(file: io.RawIOBase) -> None:
-        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": (n_rows,)}
+        header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
         file.writelines(pieces)
 

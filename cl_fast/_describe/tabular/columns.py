@@ -12,7 +12,7 @@ from ..._kernels.rows import SLACK
 from ..._options import FeatureOptions, InputOptions, Label
 from ..._read.arrow.columns import first_width, table_part
 from ..._read.arrow.tables import Table
-from ..._read.arrow.values import item_type, storage_type
+from ..._read.arrow.values import is_text, item_type, storage_type
 from ..._read.parts import Column
 from .. import headings
 from ..samples import SAMPLE_ROWS, first_values, sample_of
@@ -20,6 +20,7 @@ from ..samples import SAMPLE_ROWS, first_values, sample_of
 LABEL_NAME = re.compile(r"y|.*(label|class|target|category).*", re.IGNORECASE)
 LABEL_HEADER = re.compile(r'"?(y|([a-z]+[_ ])?(label|class|target|category)(e?s)?)"?|.*[,;\t].*', re.IGNORECASE)
 PREDICTION_NAME = re.compile(r"(^y?|[^a-z])pred(s?($|[^a-z])|ict|label|class)|argmax|top_?1|y_?hat", re.IGNORECASE)
+WORDS_NAME = re.compile(r"(token|word)s?", re.IGNORECASE)
 _PANDAS_INDEX = re.compile(r"|__index_level_\d+__|Unnamed: 0")
 Taken = Collection[str | None]  # the columns that have another role
 
@@ -29,22 +30,32 @@ def first_of(tables: Sequence[Table]) -> Table:
     return next((table for table in tables if table.n_rows), tables[0])
 
 
-def column_of(tables: Sequence[Table], names: list[str], numeric: bool = False, null_width: int = 0) -> Column:
+def having(tables: Sequence[Table], names: list[str]) -> list[Table]:
+    """The shards with rows, or else the first. Each must have these columns."""
     first = first_of(tables)
     tables = [table for table in tables if table.n_rows or table is first]
     for table in tables:
         for name in names:
             if table.schema.get_field_index(name) < 0:
-                raise _ask(table, f"has no single column named {name!r}", "another name")
+                raise ask(table, f"has no single column named {name!r}", "another name")
+    return tables
+
+
+def column_of(
+    tables: Sequence[Table], names: list[str], numeric: bool = False, null_width: int = 0, ragged: bool = False
+) -> Column:
+    """With `ragged`, lists are read as they are, and not as a matrix."""
+    first, tables = first_of(tables), having(tables, names)
     width = None
-    if item_type(first.schema.field(names[0]).type) is not None:  # a look into each shard would be slow in a store
+    # A look into each shard would be slow in a store.
+    if item_type(first.schema.field(names[0]).type) is not None and not ragged:
         lists = (table for table in tables if item_type(table.schema.field(names[0]).type) is not None)
         width = next(filter(None, (first_width(table, names[0]) for table in lists)), null_width)
-    parts = [table_part(table, names, numeric, width) for table in tables]
+    parts = [table_part(table, names, numeric, width, ragged) for table in tables]
     return Column.of(parts, names if first.has_header else ())
 
 
-def _ask(table: Table, problem: str, option: str) -> InputError:
+def ask(table: Table, problem: str, option: str) -> InputError:
     columns = ", ".join(f"{field.name!r} ({field.type})" for field in list(table.schema)[:30])
     more = ", ..." if len(table.schema) > 30 else ""
     if table.from_text:
@@ -52,7 +63,7 @@ def _ask(table: Table, problem: str, option: str) -> InputError:
     return InputError(f"{table.name} {problem}. Its columns are {columns}{more}. Pass {option}.")
 
 
-def _free(table: Table, taken: Taken, test: Callable[[pa.DataType], bool] = lambda _: True) -> list[str]:
+def free(table: Table, taken: Taken, test: Callable[[pa.DataType], bool] = lambda _: True) -> list[str]:
     taken = set(taken)
     names = (field.name for field in table.schema if test(field.type))
     return [name for name in names if name not in taken and not _PANDAS_INDEX.fullmatch(name)]
@@ -62,13 +73,13 @@ def _lists_of(test: Callable[[pa.DataType], bool]) -> Callable[[pa.DataType], bo
     return lambda kind: item_type(kind) is not None and test(item_type(kind))
 
 
-def _is_number(kind: pa.DataType) -> bool:
+def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind))
 
 
 def _only(table: Table, candidates: list[str], role: str, option: str) -> str:
     if len(candidates) != 1:
-        raise _ask(table, f"has {len(candidates) or 'no'} columns that could hold the {role}", option)
+        raise ask(table, f"has {len(candidates) or 'no'} columns that could hold the {role}", option)
     return candidates[0]
 
 
@@ -81,46 +92,84 @@ def guess_labels(table: Table, taken: Taken) -> str:
             return True
         return table.n_rows > 0 and not (column_of([table], [name], numeric=True).peek(0, 256) % 1 > 0).any()
 
-    scalars = _free(table, taken, lambda kind: not (pa.types.is_temporal(kind) or storage_type(kind).num_fields))
-    name = _only(table, list(filter(is_likely, scalars)) or scalars or _free(table, taken), "labels", "label_col")
+    scalars = free(table, taken, lambda kind: not (pa.types.is_temporal(kind) or storage_type(kind).num_fields))
+    name = _only(table, list(filter(is_likely, scalars)) or scalars or free(table, taken), "labels", "label_col")
     if table.has_header and PREDICTION_NAME.search(name):
-        raise _ask(table, f"has no labels but {name!r}, which looks like the model's predictions", "label_col")
+        raise ask(table, f"has no labels but {name!r}, which looks like the model's predictions", "label_col")
     return name
 
 
+def only_column(tables: Sequence[Table], role: str, numeric: bool = False) -> Column:
+    table = first_of(tables)
+    return column_of(tables, [_only(table, free(table, ()), role, f"a table with only the {role}")], numeric)
+
+
+def guess_words(table: Table) -> str | None:
+    names = (name for name in free(table, (), is_text) if WORDS_NAME.fullmatch(name))
+    return next(names, None)
+
+
+def list_of_labels(table: Table, options: InputOptions, group: str) -> str:
+    """The column with a list of labels for each sentence, or of tags for each row."""
+    name = options.label_col
+    if name is None:
+        lists = free(table, options.named_columns, _lists_of(_could_be_label))
+        lists = [each for each in lists if not WORDS_NAME.fullmatch(each) and not PREDICTION_NAME.search(each)]
+        likely = [each for each in lists if LABEL_NAME.fullmatch(each) or "tag" in each.lower()]
+        name = _only(table, likely or lists, "labels", "label_col") if lists else None
+    if name is None or item_type(having([table], [name])[0].schema.field(name).type) is None:
+        advice = 'lengths if it has a row for each token, or task="classification" for one class a row'
+        advice = advice if group == "sentence" else 'lists, or task="classification" for one class a row'
+        raise ask(table, f"has no list of labels for each {group}{f' in {name!r}' * bool(name)}", advice)
+    return name
+
+
+def _could_be_label(kind: pa.DataType) -> bool:
+    return not (pa.types.is_floating(kind) or pa.types.is_nested(kind))
+
+
 def guess_ids(table: Table, taken: Taken) -> str:
-    candidates = _free(table, [*taken, *table.partition_keys], lambda kind: not pa.types.is_nested(kind))
+    candidates = free(table, [*taken, *table.partition_keys], lambda kind: not pa.types.is_nested(kind))
     return _only(table, candidates, "ids", "id_col")
 
 
 def guess_top_classes(table: Table, taken: Taken) -> str:
-    return _only(table, _free(table, taken, _lists_of(pa.types.is_integer)), "top classes", "top_classes_col")
+    return _only(table, free(table, taken, _lists_of(pa.types.is_integer)), "top classes", "top_classes_col")
 
 
-def _probability_names(table: Table, options: InputOptions, taken: Taken, names: Sequence[Label] | None) -> list[str]:
+def probability_names(table: Table, options: InputOptions, taken: Taken, names: Sequence[Label] | None) -> list[str]:
     """`probs_col` is a name, a pattern such as "p_*", a list of names, or None to go by the schema."""
     present, wanted = table.schema.names, options.probs_col
+    nested = free(table, taken, _lists_of(_lists_of(pa.types.is_floating)))
+    if nested and (
+        wanted in nested
+        if isinstance(wanted, str)
+        else wanted is None and not free(table, taken, _lists_of(pa.types.is_floating))
+    ):
+        raise InputError(
+            f'{table.name} has a matrix in each row of {nested[0]!r}. If each is a sentence, pass task="tokens".'
+        )
     are_features = isinstance(options, FeatureOptions)
     if isinstance(wanted, Iterable) and not isinstance(wanted, str):
         if not (columns := [str(name) for name in wanted]):
-            raise _ask(table, f"was given an empty {options.values_option}", "the names of its columns")
+            raise ask(table, f"was given an empty {options.values_option}", "the names of its columns")
         return headings.in_class_order(columns, names) if names else headings.by_number(columns)
     if isinstance(wanted, str) and wanted not in present:
         columns = [name for name in present if fnmatchcase(name, wanted) and name not in taken] or [wanted]
     elif wanted is not None:
         return [str(wanted)]
-    elif lists := _free(table, taken, _lists_of(pa.types.is_floating)):
+    elif lists := free(table, taken, _lists_of(pa.types.is_floating)):
         return [_only(table, lists, "features" if are_features else "probabilities", options.values_option)]
     elif are_features:
-        columns = _free(table, taken, lambda kind: table.from_text or _is_number(kind))
+        columns = free(table, taken, lambda kind: table.from_text or is_number(kind))
         # A stray column could be the labels themselves, or an id that sorts them.
         if not columns or (len(columns) > 1 and not headings.merely_count(headings.by_number(columns))):
-            raise _ask(table, "does not show which columns are features", "features_col")
+            raise ask(table, "does not show which columns are features", "features_col")
     else:
-        named = headings.headings_of(names, _free(table, taken)) if names else None
-        columns = named or _free(table, taken, lambda kind: table.from_text or pa.types.is_floating(kind))
+        named = headings.headings_of(names, free(table, taken)) if names else None
+        columns = named or free(table, taken, lambda kind: table.from_text or pa.types.is_floating(kind))
         if not columns:
-            raise _ask(table, "has no column of floats", options.values_option)
+            raise ask(table, "has no column of floats", options.values_option)
     columns = headings.by_number(columns)
     return headings.in_class_order(columns, names) if names else columns
 
@@ -131,12 +180,12 @@ def probabilities(
     table, is_guessed = first_of(tables), options.probs_col is None
     taken, are_features = options.named_columns, isinstance(options, FeatureOptions)
     if holds_labels and options.label_col is None:
-        named_as_labels = list(filter(LABEL_NAME.fullmatch, _free(table, taken))) if are_features else []
+        named_as_labels = list(filter(LABEL_NAME.fullmatch, free(table, taken))) if are_features else []
         if len(named_as_labels) == 1:
             taken += named_as_labels
         elif is_guessed and table.from_text:  # where types do not tell
             taken.append(guess_labels(table, taken))
-    chosen = _probability_names(table, options, taken, None if are_features else names)
+    chosen = probability_names(table, options, taken, None if are_features else names)
     column = column_of(tables, chosen, numeric=True, null_width=options.width or 0)
     if is_guessed and not are_features and len(chosen) > 1 and table.n_rows:
         are_classes = headings.merely_count(chosen) or (names and headings.headings_of(names, chosen))
@@ -148,7 +197,7 @@ def probabilities(
 def _require_no_stray(table: Table, column: Column, logits: bool) -> None:
     """Guards a guess at K columns against one that is no class, such as a loss or a prediction."""
     if logits:
-        raise _ask(table, "does not show which columns are logits", "probs_col or class_names")
+        raise ask(table, "does not show which columns are logits", "probs_col or class_names")
     sample = sample_of(column)
     sample = sample[np.isfinite(sample).all(axis=1)]
     excess = sample.sum(axis=1, keepdims=True) - 1
@@ -156,12 +205,12 @@ def _require_no_stray(table: Table, column: Column, logits: bool) -> None:
         fits_without_one = (abs(excess - sample) < 0.02).all(axis=0).any()
         if fits_without_one or abs(np.median(excess)) > 0.02:
             problem = f"has columns {listed(column.headings)} that do not sum to 1"
-            raise _ask(table, problem, "probs_col to name the right ones")
+            raise ask(table, problem, "probs_col to name the right ones")
 
 
 def require_positive_scores(table: Table, scores: Column, taken: Taken) -> None:
     """Refuses a column that is the score of each row's predicted class, where that of class 1 is expected."""
-    for name in _free(table, [*taken, *scores.headings], lambda kind: not storage_type(kind).num_fields):
+    for name in free(table, [*taken, *scores.headings], lambda kind: not storage_type(kind).num_fields):
         if not (LABEL_NAME.fullmatch(name) or PREDICTION_NAME.search(name)):
             continue
         values, predicted = sample_of(scores), set(first_values(column_of([table], [name]), SAMPLE_ROWS)) - {None}

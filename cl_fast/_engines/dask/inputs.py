@@ -1,6 +1,7 @@
 """Divides files, or Dask collections, into the partitions of an engine."""
 
 import copy
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,12 +16,13 @@ from dask.system import CPU_COUNT
 
 from ..._describe import files
 from ..._describe.inputs import describe, resolved
+from ..._describe.tasks.tokens import read_lengths
 from ..._digest import store
 from ..._digest.digest import BlockDigest, OpenBlock, Workspace, read_input
 from ..._ensemble import Ensemble
 from ..._errors import InputError
 from ..._features.model import Model
-from ..._options import InputOptions
+from ..._options import InputOptions, TaskOptions
 from ..._read.description import Description, Overview
 from .. import tasks
 from ..partitions import divide, size_of
@@ -35,25 +37,27 @@ def members_of(probs: object) -> list[Any]:
 
 
 class _Chunk:
-    """The same rows of each Dask collection."""
+    """The same rows of each Dask collection. `place` has how many, and the first flat row and group among them."""
 
-    def __init__(self, options: InputOptions, check_alignment: bool, span: range, values: dict[str, Any]) -> None:
-        self.options, self._check_alignment, self._span, self._values = options, check_alignment, span, values
+    def __init__(
+        self, options: InputOptions, check_alignment: bool, place: tuple[int, int, int], values: dict[str, Any]
+    ) -> None:
+        self.options, self._check_alignment, self._place, self._values = options, check_alignment, place, values
         self._model: Model | None = None
 
     def describe(self, check_sample: bool = False) -> Description:
-        values = dict(self._values)
+        values, (length, first_row, first_group) = dict(self._values), self._place
         labels, probs = values.pop("labels", None), values.pop("probs")
-        if any(member.shape[0] != len(self._span) for member in members_of(probs)):
+        if any(member.shape[0] != length for member in members_of(probs)):
             raise tasks.changed_error()
-        options = replace(self.options, **values)
-        described = describe(labels, probs, options, check_sample=check_sample, check_alignment=self._check_alignment)
-        return replace(described, first_row=self._span.start)
+        checks = {"check_sample": check_sample, "check_alignment": self._check_alignment}
+        described = describe(labels, probs, replace(self.options, **values), allow_empty=True, **checks)
+        return replace(described, first_row=first_row, first_group=first_group)
 
     def blocks(self, fingerprints: list[int]) -> Iterator[OpenBlock]:
         description = self._model.describe(self.describe()) if self._model else self.describe()
         workspace = Workspace(store.Store(store.BUDGET), description.n_threads)
-        for block in read_input(description, workspace, make_digest=False):
+        for block in read_input(description, workspace, make_digest=description.probs.parts[0].is_planar):
             fingerprints.append(tasks.fingerprint(block))
             yield block
 
@@ -121,7 +125,8 @@ def _divided(value: Any, name: str, sizes: list[int]) -> list[Delayed]:
         return pieces
     is_plain = type(value) in (np.ndarray, np.memmap) and value.dtype != object
     if not (is_plain or isinstance(value, da.Array | str | os.PathLike)):  # each piece is read as `audit` reads it
-        require_rows(len(value))
+        value = value.tocsr() if hasattr(value, "tocsr") else value
+        require_rows(value.shape[0] if hasattr(value, "shape") else len(value))
         return [opaque(getattr(value, "iloc", value)[span.start : span.stop]) for span in _spans(sizes)]
     array = _as_array(value, name)
     require_rows(len(array))
@@ -130,7 +135,7 @@ def _divided(value: Any, name: str, sizes: list[int]) -> list[Delayed]:
 
 def _row_options(options: InputOptions) -> dict[str, Any]:
     """The options that have a value for each row."""
-    given = {name: getattr(options, name, None) for name in ("ids", "top_classes", "fold_by")}
+    given = {name: getattr(options, name, None) for name in ("ids", "top_classes", "fold_by", "words", "lengths")}
     if isinstance(given["fold_by"], str) and not files.looks_like_path(given["fold_by"]):  # it names a column
         del given["fold_by"]
     return {name: value for name, value in given.items() if value is not None}
@@ -140,23 +145,32 @@ def _without_rows(options: InputOptions) -> InputOptions:
     return replace(options, **dict.fromkeys(_row_options(options)))  # type: ignore[arg-type]
 
 
+def _divided_like(probs: object, sizes: list[int]) -> list[Delayed]:
+    if not isinstance(probs, Ensemble):
+        return _divided(probs, "pred_probs", sizes)
+    members = (_divided(member, "a member of the Ensemble", sizes) for member in probs.members)
+    return [delayed(Ensemble)(list(each), probs.weights) for each in zip(*members, strict=True)]
+
+
 def _divided_probs(labels: object, probs: object, options: InputOptions) -> tuple[list[Delayed], list[int]]:
     """The partitions of the probabilities that have rows, and how many each has."""
     if isinstance(probs, Ensemble):
-        first, sizes = _divided_probs(labels, probs.members[0], options)
-        others = (_divided(member, "a member of the Ensemble", sizes) for member in probs.members[1:])
-        return [delayed(Ensemble)(list(each), probs.weights) for each in zip(first, *others, strict=True)], sizes
+        _, sizes = _divided_probs(labels, probs.members[0], options)
+        return _divided_like(probs, sizes), sizes
     if hasattr(probs, "columns"):
         if not dask.is_dask_collection(probs):
             raise InputError("pred_probs is a local table, and the labels are in Dask. Use dask.dataframe.from_pandas.")
         frames, lengths = _frames(probs)
         return [frame for frame, length in zip(frames, lengths, strict=True) if length], list(filter(None, lengths))
     matrix = _as_array(probs, "pred_probs")
-    if (labels is None or isinstance(labels, np.ndarray | da.Array)) and options.top_classes is None:
+    is_plain = options.top_classes is None and not isinstance(options, TaskOptions)
+    if (labels is None or isinstance(labels, np.ndarray | da.Array)) and is_plain:
         # Only for its checks of the shapes: the messages for whole arrays say more than those for a chunk.
         whole = _as_array(labels, "labels") if isinstance(labels, da.Array) else labels
         describe(whole, matrix, replace(_without_rows(options), id_col=None), check_sample=False)
-    lengths = (matrix.rechunk(("auto", -1)) if max(matrix.numblocks[1:], default=1) > 1 else matrix).chunks[0]
+    lengths = (
+        matrix.rechunk(("auto", *[-1] * (matrix.ndim - 1))) if max(matrix.numblocks[1:], default=1) > 1 else matrix
+    ).chunks[0]
     sizes = [int(length) for length in lengths if length]
     return _divided(matrix, "pred_probs", sizes) if sizes else [], sizes
 
@@ -167,29 +181,65 @@ def _describe_first(chunk: _Chunk) -> tuple[InputOptions, Overview] | InputError
     except InputError as error:
         return error
     overview = description.overview
-    return resolved(description, chunk.options).with_width(overview.n_features or overview.n_classes), overview
+    return resolved(description, chunk.options).with_width(overview.width), overview
+
+
+def _count_rows(chunk: _Chunk) -> int | InputError:
+    try:
+        return len(chunk.describe().span)
+    except InputError as error:
+        return error
+
+
+def _computed(*values: Delayed) -> list[Any]:
+    """Refusals travel as values, so that Dask does not retry them."""
+    found = list(dask.compute(*values))
+    for each in found:
+        if isinstance(each, InputError):
+            raise each
+    return found
+
+
+def _at_sentences(sizes: list[int], lengths: np.ndarray) -> tuple[list[int], list[int]]:
+    """The tokens and the sentences of chunks that are about these sizes, but end where a sentence does."""
+    ends = np.cumsum(lengths)
+    if (total := int(lengths.sum())) != sum(sizes):
+        raise InputError(f"The lengths sum to {total:,}, but there are {sum(sizes):,} tokens.")
+    token_ends = np.unique(ends[ends.searchsorted(np.cumsum(sizes))])
+    return np.diff(token_ends, prepend=0).tolist(), np.diff(ends.searchsorted(token_ends, "right"), prepend=0).tolist()
 
 
 def from_collections(labels: object, probs: object, options: InputOptions, check_alignment: bool) -> DaskEngine:
     pieces, sizes = _divided_probs(labels, probs, options)
     if not sizes:
         raise InputError("There are no rows: every partition is empty.")
-    others = {"labels": labels} | _row_options(options)
+    others: dict[str, Any] = {"labels": labels} | _row_options(options)
     others = {name: value for name, value in others.items() if value is not None and value is not probs}
-    divided = {"probs": pieces} | {name: _divided(value, name, sizes) for name, value in others.items()}
+    n_groups, by_group = sizes, set()
+    if "lengths" in others:
+        others["lengths"] = lengths = read_lengths(dask.compute(others["lengths"])[0])
+        sizes, n_groups = _at_sentences(sizes, lengths)
+        pieces = _divided_like(probs, sizes)
+        by_group = {name for name in ("lengths", "ids") if name in others and len(others[name]) == len(lengths)}
+    divided = {"probs": pieces}
+    divided |= {name: _divided(value, name, n_groups if name in by_group else sizes) for name, value in others.items()}
 
-    def chunks(options: InputOptions) -> list[Delayed]:
-        shared = opaque(options)
+    def chunks(options: InputOptions, n_rows: list[int]) -> list[Delayed]:
+        shared, firsts = opaque(options), (accumulate(each, initial=0) for each in (n_rows, n_groups))
         return [
-            delayed(_Chunk)(shared, check_alignment, span, {name: each[index] for name, each in divided.items()})
-            for index, span in enumerate(_spans(sizes))
+            delayed(_Chunk)(shared, check_alignment, place, {name: each[index] for name, each in divided.items()})
+            for index, place in enumerate(zip(sizes, *firsts, strict=False))
         ]
 
-    described = delayed(_describe_first)(chunks(_without_rows(options))[0]).compute()
-    if isinstance(described, InputError):
-        raise described
-    options, overview = described
+    [(options, overview)] = _computed(delayed(_describe_first)(chunks(_without_rows(options), sizes)[0]))
+    n_rows = [size * math.prod(overview.group_shape) for size in sizes]
+    if overview.task == "tokens" and not (overview.group_shape or by_group):
+        n_rows = _computed(*map(delayed(_count_rows), chunks(options, sizes)))
     collections = list(filter(dask.is_dask_collection, [*members_of(probs), *others.values()]))
     client = current_client()
     holds_futures = bool(client and client.futures_of(collections))
-    return DaskEngine(chunks(options), sizes, overview._replace(n_rows=sum(sizes)), False, holds_futures)
+    overview = overview._replace(n_rows=sum(n_rows), n_groups=sum(n_groups) if overview.n_groups else 0)
+    filled = [(chunk, count) for chunk, count in zip(chunks(options, n_rows), n_rows, strict=True) if count]
+    if not filled:
+        raise InputError("There are no rows: every sentence is empty.")
+    return DaskEngine([chunk for chunk, _ in filled], [count for _, count in filled], overview, False, holds_futures)

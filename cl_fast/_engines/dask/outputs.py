@@ -1,21 +1,23 @@
 """A result's rows as Dask collections, and their writing by the workers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import dask
 import dask.array as da
 import numpy as np
+import pyarrow as pa
 from dask.delayed import Delayed
 
-from ..._map.flagger import Flagger
-from ..._options import Label
-from ..._pipeline import Settings
-from ..._reduce.joint import Joint
+from ..._digest.digest import OpenBlock
+from ..._pipeline import Outcome, Settings
+from ..._read.description import Overview
 from ..._results.flags import require_scores
 from ..._results.issues import BlockIssues, Issues, issues_in
-from ..._results.location import Location, SavedFile, chunks_of
-from ..._results.storage import ISSUES_FILE, MASK_FILE, SCORES_FILE, unshared_error
+from ..._results.location import Location, SavedFile
+from ..._results.outputs import issue_order
+from ..._results.pieces import take_pieces, write_piece
+from ..._results.storage import ISSUES_FILE, MASK_FILE, SCORES_FILE
 from ..._results.writing import write_npy, write_parquet
 from ..tasks import ClusterFlags
 from .engine import DaskEngine
@@ -25,10 +27,9 @@ def _joined(pieces: Iterable[np.ndarray]) -> np.ndarray:
     return np.concatenate(list(pieces))
 
 
-def _as_frame(names: list[Label] | None, blocks: Iterable[BlockIssues]) -> object:
+def _as_frame(issues: pa.Table) -> object:
     import pandas as pd
 
-    issues = Issues(blocks, names).table()
     frame = issues.to_pandas()
     if "id" in frame and (kind := str(issues["id"].type)).startswith(("int", "uint")):  # a null would make them floats
         nullable = pd.UInt64Dtype() if kind.startswith("u") else pd.Int64Dtype()
@@ -36,26 +37,24 @@ def _as_frame(names: list[Label] | None, blocks: Iterable[BlockIssues]) -> objec
     return frame
 
 
-def _write_piece(folder: Location, name: str, arrays: Iterable[np.ndarray], index: int) -> None:
-    if not folder.is_folder():
-        raise unshared_error(folder)
-    folder.write_file(f"{name}-{index}", lambda file: file.writelines(array.data for array in arrays))
+def _issue_frame(overview: Overview, blocks: Iterable[BlockIssues]) -> object:
+    return _as_frame(Issues(blocks, overview).table())
 
 
-def _write_issues(folder: Location, names: list[Label] | None, blocks: Iterable[BlockIssues], index: int) -> SavedFile:
-    issues = Issues(blocks, names)
-    _write_piece(folder, MASK_FILE, [issues.mask()], index)
+def _write_issues(folder: Location, overview: Overview, blocks: Iterable[BlockIssues], index: int) -> SavedFile:
+    issues = Issues(blocks, overview)
+    write_piece(folder, MASK_FILE, issues.masks(), index)
     return write_parquet(folder, f"{ISSUES_FILE}/part-{index}.parquet", issues.tables())
 
 
 class DaskFlags(ClusterFlags):
-    def __init__(self, engine: DaskEngine, settings: Settings, joint: Joint, flagger: Flagger, with_ids: bool) -> None:
-        super().__init__(engine, settings, joint, flagger, with_ids)
-        self._engine, self._issues_in = engine, partial(issues_in, flagger, with_ids)
+    def __init__(self, engine: DaskEngine, settings: Settings, outcome: Outcome) -> None:
+        super().__init__(engine, settings, outcome)
+        self._engine, self._issues_in = engine, partial(issues_in, self.flagger, engine.overview)
 
-    def _array(self, pieces: list[Delayed], dtype: type) -> da.Array:
+    def _array(self, pieces: list[Delayed], dtype: type, rows_per_value: int = 1) -> da.Array:
         sized = zip(pieces, self._engine.sizes, strict=True)
-        return da.concatenate([da.from_delayed(piece, (size,), dtype) for piece, size in sized])
+        return da.concatenate([da.from_delayed(piece, (size // rows_per_value,), dtype) for piece, size in sized])
 
     @property
     def mask(self) -> da.Array:
@@ -64,33 +63,35 @@ class DaskFlags(ClusterFlags):
     @property
     def scores(self) -> da.Array:
         require_scores(self.has_scores)
-        return self._array(self._engine.map(self.flagger.scorer.scores, _joined), np.float64)
+        scorer = self.flagger.scorer
+        return self._array(self._engine.map(scorer.scores, _joined), np.float64, scorer.rows_per_score)
 
     @property
     def issues(self) -> object:
         import dask.dataframe as dd
 
-        frames = self._engine.map(self._issues_in, partial(_as_frame, self._engine.overview.names))
-        return dd.from_delayed(frames, verify_meta=False).sort_values(["score", "row"], ignore_index=True)
+        if self.pixel_issues:
+            return dd.from_pandas(_as_frame(self.pixel_issues.table), npartitions=1)
+        frames = self._engine.map(self._issues_in, partial(_issue_frame, self._engine.overview))
+        issues = dd.from_delayed(frames, verify_meta=False)
+        return issues.sort_values(issue_order(issues.columns), ignore_index=True)
 
     def write(self, folder: Location) -> list[SavedFile]:
-        engine, n_rows = self._engine, self._engine.overview.n_rows
-        (folder / ISSUES_FILE).make_folder()
-        parts = engine.map(self._issues_in, partial(_write_issues, folder, engine.overview.names), numbered=True)
-        scores = []
-        if self.has_scores:
-            scores = engine.map(self.flagger.scorer.scores, partial(_write_piece, folder, SCORES_FILE), numbered=True)
-        files, _ = dask.compute(parts, scores)
-        files.append(write_npy(folder, MASK_FILE, np.bool_, n_rows, self._pieces(folder, MASK_FILE)))
-        if self.has_scores:
-            files.append(write_npy(folder, SCORES_FILE, np.float64, n_rows, self._pieces(folder, SCORES_FILE)))
-        return files
+        engine, overview, numbers = self._engine, self._engine.overview, range(len(self._engine.sizes))
 
-    def _pieces(self, folder: Location, name: str) -> Iterator[bytes]:
-        """Workers cannot each write to their place in one file of an object store, so the driver joins their pieces."""
-        for piece in (folder / f"{name}-{index}" for index in range(len(self._engine.sizes))):
-            if not piece.exists():
-                raise unshared_error(folder)
-            with piece.open() as stream:
-                yield from chunks_of(stream)
-            piece.remove()
+        def in_pieces(function: Callable[[OpenBlock], np.ndarray], name: str) -> list[Delayed]:
+            return engine.map(function, partial(write_piece, folder, name), numbered=True)
+
+        scores = in_pieces(self.flagger.scorer.scores, SCORES_FILE) if self.has_scores else []
+        if self.pixel_issues:
+            dask.compute(in_pieces(self.flagger.mask, MASK_FILE), scores)
+            files = [write_parquet(folder, ISSUES_FILE, [self.pixel_issues.table])]
+        else:
+            (folder / ISSUES_FILE).make_folder()
+            parts = engine.map(self._issues_in, partial(_write_issues, folder, overview), numbered=True)
+            files, _ = dask.compute(parts, scores)
+        files.append(write_npy(folder, MASK_FILE, np.bool_, overview.shape, take_pieces(folder, MASK_FILE, numbers)))
+        if self.has_scores:
+            pieces = take_pieces(folder, SCORES_FILE, numbers)
+            files.append(write_npy(folder, SCORES_FILE, np.float64, overview.scores_shape, pieces))
+        return files

@@ -31,7 +31,7 @@ _INTERVALS = ("YearMonthIntervalType", "CalendarIntervalType")  # by name, as Sp
 
 def annotate(df: DataFrame, engine: SparkEngine, flagger: Flagger) -> DataFrame:
     engine.require_running()
-    layout, used = engine.layout, columns.used(engine.overview)
+    layout, used = engine.layout, list(engine.layout.columns)
     if taken := set(ADDED) & set(df.columns):
         raise InputError(f"The DataFrame already has the columns {sorted(taken)}. Rename them.")
     kinds = [field.dataType for field in df.schema]
@@ -106,7 +106,7 @@ def _tie_keys(table: pa.Table, is_wanted: np.ndarray) -> pa.Array:
 
 def _flagged_ties(layout: Layout, flagger: Flagger, batches: Batches) -> Batches:
     for pack in layout.packs(batches):
-        description = layout.describe(pack.data, layout.first_row(pack.partition, pack.start))
+        description = layout.describe_pack(pack)
         if (is_tied := _is_tied(flagger, description)).any():
             is_tied &= LocalEngine(description, single_pass=True).mask(flagger)
             yield pa.record_batch({"flagged_key": _tie_keys(pack.data, is_tied).drop_null()})

@@ -47,7 +47,7 @@ def numbered(df: DataFrame) -> DataFrame:
 
 def _is_readable(kind: T.DataType) -> bool:
     if isinstance(kind, T.ArrayType):
-        return isinstance(kind.elementType, T.NumericType)
+        return _is_readable(kind.elementType) and not _is_vector(kind.elementType)
     scalars = T.NumericType, T.StringType, T.BooleanType, T.BinaryType, T.DateType, T.TimestampType, T.TimestampNTZType
     return isinstance(kind, scalars) or _is_vector(kind)
 
@@ -66,7 +66,7 @@ def describe_frame(df: DataFrame, options: InputOptions, check_alignment: bool) 
     description = describe(first_rows(candidates, 0), None, options, allow_empty=True)
     is_array = isinstance(candidates.schema[description.probs.headings[0]].dataType, T.ArrayType)
     checks_members = check_alignment and isinstance(options.probs_col, Ensemble)
-    if options.logits or checks_members or not is_array:
+    if options.logits or checks_members or not is_array or description.groups:
         return describe(
             first_rows(candidates, SAMPLE_ROWS), None, options, allow_empty=True, check_alignment=checks_members
         )

@@ -19,7 +19,7 @@ from ..._describe.inputs import describe
 from ..._digest.digest import BlockDigest, Digest, InputNeeded, OpenBlock, Workspace, read_input, reopen
 from ..._errors import InputError
 from ..._features.model import Model
-from ..._options import InputOptions
+from ..._options import InputOptions, TaskOptions
 from ..._read.description import Description
 from ..._results.location import Location
 from ..._results.storage import unshared_error
@@ -34,8 +34,10 @@ PACK_BYTES = 8 << 20
 # What a pack holds. One of INPUT is a table, and never leaves its task. One of FILES is a partition of files with its
 # digest, and so can always go back to the input.
 INPUT, DIGEST, FILES, PARTIAL = "input", "digest", "files", "partial"
-PACK_SCHEMA = "partition long, start long, fingerprint long, holds string, data binary"
-FACTS_SCHEMA = "n_rows long, n_classes long, lowest_id long, highest_id long, ids_ascend long, ids array<long>"
+PACK_SCHEMA = "partition long, start long, first_group long, fingerprint long, holds string, data binary"
+FACTS_SCHEMA = (
+    "n_rows long, n_groups long, n_classes long, lowest_id long, highest_id long, ids_ascend long, ids array<long>"
+)
 FILE_SCHEMA = "name string, size long, checksum string"
 Batches = Iterator[pa.RecordBatch]
 
@@ -43,12 +45,16 @@ Batches = Iterator[pa.RecordBatch]
 class Pack(NamedTuple):
     partition: int
     start: int  # its first row within the partition
+    first_group: int  # likewise, where each row of the DataFrame is a sentence or has tags
     fingerprint: int
     holds: str
     data: pa.Buffer | pa.Table
 
     def batch(self) -> pa.RecordBatch:
-        numbers = [pa.array([number], pa.int64()) for number in (self.partition, self.start, self.fingerprint)]
+        numbers = [
+            pa.array([number], pa.int64())
+            for number in (self.partition, self.start, self.first_group, self.fingerprint)
+        ]
         data = pa.array([memoryview(self.data)], pa.binary())
         return pa.record_batch([*numbers, pa.array([self.holds]), data], self._fields)
 
@@ -66,7 +72,8 @@ class Layout:
     columns: tuple[str, ...] = ()  # the names of a DataFrame's columns, which come numbered
     scratch_name: str = ""
     abandoned: tuple[str, ...] = ()  # the scratch folders of earlier audits
-    offsets: tuple[int, ...] = ()  # of each partition; these two are known once the input has been packed
+    offsets: tuple[int, ...] = ()  # of each partition; these three are known once the input has been packed
+    group_offsets: tuple[int, ...] = ()
     fingerprints: tuple[int, ...] = ()
     model: Model | None = None  # once it has been fitted to features
 
@@ -77,10 +84,22 @@ class Layout:
         description = self.describe_values(table, first_row)
         return self.model.describe(description) if self.model else description
 
+    def describe_pack(self, pack: Pack) -> Description:
+        description = self.describe(pack.data, self.first_row(pack.partition, pack.start))
+        first_group = self.group_offsets[min(pack.partition, len(self.group_offsets) - 1)] + pack.first_group
+        return replace(description, first_group=first_group)
+
+    def count_rows(self, table: pa.Table) -> int:
+        """The flat rows. Input that is refused is left for a pass to explain."""
+        try:
+            return len(self.describe_values(table, 0).span) if isinstance(self.options, TaskOptions) else len(table)
+        except InputError:
+            return len(table)
+
     def describe_values(self, table: pa.Table, first_row: int) -> Description:
         """As they are in the table, be they probabilities or features."""
         options = replace(self.options, threads=self.options.threads or TaskContext.get().cpus())
-        description = replace(describe(table, None, options, check_sample=False), first_row=first_row)
+        description = replace(describe(table, None, options, allow_empty=True, check_sample=False), first_row=first_row)
         if not self.by_id:
             return description
         if table[options.id_col].null_count:
@@ -103,10 +122,10 @@ class Layout:
 
     def inputs(self, batches: Batches) -> Iterator[Pack]:
         """A DataFrame's rows as packs, without fingerprints."""
-        start = 0
+        start = first_group = 0
         for table in _sized(batch.rename_columns(list(self.columns)) for batch in batches):
-            yield Pack(_partition_id(), start, 0, INPUT, table)
-            start += len(table)
+            yield Pack(_partition_id(), start, first_group, 0, INPUT, table)
+            start, first_group = start + self.count_rows(table), first_group + len(table)
 
     def _unchecked_packs(self, batches: Batches) -> Iterator[Pack]:
         if (first := next(batches, None)) is None:
@@ -137,7 +156,7 @@ class Layout:
         if pack.holds == FILES:
             yield from self.partition(pack).blocks()
         elif pack.holds == INPUT:
-            blocks = self.read(self.describe(pack.data, self.first_row(pack.partition, pack.start)), make_digest)
+            blocks = self.read(self.describe_pack(pack), make_digest)
             yield from _with_ids(blocks) if make_digest else blocks
         elif (digest := pickle.loads(pack.data)) is None:  # the pass that was to make it failed
             raise InputNeeded
@@ -180,7 +199,7 @@ def _first_digest(layout: Layout, pack: Pack) -> tuple[Pack, int | None]:
         kept = [] if description.holds_features else [block.digest for block in _with_ids(iter(blocks))]
     except InputError:
         return pack._replace(holds=DIGEST, data=pickle.dumps(None)), None
-    width = description.overview.n_features or description.n_classes
+    width = description.overview.width if len(description.span) else None
     return pack._replace(fingerprint=fingerprint, holds=DIGEST, data=_pickled(kept, layout)), width
 
 
@@ -190,7 +209,8 @@ def digest_frame(layout: Layout, batches: Batches) -> Batches:
     for rows in layout.inputs(batches):
         table, (pack, n_classes) = rows.data, _first_digest(layout, rows)
         ids = table[layout.options.id_col].drop_null().to_numpy().astype(np.int64) if layout.by_id else np.empty(0, int)
-        facts = {"n_rows": len(table), "n_classes": n_classes, "lowest_id": None, "highest_id": None, "ids_ascend": 0}
+        facts = {"n_rows": layout.count_rows(table), "n_groups": len(table), "n_classes": n_classes}
+        facts |= {"lowest_id": None, "highest_id": None, "ids_ascend": 0}
         if len(ids):
             ascend = bool((ids[1:] > ids[:-1]).all()) and (last_id is None or ids[0] > last_id)
             facts |= {"lowest_id": ids.min(), "highest_id": ids.max(), "ids_ascend": int(ascend)}
@@ -204,14 +224,15 @@ def digest_frame(layout: Layout, batches: Batches) -> Batches:
 def _with_ids(blocks: Iterator[OpenBlock]) -> Iterator[OpenBlock]:
     """So that the digest can give issues without the input."""
     for block in blocks:
-        ids = block.input.reader.description.ids and block.ids_at(np.arange(block.n_rows))
+        described = block.input.reader.description  # the issues of groups need the input in any case
+        ids = block.ids_at(np.arange(block.n_rows)) if described.ids and not described.groups else None
         yield block._replace(digest=block.digest._replace(ids=ids))
 
 
 def pack_files(partitions: list[bytes], batches: Batches) -> Batches:
     """Takes the numbers of tasks, and gives each its pickled partition."""
     for task in (task for batch in batches for task in batch["id"].to_pylist()):
-        yield Pack(task, 0, 0, FILES, partitions[task]).batch()
+        yield Pack(task, 0, 0, 0, FILES, partitions[task]).batch()
 
 
 def _feed_and_keep(layout: Layout, task: tasks.Task, pack: Pack) -> Pack:
@@ -235,12 +256,12 @@ def reduce(layout: Layout, blanks: bytes, keeps_digest: bool, batches: Batches) 
         task.feed(block for pack in layout.packs(batches) for block in layout.blocks(pack))
     for _ in batches:  # after a refusal; Spark wants its input read to the end
         pass
-    yield Pack(_partition_id(), 0, 0, PARTIAL, task.pickled()).batch()
+    yield Pack(_partition_id(), 0, 0, 0, PARTIAL, task.pickled()).batch()
 
 
 def merge(batches: Batches) -> Batches:
     if partials := [partial for batch in batches for partial in batch["data"].to_pylist()]:
-        yield Pack(_partition_id(), 0, 0, PARTIAL, tasks.merge(partials)).batch()
+        yield Pack(_partition_id(), 0, 0, 0, PARTIAL, tasks.merge(partials)).batch()
 
 
 def map_blocks(

@@ -16,7 +16,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 
 from ..._describe.inputs import describe, resolved
 from ..._errors import InputError
-from ..._options import FeatureOptions, InputOptions
+from ..._options import FeatureOptions, InputOptions, TaskOptions
 from ..._read.arrow.ids import ids_at
 from ..._read.arrow.values import is_text
 from ..._read.parts import Column, ColumnReader
@@ -35,10 +35,18 @@ def from_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> S
         raise InputError("With a DataFrame, ids and top classes are columns: pass id_col or top_classes_col.")
     if isinstance(options, FeatureOptions) and not isinstance(options.fold_by, str | None):
         raise InputError("With a DataFrame, fold_by is the name of a column.")
+    if isinstance(options, TaskOptions) and (
+        options.task == "segmentation" or options.lengths is not None or options.words is not None
+    ):
+        raise InputError(
+            "A DataFrame must have a row of tags or a sentence in each row, and its words in words_col. For "
+            "images, or flat tokens with their lengths, pass paths."
+        )
     description, persister = columns.describe_frame(df, options, check_alignment), Persister()
     options, overview = resolved(description, options), description.overview
     id_type = df.schema[options.id_col].dataType if options.id_col else None
-    layout = Layout(options, isinstance(id_type, T.IntegralType), tuple(columns.used(overview)))
+    by_id = isinstance(id_type, T.IntegralType) and not description.groups
+    layout = Layout(options, by_id, tuple(columns.used(overview)))
     layout = replace(layout, scratch_name=persister.scratch_name(), abandoned=tuple(ABANDONED))
     selected = columns.numbered(df.select([columns.column(df, name) for name in layout.columns]))
     # The literal keeps Spark from taking the cached rows of another audit for these.
@@ -52,8 +60,14 @@ def from_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> S
     fingerprints = tuple(facts.fingerprint % tasks.FINGERPRINTS if facts else 0 for facts in partitions)
     width = max(facts.n_classes or 0 for facts in partitions if facts)  # 0 if every pack was refused
     layout = replace(layout, offsets=tuple(accumulate(sizes, initial=0)), fingerprints=fingerprints)
+    n_groups = [facts.n_groups if facts else 0 for facts in partitions]
+    layout = replace(layout, group_offsets=tuple(accumulate(n_groups, initial=0)))
     layout = replace(layout, options=options.with_width(width)) if width else layout
-    overview = overview._replace(n_rows=sum(sizes), n_classes=max(width, 2))
+    overview = overview._replace(n_rows=sum(sizes), n_groups=sum(n_groups) if description.groups else 0)
+    if overview.n_tags:
+        overview = overview._replace(n_classes=2 * max(width, 1), group_shape=(width,))
+    else:
+        overview = overview._replace(n_classes=max(width, 2))
     if description.holds_features:  # their digest is made once there is a model
         return SparkEngine(selected, None, layout, overview._replace(n_features=max(width, 1)), id_type, persister)
     # Packs of another width have a digest that does not fit. A pass over the input refuses them.
@@ -97,7 +111,7 @@ def _id_type(ids: Column) -> T.DataType:
 
 def _partition_facts(packed: DataFrame) -> list[Row | None]:
     """The totals of each partition's packs; None for one without rows."""
-    totals = {"n_rows": F.sum, "fingerprint": F.sum, "n_classes": F.max}
+    totals = {"n_rows": F.sum, "n_groups": F.sum, "fingerprint": F.sum, "n_classes": F.max}
     totals |= {"lowest_id": F.min, "highest_id": F.max, "ids_ascend": F.min}
     facts = [total(name).alias(name) for name, total in totals.items()]
     rows = packed.groupBy("partition").agg(*facts, F.min("n_classes").alias("fewest_classes")).collect()

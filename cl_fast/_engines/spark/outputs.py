@@ -1,5 +1,6 @@
 """A result's rows as DataFrames, and their writing by the executors."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -12,13 +13,15 @@ from ..._errors import InputError
 from ..._map.flagger import Flagger
 from ..._map.scorer import Scorer
 from ..._options import Label
-from ..._pipeline import Settings
-from ..._reduce.joint import Joint
+from ..._pipeline import Outcome, Settings
+from ..._read.description import Overview
 from ..._results.flags import NO_MASK, require_scores
-from ..._results.issues import Issues, issues_in
+from ..._results.issues import Issues, issue_columns, issues_in
 from ..._results.location import Location, SavedFile
-from ..._results.storage import ISSUES_FILE, SCORE_PARTS
-from ..._results.writing import write_parquet
+from ..._results.outputs import issue_order
+from ..._results.pieces import take_pieces, write_piece
+from ..._results.storage import ISSUES_FILE, MASK_FILE, SCORE_PARTS
+from ..._results.writing import write_npy, write_parquet
 from ..tasks import ClusterFlags
 from . import columns, executors
 from .engine import SparkEngine
@@ -28,24 +31,32 @@ def label_type(names: list[Label] | None) -> T.DataType:
     return T.StringType() if names and isinstance(names[0], str) else T.LongType()
 
 
-def _issue_table(flagger: Flagger, with_ids: bool, names: list[Label] | None, block: OpenBlock) -> pa.Table:
-    return Issues([issues_in(flagger, with_ids, block)], names).table()
+def _issue_table(flagger: Flagger, overview: Overview, block: OpenBlock) -> pa.Table:
+    return Issues([issues_in(flagger, overview, block)], overview).table()
 
 
 def _score_table(scorer: Scorer, with_ids: bool, block: OpenBlock) -> pa.Table:
-    rows = np.arange(block.n_rows)
-    ids = {"id": block.ids_at(rows)["id"]} if with_ids else {}
-    return pa.table({"row": block.numbers_of(rows), **ids, "score": pa.array(scorer.scores(block), from_pandas=True)})
+    rows = np.arange(0, block.n_rows, scorer.rows_per_score)
+    columns = {"row": block.numbers_of(rows) // scorer.rows_per_score}
+    columns |= {"id": block.ids_at(rows)["id"]} if with_ids else {}
+    return pa.table(columns | {"score": pa.array(scorer.scores(block), from_pandas=True)})
+
+
+def _write_mask(folder: Location, flagger: Flagger, block: OpenBlock) -> pa.Table:
+    write_piece(folder, MASK_FILE, [flagger.mask(block)], block.numbering.first_row)
+    return pa.table({"first_row": [block.numbering.first_row]})
 
 
 class SparkFlags(ClusterFlags):
-    def __init__(self, engine: SparkEngine, settings: Settings, joint: Joint, flagger: Flagger) -> None:
-        super().__init__(engine, settings, joint, flagger, with_ids=engine.id_type is not None)
+    def __init__(self, engine: SparkEngine, settings: Settings, outcome: Outcome) -> None:
+        super().__init__(engine, settings, outcome)
         self.engine = engine
 
-    def _schema(self, kinds: dict[str, T.DataType]) -> T.StructType:
-        kinds = {"row": T.LongType(), "id": self.engine.id_type} | kinds
-        return T.StructType([T.StructField(name, kind) for name, kind in kinds.items() if kind])
+    def _schema(self, names: Iterable[str]) -> T.StructType:
+        kinds = dict.fromkeys(("given_label", "suggested_label", "tag"), label_type(self.engine.overview.names))
+        kinds |= dict.fromkeys(("given_prob", "suggested_prob", "tag_prob", "score"), T.DoubleType())
+        kinds |= {"id": self.engine.id_type, "word": T.StringType(), "problem": T.StringType()}
+        return T.StructType([T.StructField(name, kinds.get(name, T.LongType())) for name in names])
 
     @property
     def mask(self) -> DataFrame:
@@ -53,21 +64,32 @@ class SparkFlags(ClusterFlags):
 
     @property
     def issues(self) -> DataFrame:
-        names = self.engine.overview.names
-        kinds = dict.fromkeys(("given_label", "suggested_label"), label_type(names))
-        kinds |= dict.fromkeys(("given_prob", "suggested_prob", "score"), T.DoubleType())
-        issues = self.engine.map(partial(_issue_table, self.flagger, self.with_ids, names), self._schema(kinds))
-        return issues.orderBy("score", "row")
+        engine = self.engine
+        if self.pixel_issues:
+            table = self.pixel_issues.table
+            return engine.input.sparkSession.createDataFrame(table.to_pylist(), self._schema(table.column_names))
+        names, table = issue_columns(engine.overview), partial(_issue_table, self.flagger, engine.overview)
+        issues = engine.map(table, self._schema(names), needs_input=engine.overview.task != "classification")
+        return issues.orderBy(*issue_order(names))
 
     @property
     def scores(self) -> DataFrame:
         require_scores(self.has_scores)
-        table = partial(_score_table, self.flagger.scorer, self.with_ids)
-        return self.engine.map(table, self._schema({"score": T.DoubleType()}), needs_input=True)
+        has_ids = self.engine.overview.has_ids
+        schema = self._schema(["row", *["id"] * has_ids, "score"])
+        return self.engine.map(partial(_score_table, self.flagger.scorer, has_ids), schema, needs_input=True)
 
     def write(self, folder: Location) -> list[SavedFile]:
-        files = _write(folder, ISSUES_FILE, self.issues)
+        if self.pixel_issues:
+            files = [write_parquet(folder, ISSUES_FILE, [self.pixel_issues.table]), self._write_mask(folder)]
+        else:
+            files = _write(folder, ISSUES_FILE, self.issues)
         return files + _write(folder, SCORE_PARTS, self.scores) if self.has_scores else files
+
+    def _write_mask(self, folder: Location) -> SavedFile:
+        written = self.engine.map(partial(_write_mask, folder, self.flagger), self._schema(["first_row"])).collect()
+        pieces = take_pieces(folder, MASK_FILE, sorted(row.first_row for row in written))
+        return write_npy(folder, MASK_FILE, np.bool_, self.engine.overview.shape, pieces)
 
 
 def _write(folder: Location, name: str, rows: DataFrame) -> list[SavedFile]:

@@ -25,12 +25,12 @@ def first_width(table: Table, name: str) -> int:
 
 
 class _Columns:
-    """With `numeric` they are read as a matrix of numbers; so is a column of lists."""
+    """With `numeric` they are read as a matrix of numbers; so is a column of lists, unless it is `ragged`."""
 
-    def __init__(self, table: Table, names: list[str], numeric: bool, width: int | None) -> None:
+    def __init__(self, table: Table, names: list[str], numeric: bool, width: int | None, ragged: bool) -> None:
         self.table, self.names, self.numeric = table, names, numeric
         self.kind = table.schema.field(names[0]).type
-        self.is_list = item_type(self.kind) is not None
+        self.is_list = item_type(self.kind) is not None and not ragged
         self.row_shape: tuple[int, ...] = (len(names),) if len(names) > 1 else ()
         if self.is_list:
             self.row_shape = (first_width(table, names[0]) if width is None else width,)
@@ -53,9 +53,9 @@ class _Columns:
         return _ColumnsReader(self)
 
 
-def table_part(table: Table, names: list[str], numeric: bool, width: int | None = None) -> Part:
+def table_part(table: Table, names: list[str], numeric: bool, width: int | None = None, ragged: bool = False) -> Part:
     """`width` is the length that lists must have. Without it, the first says."""
-    columns = _Columns(table, names, numeric, width)
+    columns = _Columns(table, names, numeric, width, ragged)
     items = item_type(columns.kind)
     return Part(
         table.name,

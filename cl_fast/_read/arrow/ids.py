@@ -33,6 +33,13 @@ def ids_at(reader: ColumnReader, span: range, rows: np.ndarray) -> pa.Table:
         return pa.concat_tables(taken, promote_options="permissive")
 
 
+def joined_at(tables: list[pa.Table], places: np.ndarray) -> pa.ChunkedArray:
+    """The ids at these places of the tables together, with null for -1."""
+    with reading("the ids"):
+        ids = pa.concat_tables(tables, promote_options="permissive")["id"]
+        return ids.take(pa.array(places, mask=places < 0))
+
+
 def _differ(ids: pa.Array, others: pa.Array) -> pa.Array:
     """One file may hold as a number what the other holds as text."""
     if is_text(ids.type):

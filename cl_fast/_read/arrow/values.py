@@ -1,6 +1,6 @@
 """Arrow values as NumPy's, and back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 
 import numpy as np
@@ -54,6 +54,11 @@ def list_width(column: pa.Array | pa.ChunkedArray) -> int | None:
     return lengths[0].as_py() if len(lengths) else None
 
 
+def list_lengths(lists: pa.Array) -> np.ndarray:
+    """0 for a null."""
+    return pc.list_value_length(lists).fill_null(0).to_numpy()
+
+
 def list_matrix(column: pa.Array | pa.ChunkedArray, width: int, name: str, first_row: int) -> np.ndarray:
     """A column of lists as a matrix, without a copy where it has no nulls. Nulls become NaN."""
     lists = plain(column)
@@ -65,7 +70,8 @@ def list_matrix(column: pa.Array | pa.ChunkedArray, width: int, name: str, first
         if ragged.any():
             row = int(ragged.argmax())
             raise InputError(
-                f"{name} has ragged lists: row {first_row + row} has shape ({len(lists[row])},) and others ({width},)."
+                f"{name} has ragged lists: row {first_row + row} has shape ({len(lists[row])},) and others ({width},). "
+                'If they are tags, pass task="multilabel"; if each row is a sentence, task="tokens".'
             )
     elif lists.type.list_size != width:
         raise InputError(f"The shards differ in width: {name} has lists of {lists.type.list_size}, others of {width}.")
@@ -89,6 +95,13 @@ def from_values(values: object, name: str) -> pa.Array:
         raise InputError(f"{name} has a value that is not UTF-8 text: {error}. Pass such values as bytes.") from error
     except (pa.ArrowException, TypeError, OverflowError) as error:
         raise InputError(f"{name} must be all numbers or all strings: {error}") from error
+
+
+def from_lists(rows: Sequence[object], name: str) -> pa.Array:
+    """Lists, sets or arrays of labels. Arrow does not take arrays that differ in type, as empty ones often do."""
+    if not isinstance(next((row for row in rows if row is not None), None), list | tuple):
+        rows = [row.tolist() if hasattr(row, "tolist") else list(row) if isinstance(row, Set) else row for row in rows]
+    return from_values(rows, name)
 
 
 def dictionary_of(labels: pa.Array) -> tuple[list[object], np.ndarray]:

@@ -1,0 +1,124 @@
+"""What cleanlab's names for multi-label data share."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _methods
+from .._engines.local import LocalEngine
+from .._errors import InputError
+from .._methods.selection import Selection
+from .._options import Data, InputKeywords, Keywords, MethodName
+from .._read.matrices import floats_of
+from .._reduce.tag_counts import TagCounts
+from . import ranking, shared
+from .ranking import ScoreName
+
+
+def open_engine(labels: Data | None, pred_probs: Data | None, options: InputKeywords) -> LocalEngine:
+    return shared.open_engine(labels, pred_probs, options, "multilabel")
+
+
+def by_row(engine: LocalEngine, flat: np.ndarray) -> np.ndarray:
+    return flat.reshape(engine.overview.shape)
+
+
+def matrices(engine: LocalEngine) -> tuple[np.ndarray, np.ndarray]:
+    """The tags as 0, 1 or -1 for left out, and their probabilities."""
+    labels, probs = zip(*engine.map(lambda block: block.input.pairs.tags[:2]), strict=True)
+    return by_row(engine, np.concatenate(labels)), by_row(engine, np.concatenate(list(map(floats_of, probs))))
+
+
+def sizes(labels: Data | None, n_tags: int, options: InputKeywords) -> np.ndarray:
+    """Of each tag's two classes, from the labels alone."""
+    n_rows = labels.shape[0] if hasattr(labels, "shape") else len(labels)  # type: ignore[union-attr, arg-type, index]
+    blank = np.broadcast_to(np.float32(0.5), (n_rows, n_tags))
+    return shared.class_means(open_engine(labels, blank, options)).sizes
+
+
+def calibrated(confident_joint: ArrayLike, labels: Data | None, options: InputKeywords) -> TagCounts:
+    counts = TagCounts.from_tables(confident_joint)
+    return (
+        counts
+        if labels is None
+        else TagCounts.of(shared.scaled(counts, sizes(labels, len(counts.diagonal) // 2, options)))
+    )
+
+
+def selection_of(
+    n_tags: int,
+    filter_by: MethodName = "prune_by_noise_rate",
+    frac_noise: float = 1.0,
+    num_to_remove_per_class: ArrayLike | None = None,
+    min_examples_per_class: int = 1,
+    confident_joint: ArrayLike | None = None,
+) -> Selection:
+    selection = _methods.checked(Selection(filter_by, frac_noise, min_examples_per_class), "multilabel")
+    removals = shared.removals(num_to_remove_per_class, filter_by, n_tags)
+    if removals is not None:  # as in the reference, they are of the rows without the tag
+        removals = np.stack([removals, np.zeros_like(removals)], axis=1).reshape(-1)
+    counts = None if confident_joint is None else TagCounts.from_tables(confident_joint, n_tags)
+    return replace(selection, counts=counts, removals=removals)
+
+
+def flags(engine: LocalEngine, selection: Selection) -> np.ndarray:
+    """N x K."""
+    return by_row(engine, shared.mask(engine, shared.count_joint(engine), selection))
+
+
+def tag_scores(engine: LocalEngine, method: ScoreName, adjust_pred_probs: bool = False) -> np.ndarray:
+    """N x K: the score of each pair in its tag's binary problem."""
+    if method == "posterior":
+        raise InputError('"posterior" is not a score for multi-label data.')
+    labels, probs = matrices(engine)
+
+    def scores(labels: np.ndarray, probs: np.ndarray) -> np.ndarray:
+        binary = shared.open_engine(labels, probs, {"ignore_label": -1}, single_pass=True)
+        return ranking.label_scores(binary, method, adjust_pred_probs, np.float64)
+
+    if adjust_pred_probs:  # by each tag's own thresholds
+        return np.stack(list(map(scores, labels.T, probs.T)), axis=1)
+    return by_row(engine, scores(labels.reshape(-1), probs.reshape(-1)))
+
+
+def moving_average(scores: np.ndarray, alpha: float | None = None) -> np.ndarray:
+    """Exponential, over each row's scores from the highest to the lowest, so that the lowest weighs `alpha`."""
+    n_tags = scores.shape[1]
+    alpha = 2 / (n_tags + 1) if alpha is None else alpha
+    if not 0 <= alpha <= 1:
+        raise InputError(f"alpha={alpha} is not valid. Pass a number in [0, 1].")
+    weights = (1 - alpha) ** np.arange(n_tags, dtype=np.float64)
+    weights[:-1] *= alpha
+    return np.sort(np.where(np.isnan(scores), 1, scores), axis=1) @ weights
+
+
+row_scores = partial(moving_average, alpha=0.8)
+
+
+def any_in_row(mask: np.ndarray) -> np.ndarray:
+    """NumPy's `any` is slow along short rows."""
+    rows = np.full(len(mask), False)
+    rows[np.flatnonzero(mask) // mask.shape[1]] = True
+    return rows
+
+
+def find_rows(
+    engine: LocalEngine, ranked_by: ScoreName | None, rank_by_kwargs: Keywords | None, verbose: bool, **settings: Any
+) -> np.ndarray:
+    """`find_label_issues` for multi-label data. `settings` are for `selection_of`."""
+    selection = selection_of(engine.overview.n_tags, **settings)
+    if selection.method in ("low_self_confidence", "low_normalized_margin"):  # here they rank whole rows
+        count = np.count_nonzero(any_in_row(flags(engine, replace(selection, method="confident_learning"))))
+        mask = np.full(engine.overview.n_groups, False)
+        mask[row_scores(tag_scores(engine, "self_confidence")).argsort(kind="stable")[:count]] = True
+    else:
+        mask = any_in_row(flags(engine, selection))
+    if verbose:
+        print(f"{np.count_nonzero(mask):,} rows with label issues found.")
+    if ranked_by is None:
+        return mask
+    scores = row_scores(tag_scores(engine, ranked_by, **rank_by_kwargs or {})[mask])
+    return np.flatnonzero(mask)[scores.argsort(kind="stable")]

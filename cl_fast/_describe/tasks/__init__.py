@@ -1,0 +1,1 @@
+"""Tags, tokens and pixels become flat rows with one label each, in groups."""

@@ -1,0 +1,159 @@
+"""Describes images: in stacks, channels first or last, or with an array or a file for each."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+
+from ..._errors import InputError, listed
+from ..._options import TaskOptions
+from ..._read.description import Description
+from ..._read.flat import as_one_row, flat_part, planar_part
+from ..._read.groups import Groups
+from ..._read.parts import Column, Part
+from ..._read.png import mask_part
+from .. import files, formats, id_columns, shapes, single_label
+from ..arguments import Opened, part_of
+from ..single_label import Checks
+
+MOST_CLASSES, MOST_PIXELS = 4096, 2**31  # the second in one image
+MASK_SUFFIXES, VALUE_SUFFIXES = (".png", ".npy", ".npz"), (".npy", ".npz")
+
+
+def describe(labels: object, pred_probs: object, options: TaskOptions, checks: Checks) -> Description:
+    if labels is None or pred_probs is None:
+        raise InputError('task="segmentation" takes masks and probabilities as arrays or files, and not as a table.')
+    masks, values = _open(labels, "labels", MASK_SUFFIXES), _open(pred_probs, "pred_probs", VALUE_SUFFIXES)
+    is_one_matrix = len(masks) == 1 and len(masks[0].shape) == 2 and not masks[0].name.lower().endswith(".png")
+    if is_one_matrix and not isinstance(labels, list | tuple):  # tags or padded sentences would pass for one image
+        raise shapes.task_error("segmentation", Column.of(masks), has_classes=False)
+    has_file_each = len(masks) > 1 and all(len(mask.shape) == 2 for mask in masks) and masks[0].is_file
+    if has_file_each and _was_listed(labels) and _was_listed(pred_probs) and _are_single_images(values, masks):
+        values = _paired(masks, values)
+    stacks = list(map(_as_stack, masks))
+    sizes = np.repeat([stack.shape[-2:] for stack in stacks], [stack.shape[0] for stack in stacks], axis=0)
+    if (sizes < 1).any() or (sizes.prod(axis=1) > MOST_PIXELS).any():
+        raise InputError(
+            f"An image must have 1 to {MOST_PIXELS:,} pixels. The sizes run from {sizes.min()} to {sizes.max()}."
+        )
+    flat_labels, flat_probs = Opened(list(map(flat_part, stacks)), []), Opened(_flat_values(values, sizes), [])
+    _require_same_classes(flat_probs.parts)
+    described = single_label.describe(flat_labels, flat_probs, replace(options, ids=None, id_col=None), checks)
+    if described.n_classes > MOST_CLASSES:
+        raise InputError(
+            f"{described.probs.name} has {described.n_classes:,} classes, past the limit of {MOST_CLASSES:,}."
+        )
+    if len(sizes) and (sizes == sizes[0]).all():
+        groups = Groups.of_shape(len(sizes), tuple(sizes[0].tolist()))
+    else:
+        groups = Groups.of_lengths(sizes.prod(axis=1), widths=sizes[:, 1].copy())
+    described = replace(described, task="segmentation", groups=groups)
+    if has_file_each and options.ids is None and options.id_col is None:
+        return replace(described, ids=_file_names(masks))
+    return id_columns.with_group_ids(described, options, [flat_labels], guess=False)
+
+
+def _open(value: object, name: str, suffixes: tuple[str, ...]) -> list[Part]:
+    if files.names_files(value):
+        return [_open_file(path) for path in files.expand(value, lambda folder: files.with_suffixes(folder, suffixes))]
+    if isinstance(value, list | tuple) and value and all(np.ndim(each) >= 2 for each in value[:1]):
+        return [part_of(each, f"{name}[{index}]") for index, each in enumerate(value)]
+    if hasattr(value, "columns"):
+        raise InputError(f'{name} is a table. task="segmentation" takes arrays, or files of them.')
+    return [part_of(value, name)]
+
+
+def _open_file(path: str) -> Part:
+    if path.lower().endswith((".jpg", ".jpeg")):
+        raise InputError(f"{path} is a JPEG, which does not keep the values of its pixels. Masks must be PNG or .npy.")
+    opened = mask_part(path) if path.lower().endswith(".png") else formats.open_file(path, lambda _: False)
+    if not isinstance(opened, Part):
+        raise InputError(f'{path} is a table. task="segmentation" takes .npy files, and masks also as PNG.')
+    return opened
+
+
+def _was_listed(value: object) -> bool:
+    """Whether the order of the files is not the user's own."""
+    paths = value if isinstance(value, list | tuple) else [value]
+    return files.names_files(value) and not all(os.path.isfile(str(path)) for path in paths)
+
+
+def _are_single_images(values: Sequence[Part], masks: Sequence[Part]) -> bool:
+    """As opposed to shards of a stack."""
+    return len(values) == len(masks) or sum(part.shape[0] for part in values) != len(masks)
+
+
+def _keys(parts: Sequence[Part]) -> list[str]:
+    """Each path without what all of them start and end with, such as the folder and `_mask.png`."""
+    paths = [part.name for part in parts]
+    start = _shared_length(paths)
+    end = _shared_length([path[start:][::-1] for path in paths])
+    return [path[start : len(path) - end] for path in paths]
+
+
+def _shared_length(texts: Sequence[str]) -> int:
+    return sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(min(texts), max(texts), strict=False)))
+
+
+def _paired(masks: Sequence[Part], values: Sequence[Part]) -> list[Part]:
+    """The file of probabilities for each mask, by name."""
+    by_key, keys = dict(zip(_keys(values), values, strict=True)), _keys(masks)
+    if set(keys) == set(by_key):
+        return [by_key[key] for key in keys]
+    mask_stems, stems = ({Path(part.name).stem for part in parts} for parts in (masks, values))
+    unmatched = mask_stems ^ stems if mask_stems & stems else set(keys) ^ set(by_key)
+    raise InputError(
+        f"The {len(masks):,} masks and the {len(values):,} files of probabilities differ in their names: only one side "
+        f"has {listed(sorted(unmatched), 5)}. Name them alike, or pass two lists of files in the same order."
+    )
+
+
+def _as_stack(masks: Part) -> Part:
+    if len(masks.shape) == 3 or (len(masks.shape) == 4 and masks.shape[1] == 1):
+        return masks
+    if len(masks.shape) == 2:
+        return as_one_row(masks)
+    raise shapes.task_error("segmentation", Column.of([masks]), has_classes=False)
+
+
+def _flat_values(values: Sequence[Part], sizes: np.ndarray) -> list[Part]:
+    """The masks' sizes tell where the classes' axis is. If both ends fit, it is the first."""
+    is_one_each = len(values) == len(sizes) or all(len(part.shape) == 2 for part in values)
+    stacks = [as_one_row(part) if len(part.shape) <= 2 + is_one_each else part for part in values]
+    if len(sizes) == 1 and stacks[0].shape[-2:] != tuple(sizes[0]) != stacks[0].shape[1:3]:
+        raise shapes.task_error("segmentation", Column.of(values[:1]), has_classes=True)
+    if (count := sum(stack.shape[0] for stack in stacks)) != len(sizes):
+        raise InputError(f"The lengths differ: there are {len(sizes):,} masks, and probabilities for {count:,} images.")
+    parts, first = [], 0
+    for stack, given in zip(stacks, values, strict=True):
+        wanted, first = sizes[first : first + stack.shape[0]], first + stack.shape[0]
+        if len(stack.shape) == 4 and stack.shape[1] > 1 and (wanted == stack.shape[2:]).all():
+            parts.append(planar_part(stack))
+        elif len(stack.shape) in (3, 4) and stack.shape[1:-2] in ((), (1,)) and (wanted == stack.shape[-2:]).all():
+            parts.append(flat_part(stack))
+        elif len(stack.shape) == 4 and (wanted == stack.shape[1:3]).all():
+            parts.append(flat_part(stack, has_classes=True))
+        else:
+            size = " x ".join(map(str, wanted[0]))
+            raise InputError(
+                f"{given.name} has shape {given.shape}, but mask {first - len(wanted)} is {size}. Pass K x {size} or "
+                f"{size} x K values for each image. If the model's output is smaller, resize it first."
+            )
+    return parts
+
+
+def _require_same_classes(parts: Sequence[Part]) -> None:
+    for part in parts:
+        if part.shape[0] and parts[0].shape[0] and part.shape[1:] != parts[0].shape[1:]:
+            counts = [each.shape[1] if len(each.shape) > 1 else 1 for each in (parts[0], part)]
+            raise InputError(f"{parts[0].name} has {counts[0]} values for each pixel, and {part.name} has {counts[1]}.")
+
+
+def _file_names(masks: Sequence[Part]) -> Column:
+    """From the folder that all are in. They go to the workers with the description."""
+    folder = os.path.commonpath([os.path.dirname(os.path.abspath(mask.name)) for mask in masks])
+    names = np.array([os.path.relpath(mask.name, folder) for mask in masks], object)
+    return Column.of([part_of(names, "the masks' names")._replace(is_file=True)])._replace(by_group=True)

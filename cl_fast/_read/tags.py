@@ -1,0 +1,115 @@
+"""Reads multi-label data: the tags as 0 or 1 for each pair of a row and a tag, and a block of such pairs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._errors import InputError, listed
+from .._kernels import tags
+from .._kernels.rows import Rows
+from .._kernels.tags import Tags
+from .._options import IgnoreLabel
+from . import arrow, matrices
+from .labels import IGNORED, Codes, LabelCoder, as_number, ignored_labels
+from .parts import Piece
+
+
+class MultiHot(NamedTuple):
+    """Converts rows that have a value for each tag."""
+
+    name: str
+    n_tags: int
+    ignore_label: IgnoreLabel
+
+    def convert(self, piece: Piece, first_row: int) -> np.ndarray:
+        if hasattr(piece, "null_count"):
+            piece = arrow.values.list_matrix(piece, self.n_tags, self.name, first_row)
+        values = np.asarray(matrices.filled(piece))
+        values = values.reshape(len(values), -1)
+        if values.dtype.kind not in "biuf":
+            values = matrices.as_floats(values, self.name)
+        has_tag = values if values.dtype == np.bool_ else values == 1
+        labels = has_tag.view(np.int8)
+        if values.dtype != np.bool_ and np.count_nonzero(values) != np.count_nonzero(has_tag):
+            labels = labels | -self._ignored(values, has_tag, first_row).view(np.int8)
+        return labels.reshape(-1)
+
+    def _ignored(self, values: np.ndarray, has_tag: np.ndarray, first_row: int) -> np.ndarray:
+        is_other, given = ~has_tag & (values != 0), ignored_labels(self.ignore_label)
+        numbers = [as_number(each) if isinstance(each, str) else each for each in given]
+        is_ignored = np.isin(values, np.array(numbers, np.float64)) | (np.isnan(values) & bool(given))
+        if (is_unknown := is_other & ~is_ignored).any():
+            row, column = np.argwhere(is_unknown)[0].tolist()
+            raise InputError(
+                f"{self.name} has {values[row, column]} in row {first_row + row}, column {column}. A tag is 0 or 1, "
+                "and labels come first. For tags that are not known, pass ignore_label."
+            )
+        return is_other
+
+
+class TagLists(NamedTuple):
+    """Converts rows that list their tags."""
+
+    name: str
+    n_tags: int
+    coder: LabelCoder
+
+    def convert(self, lists: Piece, first_row: int) -> np.ndarray:
+        labels, given = np.zeros((len(lists), self.n_tags), np.int8), arrow.values.plain(lists.flatten())
+        rows = np.repeat(np.arange(len(lists)), arrow.values.list_lengths(lists))
+        if len(given):
+            codes = self.coder.encode(given, self.name)
+            is_kept = slice(None) if codes.ignored is None else ~codes.ignored
+            rows, columns = rows[is_kept], codes.classes[is_kept].astype(np.int64)
+            if (is_unknown := (columns < 0) | (columns >= self.n_tags)).any():
+                unknown = given.take(np.arange(len(given))[is_kept][is_unknown][:1000]).unique().to_pylist()
+                raise InputError(
+                    f"{self.name} has tags that are not among the {self.n_tags:,} columns, first in row "
+                    f"{first_row + rows[is_unknown][0]}: {listed(unknown, 5)}. Use 0..{self.n_tags - 1}, or pass "
+                    "class_names with the tag of each column."
+                )
+            labels.reshape(-1)[rows * self.n_tags + columns] = 1
+        if lists.null_count:
+            is_null = lists.is_null().to_numpy(zero_copy_only=False)
+            if not self.coder.ignores:
+                raise InputError(
+                    f"{self.name} is null in row {first_row + is_null.argmax()}. A row without tags has an empty list. "
+                    "To leave out rows that are not labelled, pass ignore_label=None."
+                )
+            labels[is_null] = IGNORED
+        return labels.reshape(-1)
+
+
+class Pairs(NamedTuple):
+    tags: Tags
+    n_unlabelled: int
+    n_skipped: int
+
+
+def view(codes: Codes, piece: Piece, name: str, n_tags: int, logits: bool, n_threads: int) -> Tags:
+    """The piece has a value for each pair or, from an ensemble, the probabilities of absent and present."""
+    labels, floats = matrices.frozen(codes.classes.astype(np.int8, copy=False)), matrices.as_floats(piece, name)
+    if floats.ndim == 2:
+        complements, probs = (matrices.for_kernels(np.ascontiguousarray(column)) for column in floats.T)
+        return Tags(labels, probs, complements, 0.0, 1.0, n_tags)
+    values = matrices.for_kernels(floats)
+    if not logits:
+        return Tags(labels, values, values, 1.0, -1.0, n_tags)
+    probs, complements = np.empty((2, len(values)), np.float32)
+    tags.sigmoids.across(n_threads, values, probs, complements)
+    return Tags(labels, matrices.frozen(probs), matrices.frozen(complements), 0.0, 1.0, n_tags)
+
+
+def without_failed(pairs: Tags, codes: Codes) -> Pairs:
+    failed = ~np.isfinite(matrices.floats_of(pairs.probs)) & (pairs.labels >= 0)
+    labels = matrices.frozen(pairs.labels | -failed.view(np.int8))
+    return Pairs(pairs._replace(labels=labels), codes.n_ignored, int(np.count_nonzero(failed)))
+
+
+def rows_of(pairs: Tags, chosen: np.ndarray | None, n_threads: int) -> Rows:
+    """The chosen pairs, or all, as sparse rows over the classes of all tags."""
+    count = len(pairs.labels if chosen is None else chosen)
+    classes, columns, values = np.empty(count, np.int32), np.empty(2 * count, np.int32), np.empty(2 * count)
+    tags.as_rows.across(n_threads, pairs, matrices.ALL_ROWS if chosen is None else chosen, classes, columns, values)
+    arrays: list[np.ndarray] = [values, np.arange(0, 2 * count + 1, 2), columns]
+    return matrices.rows_of(classes, matrices.Matrix(2, *map(matrices.frozen, arrays)), 2 * pairs.n_tags)

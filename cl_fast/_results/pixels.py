@@ -1,0 +1,69 @@
+"""The flags of a segmentation on one machine. Billions of pixels are held as bits, and past a budget in a file."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from .._digest import store
+from .._digest.store import Store, Stored
+from .._map.examples import Highlights
+from .._read.description import Overview
+from .flags import Flags, require_scores
+from .groups import PixelIssues
+from .location import Location, SavedFile
+from .storage import ISSUES_FILE, MASK_FILE, SCORES_FILE
+from .writing import write_npy, write_parquet
+
+
+class PixelFlags(Flags):
+    """`masks` and `scores` give an array for each block."""
+
+    def __init__(
+        self, issues: PixelIssues, overview: Overview, masks: Iterable[np.ndarray], scores: Iterable[np.ndarray] | None
+    ) -> None:
+        self._issues, self.n_issues, self._shape = issues, issues.n_issues, overview.shape
+        self._store = Store(store.BUDGET // 4)
+        self._bits = [(self._keep(np.packbits(mask)), len(mask)) for mask in masks]
+        self._scores = None if scores is None else list(map(self._keep, scores))
+
+    def _keep(self, array: np.ndarray) -> Stored:
+        stored = self._store.put(array)
+        return array if stored is None else stored
+
+    def _masks(self) -> Iterator[np.ndarray]:
+        return (np.unpackbits(self._store.get(bits), count=count).view(np.bool_) for bits, count in self._bits)
+
+    def _joined(self, pieces: Iterable[np.ndarray], dtype: type) -> np.ndarray:
+        whole: np.ndarray = np.empty(int(np.prod(self._shape)), dtype)
+        filled = 0
+        for piece in pieces:
+            whole[filled : filled + len(piece)] = piece
+            filled += len(piece)
+        return whole
+
+    @property
+    def highlights(self) -> Highlights:
+        return self._issues.highlights
+
+    @property
+    def issues(self) -> pa.Table:
+        return self._issues.table
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self._joined(self._masks(), np.bool_)
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        require_scores(self._scores is not None)
+        return self._joined(map(self._store.get, self._scores or ()), np.float64)
+
+    def write(self, folder: Location) -> list[SavedFile]:
+        files = [write_parquet(folder, ISSUES_FILE, [self.issues])]
+        files.append(write_npy(folder, MASK_FILE, np.bool_, self._shape, (mask.data for mask in self._masks())))
+        if self._scores is not None:
+            pieces = (self._store.get(scores).data for scores in self._scores)
+            files.append(write_npy(folder, SCORES_FILE, np.float64, self._shape, pieces))
+        return files
