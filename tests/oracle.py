@@ -87,7 +87,7 @@ def audit(labels, probs, method="prune_by_noise_rate", threshold=None, collision
     elif method == "prune_by_count":
         best, best_prob = rivals(labels, probs)
         count = int((suspect & (best_prob >= bars[best] - 1e-6)).sum() * frac_noise)
-        mask = suspect & np.isin(rows, lowest(rows, scores(labels, probs)["self_confidence"], count))
+        mask = np.isin(rows, lowest(rows[suspect], scores(labels, probs)["self_confidence"][suspect], count))
     elif method in ("confident_learning", "predicted_neq_given"):
         mask = errors if method == "confident_learning" else suspect
     else:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels import entries, scan, tags, thinning, weak_rivals
+from .._kernels import entries, planes, scan, tags, thinning, weak_rivals
 from .._kernels.cuts import MAX_KEY, Grouping
 from .._kernels.entries import CURSOR, ENTRY
 from .._kernels.kinds import Collision
@@ -94,9 +94,16 @@ class CloseRows:
         rows, places = block.hard_rows(self.n_classes)
         if places is None:  # the store had no room for them
             return None
-        arguments = store.get(kept.classes), store.get(kept.values), places, self._thresholds_by_size[float_size(rows)]
-        totals = Totals.blank(block.n_threads)
-        thinning.count_from_label_probs.across(block.n_threads, *arguments, counters.counts, totals)
+        thresholds, n_threads = self._thresholds_by_size[float_size(rows)], block.n_threads
+        arguments, totals = (
+            (store.get(kept.classes), store.get(kept.values), thresholds, counters.counts),
+            Totals.blank(n_threads),
+        )
+        if kept.in_runs:
+            planes.count_runs.across(n_threads, *arguments, totals, planes.Tiles.blank(n_threads))
+        else:
+            thinning.count_labelled.across(n_threads, *arguments, totals)
+        thinning.take_off.across(n_threads, *arguments, places)
         return Block(rows, block.numbering, kept.n_unlabelled, kept.n_skipped), places, Totals.of(totals).n_absent
 
     def gather(self, block: OpenBlock, counters: JointCounters | None = None) -> Iterator[np.ndarray]:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.planes import Planes
 from .._kernels.rows import Rows
 from .._read import matrices
 from .store import Store, Stored
@@ -33,10 +32,6 @@ def keep(rows: Rows, places: np.ndarray, store: Store, with_values: bool) -> Har
     return HardRows(kept_places, classes, store.put_aside(values.reshape(-1)))
 
 
-def keep_pixels(labels: Rows, pixels: Planes, places: np.ndarray, n_threads: int, store: Store) -> HardRows | None:
+def keep_pixels(labels: Rows, places: np.ndarray, values: np.ndarray, store: Store) -> HardRows | None:
     kept = keep(labels, places, store, with_values=False)
-    if kept is None:
-        return None
-    values = matrices.pixel_rows(pixels, n_threads, matrices.frozen(places)) if len(places) else None
-    flat = np.empty(0, pixels.values.dtype) if values is None else values.reshape(-1).view(pixels.values.dtype)
-    return kept._replace(values=store.put_aside(flat))
+    return kept and kept._replace(values=store.put_aside(values))

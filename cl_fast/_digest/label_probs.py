@@ -10,7 +10,7 @@ import numpy as np
 
 from .._kernels import planes, scan, thinning
 from .._kernels.cuts import Numbering
-from .._kernels.planes import Planes
+from .._kernels.planes import Planes, Tiles
 from .._kernels.rows import Dense, Rows
 from .._read import matrices
 from .._read.blocks import Block
@@ -26,6 +26,7 @@ class LabelProbs(NamedTuple):
     levels: np.ndarray  # no rival in an easy row reaches its class's
     n_unlabelled: int
     n_skipped: int
+    in_runs: bool = False  # whether the classes mostly repeat, as those of pixels do
 
     def block(self, store: Store, numbering: Numbering) -> Block:
         """Rows of which only the label and its probability may be read."""
@@ -90,13 +91,22 @@ def split(block: Block, guesses: Levels, n_threads: int, store: Store) -> tuple[
 
 def split_planes(
     labels: Block, pixels: Planes, guesses: Levels, n_threads: int, store: Store
-) -> tuple[LabelProbs, np.ndarray] | None:
-    """The same for pixels, whose block has no values."""
+) -> tuple[LabelProbs, np.ndarray, np.ndarray] | None:
+    """The same for pixels, whose block has no values. Also gives those of the hard pixels, as dense rows."""
     places, classes = guesses.sample(labels.rows)
     images, places = np.divmod(pixels.first + places, pixels.image_pixels)
     sampled = pixels.values[(images * pixels.n_classes + classes) * pixels.image_pixels + places]
     levels = guesses.after(classes, matrices.floats_of(sampled))
     found = _Split.blank(labels.rows, pixels.values.dtype, n_threads)
-    rivals, marks = (np.empty((n_threads, planes.TILE_PIXELS + 1024), kind) for kind in (levels.dtype, np.uint8))
-    planes.split_planes.across(n_threads, pixels, labels.rows, levels, rivals, marks, *found)
-    return found.kept(labels, levels, store)
+    # Of this room, only what the hard pixels fill is ever resident.
+    buffers = np.empty((n_threads, found.hard_rows.shape[1] * pixels.n_classes), pixels.values.dtype)
+    floats, bits = matrices.floats_of(pixels.values).dtype, f"u{pixels.values.itemsize}"
+    level_bits = np.nextafter(levels.astype(floats), floats.type(0)).view(bits)  # so that none is rounded up
+    arguments = pixels.values.view(bits), labels.rows, level_bits, Tiles.blank(n_threads, floats.itemsize), buffers
+    planes.split_planes.across(n_threads, pixels, *arguments, *found)
+    hard_values = buffers[0, : found.n_hard[0] * pixels.n_classes]
+    if n_threads > 1:
+        hard_values = np.empty(found.n_hard.sum() * pixels.n_classes, buffers.dtype)
+        planes.join.across(n_threads, buffers, found.n_hard * pixels.n_classes, hard_values)
+    kept = found.kept(labels, levels, store)
+    return kept and (kept[0]._replace(in_runs=True), kept[1], hard_values)

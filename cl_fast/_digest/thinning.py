@@ -67,9 +67,7 @@ def _thin_planes(source: BlockInput, levels: Levels, n_threads: int, store: Stor
     labels, pixels = source.labels(), source.reader.values(source.span)
     if not (split := label_probs.split_planes(labels, pixels, levels, n_threads, store)):
         return Thinned()
-    return Thinned(
-        label_probs=split[0], hard_rows=hard_rows.keep_pixels(labels.rows, pixels, split[1], n_threads, store)
-    )
+    return Thinned(label_probs=split[0], hard_rows=hard_rows.keep_pixels(labels.rows, *split[1:], store))
 
 
 def thin(source: BlockInput, levels: Levels, n_threads: int, store: Store) -> Thinned:

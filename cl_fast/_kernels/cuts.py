@@ -30,6 +30,7 @@ class Grouping(NamedTuple):
     starts: np.ndarray  # by cell: each class's first group,
     columns: np.ndarray  # each group's column,
     table: np.ndarray  # and with few classes the group of each cell
+    marks: int = BEST  # unless it is by cell, an entry that lacks any of these is in no group
 
 
 class Numbering(NamedTuple):
@@ -80,7 +81,7 @@ def place(grouping: Grouping, numbering: Numbering, entry: np.record) -> tuple[i
         group = cell_of(grouping, np.int64(entry.label), np.int64(entry.rival))
     else:
         group = 0 if grouping.by == GroupBy.ALL else np.int64(entry.label) >> np.int64(grouping.by == GroupBy.TAG)
-        group = pick(entry.tag & BEST != 0, group, grouping.n_groups)
+        group = pick(entry.tag & grouping.marks == grouping.marks, group, grouping.n_groups)
     return group, score_of(grouping.score, entry.label_prob, entry.rival_prob), number_of(numbering, row_of(entry))
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from .compiler.jit import Kernel, not_inlined, share
-from .compiler.simd import pick
-from .rows import Rows, label_at, unsigned, value_at
+from .compiler.simd import element, pick
+from .rows import Rows, is_sparse, label_at, unsigned, value_at
 from .softmax import exp
 
 TEMPERATURE = 0.1  # of the softmin
@@ -60,9 +60,13 @@ def softmin_sums(
         end = min(borders[group + 1], stop)
         for start in range(max(borders[group], first), end, TILE_PIXELS):
             count = min(TILE_PIXELS, end - start)
-            for at in range(count):
-                label = label_at(rows, start + at)
-                tile[unsigned(at)] = pick(label >= 0, value_at(rows, start + at, max(label, 0)), 2)
+            if rows.longest == 1 and not is_sparse(rows):  # on its own, this loop is vectorised
+                for at in range(count):
+                    tile[unsigned(at)] = pick(label_at(rows, start + at) >= 0, element(rows.values, start + at), 2)
+            else:
+                for at in range(count):
+                    label = label_at(rows, start + at)
+                    tile[unsigned(at)] = pick(label >= 0, value_at(rows, start + at, max(label, 0)), 2)
             _weigh(tile, count, sums[thread, group])
 
 

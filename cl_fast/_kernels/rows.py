@@ -8,7 +8,7 @@ import numpy as np
 from numba.extending import overload
 
 from .compiler import simd
-from .compiler.jit import OPTIONS, inline
+from .compiler.jit import OPTIONS, inline, not_inlined
 from .compiler.simd import WIDTH, element, load, pick
 
 SLACK = 0.01  # how far rounding may put a probability outside [0, 1]; one bfloat16 step above 1 is 0.008
@@ -73,6 +73,19 @@ def label_at(rows: Rows, row: int) -> int:
     else:
         label = simd.read_unsigned(rows.labels, row, np.uint8)
     return label if unsigned(label) < unsigned(rows.label_limit) else -1
+
+
+@not_inlined
+def copy_labels(rows: Rows, first: int, classes: np.ndarray) -> None:
+    """`label_at` for a run of rows. Single bytes, which masks have, get a loop that is vectorised."""
+    if rows.label_size > 1:
+        for at in range(len(classes)):
+            classes[unsigned(at)] = label_at(rows, first + at)
+    else:
+        labels, limit = rows.labels[first:], np.int16(min(rows.label_limit, 256))
+        for at in range(len(classes)):
+            label = np.int16(labels[unsigned(at)])
+            classes[unsigned(at)] = pick(label < limit, label, -1)
 
 
 def _dense_extent(rows: Dense, row: int) -> tuple[int, int]:

@@ -141,17 +141,16 @@ def _count_of(label_probs: np.ndarray, row: int, thresholds: np.ndarray, label: 
 
 
 @Kernel
-def count_from_label_probs(
+def count_labelled(
     thread: int,
     n_threads: int,
     classes: np.ndarray,
     label_probs: np.ndarray,
-    hard_rows: np.ndarray,
     thresholds: np.ndarray,
     counts: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Adds the easy rows to the joint's counters, and counts the rows that have no class."""
+    """Adds all rows to the joint's counters as if they were easy, and counts those that have no class."""
     first, stop = share(thread, n_threads, len(classes))
     mine, n_absent = counts[thread], 0
     for row in range(first, stop):
@@ -160,12 +159,25 @@ def count_from_label_probs(
             n_absent += 1
         else:
             mine[unsigned(label)] += _count_of(label_probs, row, thresholds, label)
+    totals[thread].n_absent = n_absent
+
+
+@Kernel
+def take_off(
+    thread: int,
+    n_threads: int,
+    classes: np.ndarray,
+    label_probs: np.ndarray,
+    thresholds: np.ndarray,
+    counts: np.ndarray,
+    hard_rows: np.ndarray,
+) -> None:
+    """Undoes that for the hard rows, which is faster than a branch for each row."""
     first, stop = share(thread, n_threads, len(hard_rows))
-    for at in range(first, stop):  # taking them off again is faster than a branch for each row
+    for at in range(first, stop):
         row = np.int64(hard_rows[unsigned(at)])
         label = np.int64(classes[unsigned(row)])
-        mine[unsigned(label)] -= _count_of(label_probs, row, thresholds, label)
-    totals[thread].n_absent = n_absent
+        counts[thread, unsigned(label)] -= _count_of(label_probs, row, thresholds, label)
 
 
 @Kernel

@@ -1,5 +1,6 @@
 """Sums up the flagged pixels of each image, and makes small pictures of the worst images."""
 
+from bisect import bisect_left
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -66,15 +67,17 @@ class FindRegions(Reduction[Regions]):
         if first == stop:
             return
         low, high = grid[first], grid[stop - 1] + 1
-        classes = classes_of(block.with_label_probs().rows)[low:high]
+        places = grid[first:stop] - low
+        classes = classes_of(block.with_label_probs().rows)[low:high].take(places)
         given = np.where(classes < self._close_rows.n_classes, classes.astype(np.int16), -1)
-        predicted, flagged = given.copy(), np.zeros(high - low, np.int16)
+        predicted, flagged = np.full(high - low, -1, np.int16), np.zeros(high - low, np.int8)
         for entries in block.batches(self._close_rows):
-            start, end = entries["tag"].searchsorted([low << ROW_SHIFT, high << ROW_SHIFT])
+            start, end = (bisect_left(entries["tag"], row << ROW_SHIFT) for row in (low, high))  # without a copy
             differing = np.flatnonzero(entries["tag"][start:end] & DISAGREES) + start
             predicted[(entries["tag"][differing] >> ROW_SHIFT) - low] = entries["rival"][differing]
-        flagged[flagged_rows[slice(*flagged_rows.searchsorted([low, high]))] - low] = 1
-        sampled = np.stack([each.take(grid[first:stop] - low) for each in (given, predicted, flagged)])
+        flagged[flagged_rows[bisect_left(flagged_rows, low) : bisect_left(flagged_rows, high)] - low] = 1
+        predicted = predicted.take(places)
+        sampled = np.stack([given, np.where(predicted < 0, given, predicted), flagged.take(places)])
         self._pixels.append((image, int(first), sampled))
 
     def merge(self, other: Self) -> None:

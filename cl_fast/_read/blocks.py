@@ -82,7 +82,7 @@ class InputReader:
     def rows(
         self, span: range, codes: np.ndarray, chosen: np.ndarray = matrices.ALL_ROWS, softmax: bool = True
     ) -> Rows:
-        """Of logits and planes, only the `chosen` rows can be asked for. Without `softmax`, logits stay as they are."""
+        """Of logits, only the `chosen` rows can be asked for. Without `softmax`, logits stay as they are."""
         described, first_row = self.description, self.description.first_row + span.start
         piece, name = self.values(span), self.part_at(span).name
         if described.top_classes is not None:

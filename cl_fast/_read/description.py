@@ -139,8 +139,7 @@ class Description:
 
     def _block_rows(self, part: Part, n_threads: int) -> int:
         # A mapped block is resident while it is in use; one in memory is so anyway.
-        is_resident = part.bytes_in_memory and not part.is_planar
-        values = BLOCK_BYTES * (8 if is_resident else min(max(n_threads // 8, 1), 3)) // part.item_size
+        values = BLOCK_BYTES * (8 if part.bytes_in_memory else min(max(n_threads // 8, 1), 3)) // part.item_size
         is_copied = part.needs_decoding or self.logits or self.holds_features or self.top_classes is not None
         if self.logits and self.n_classes >= WIDE and not (part.needs_decoding or self.n_tags):
             values = min(values, 3 * COPIED_VALUES * max(n_threads // 2, 1))  # thinned a tile at a time, as a rule

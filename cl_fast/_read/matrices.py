@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._errors import InputError
-from .._kernels import prepare, scan, softmax
+from .._kernels import planes, prepare, scan, softmax
 from .._kernels.compiler.simd import WIDTH
-from .._kernels.planes import GATHERED_PIXELS, Planes, gather_pixels
+from .._kernels.planes import Planes
 from .._kernels.rows import Dense, Rows, Sparse
 from .parts import Piece
 
@@ -48,11 +48,11 @@ def as_floats(piece: Piece, name: str, smallest: int = 2) -> np.ndarray:
     return floats if floats.flags.aligned else floats.copy()
 
 
-def pixel_rows(planes: Planes, n_threads: int, chosen: np.ndarray = ALL_ROWS) -> np.ndarray:
-    """The chosen pixels, or all, with a column for each class."""
-    values = np.empty((len(chosen) or planes.n_rows) * planes.n_classes, planes.values.dtype)
-    gather_pixels.across(n_threads, planes, chosen, np.empty((n_threads, 2 * GATHERED_PIXELS), np.int64), values)
-    return floats_of(values).reshape(-1, planes.n_classes)
+def pixel_rows(pixels: Planes, n_threads: int) -> np.ndarray:
+    """With a column for each class."""
+    values = np.empty(pixels.n_rows * pixels.n_classes, pixels.values.dtype)
+    planes.as_dense.across(n_threads, pixels, np.arange(256, dtype=np.int32), values)
+    return floats_of(values).reshape(-1, pixels.n_classes)
 
 
 def filled(piece: Piece) -> Piece:
@@ -83,7 +83,7 @@ def _softmax(logits: Matrix, n_threads: int, chosen: np.ndarray) -> Matrix:
 def dense(piece: Piece, name: str, logits: bool, n_threads: int, chosen: np.ndarray = ALL_ROWS) -> Matrix:
     """Of logits, only the `chosen` rows can be asked for."""
     if isinstance(piece, Planes):
-        piece, chosen = pixel_rows(piece, n_threads, chosen), ALL_ROWS
+        piece = pixel_rows(piece, n_threads)
     floats = as_floats(piece, name).reshape(len(piece), -1)
     if floats.shape[1] == 1:  # the score of class 1
         score = floats[:, 0].astype(np.float64)

@@ -7,7 +7,7 @@ import numpy as np
 from .._digest.digest import OpenBlock
 from .._digest.extracts import PADDING, LabelRows
 from .._errors import InputError
-from .._kernels import scan, tags
+from .._kernels import planes, scan, tags
 from .._kernels.cuts import MAX_KEY
 from .._kernels.rows import SLACK
 from .._kernels.scan import Totals
@@ -69,7 +69,13 @@ class ThresholdSums(Reduction[ClassMeans]):
             self._merge_threads()
             self._thread_sums = np.zeros((n_threads, self._copies * self._sums.size + PADDING), np.int64)
         loaded, totals = block.with_label_probs(), Totals.blank(n_threads)
-        scan.sum_label_probs.across(n_threads, loaded.rows, self._thread_sums, totals, (True,) * (self._copies > 1))
+        if (kept := block.digest.thinned.label_probs) and kept.in_runs:
+            sums = np.zeros((n_threads, self._sums.size + PADDING), np.int64)
+            arrays = block.workspace.store.get(kept.classes), loaded.rows.values
+            planes.sum_runs.across(n_threads, *arrays, planes.Tiles.blank(n_threads), sums, totals)
+            self._add_sums(sums[:, :-PADDING].sum(axis=0).reshape(-1, 3))
+        else:
+            scan.sum_label_probs.across(n_threads, loaded.rows, self._thread_sums, totals, (True,) * (self._copies > 1))
         self._n_unmerged += block.n_rows
         require_sound(loaded, Totals.of(totals), n_threads)
         return block

@@ -4,7 +4,7 @@ from typing import Unpack
 
 import numpy as np
 
-from .._compat import issues, shared
+from .._compat import pixels, shared
 from .._errors import require_count
 from .._options import Data, InputKeywords
 
@@ -21,11 +21,11 @@ def find_label_issues(
     downsample: int = 1,
     **options: Unpack[InputKeywords],
 ) -> np.ndarray:
-    """An N x H x W mask, by the method `prune_by_count`. `**options` are the input options of `audit`.
+    """An N x H x W mask. `**options` are the input options of `audit`.
 
-    Every pixel is looked at, so `batch_size` and `downsample` have no effect.
+    Every pixel is looked at, so `batch_size` and `downsample` have no effect; nor has `verbose`.
     """
     require_count("batch_size", batch_size, 1, optional=True)
     require_count("downsample", downsample, 1)
     engine = shared.open_engine(labels, pred_probs, {"threads": n_jobs, **options}, "segmentation")
-    return issues.find(engine, filter_by="prune_by_count", verbose=verbose).reshape(engine.overview.shape)
+    return pixels.flags(engine).reshape(engine.overview.shape)

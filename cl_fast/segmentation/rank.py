@@ -5,7 +5,7 @@ from typing import Literal, Unpack, get_args
 
 import numpy as np
 
-from .._compat import issues, ranking, shared
+from .._compat import pixels, ranking, shared
 from .._errors import InputError, require_choice
 from .._kernels.kinds import Score
 from .._map.scorer import RowScorer
@@ -41,7 +41,7 @@ def get_label_quality_scores(
     if method == "softmin":
         scores = [ranking.softmin(pixel_scores[None, start:stop], temperature)[0] for start, stop in pairwise(starts)]
     else:
-        mask = issues.find(engine, filter_by="prune_by_count")
+        mask = pixels.flags(engine)
         scores = [1 - np.count_nonzero(mask[start:stop]) / (stop - start) for start, stop in pairwise(starts)]
     return np.array(scores), pixel_scores.reshape(engine.overview.shape)
 

@@ -1,0 +1,21 @@
+"""cleanlab's rule for pixels."""
+
+import numpy as np
+
+from .._engines.local import LocalEngine
+from .._kernels.entries import SUSPECT
+from .._kernels.kinds import Score
+from .._methods.selection import Selection, count_over_classes, flagger_of, low_rows, over_classes, rule_of
+from .._reduce.base import Keep
+from .._reduce.cut_search import CutSearch, find_cuts
+from . import shared
+
+
+def flags(engine: LocalEngine) -> np.ndarray:
+    """Flat. As `prune_by_count`, except that a pixel which is no suspect can use up a place."""
+    joint = shared.count_joint(engine)
+    rows, quotas = low_rows(joint), count_over_classes(engine, joint, SUSPECT, confident=True)
+    search = CutSearch.start(rows, over_classes(joint, Score.SELF_CONFIDENCE), quotas, 0.0, joint.highest_suspect)
+    [search] = find_cuts(engine, search, first=[Keep(rows)])
+    rules = [rule_of(search, joint.close_rows)]
+    return engine.mask(flagger_of(Selection(rank_by="self_confidence"), joint.close_rows, SUSPECT, rules))
