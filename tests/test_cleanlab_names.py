@@ -240,7 +240,7 @@ def test_functions_take_what_audit_takes():
 def test_bad_input_is_refused(name, options):
     labels, probs, _ = planted(200, 3)
     function = partial(attrgetter(name)(cl_fast), **options)
-    with pytest.raises(InputError, match="Multi-label"):
+    with pytest.raises(InputError, match="several labels"):
         function([[0, 1], [2]], probs[:2])
     with pytest.raises(InputError, match="not among"):
         function(labels - 1, probs)

@@ -11,7 +11,8 @@ from .._audit import audit
 from .._ensemble import Ensemble
 from .._kernels.compiler.jit import THREAD_WORK
 from .._methods import METHODS
-from .._synthetic import planted
+from .._options import TaskName
+from .._synthetic import planted, planted_images, planted_tags
 
 
 class _Sliced:
@@ -44,3 +45,20 @@ def warm_up(dtypes: Sequence[str], widths: Sequence[int]) -> None:
         for threads in (1, 2):
             audit(labels, features=logits, threads=threads)
             audit(labels, Ensemble([probs, probs]), threads=threads)
+    for dtype in dtypes:
+        _warm_up_tasks(dtype)
+
+
+def _warm_up_tasks(dtype: str) -> None:
+    tags, tag_probs, _ = planted_tags(THREAD_WORK // 50, 8, dtype=dtype)
+    labels, token_probs, _ = planted(THREAD_WORK // 8, 9, dtype)
+    masks, pixel_probs, _ = planted_images(2, 19, 256, 256, dtype)
+    inputs: dict[TaskName, tuple[np.ndarray, np.ndarray]] = {
+        "multilabel": (tags, tag_probs),
+        "tokens": (labels.reshape(-1, 16), token_probs.reshape(-1, 16, 9)),
+        "segmentation": (masks, pixel_probs),
+    }
+    for threads, (task, (given, probs)) in product((1, 2), inputs.items()):
+        run = partial(audit, given, task=task, threads=threads, scores=True, check_alignment=False)
+        run(probs)
+        run(np.log(probs + 1e-4), logits=True)

@@ -30,8 +30,8 @@ GRAM_BYTES = 128 << 20  # for the Gram matrices of all readers; BLAS gets the co
 def _count_readers(description: Description, n_features: int, n_threads: int) -> int:
     """A block that has to be decoded is small, and is best left to one thread from start to end."""
     part = description.probs.parts[0]
-    has_png_masks = description.task == "segmentation" and description.labels.parts[0].needs_decoding
-    if n_threads == 1 or not (part.needs_decoding or description.holds_features or has_png_masks):
+    are_image_files = description.task == "segmentation" and part.is_file  # one thread works while another waits
+    if n_threads == 1 or not (part.needs_decoding or description.holds_features or are_image_files):
         return 1
     columns = [*description.columns.values(), *(column for pair in description.same_ids for column in pair)]
     if not all(each.is_shareable for column in columns for each in column.parts):

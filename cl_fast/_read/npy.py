@@ -1,5 +1,6 @@
 """Reads `.npy` files."""
 
+import math
 import mmap
 from functools import partial
 
@@ -7,6 +8,9 @@ import numpy as np
 
 from .._errors import InputError
 from .parts import Part, RowReader, Stamp
+
+# Rows this large are images, and are read in at once. Faults in all of their planes would each wait for the disk.
+IMAGE_BYTES = 1 << 20
 
 
 class _NpyReader(RowReader):
@@ -23,6 +27,14 @@ class _NpyReader(RowReader):
                     file.seek(self._offset + (index * self._shape[0] + start) * self._dtype.itemsize)
                     file.readinto(column.view(np.uint8))
                 return columns.T
+            row_bytes = math.prod(self._shape[1:]) * self._dtype.itemsize
+            if row_bytes >= IMAGE_BYTES and hasattr(mmap, "MAP_POPULATE") and not self._by_column:
+                pages, skip = divmod(self._offset + start * row_bytes, mmap.ALLOCATIONGRANULARITY)
+                size, flags = skip + (stop - start) * row_bytes, mmap.MAP_SHARED | mmap.MAP_POPULATE
+                mapping = mmap.mmap(
+                    file.fileno(), size, flags, mmap.PROT_READ, offset=pages * mmap.ALLOCATIONGRANULARITY
+                )
+                return np.ndarray((stop - start, *self._shape[1:]), self._dtype, mapping, skip)
             mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         return np.ndarray(self._shape, self._dtype, mapping, self._offset, order="F" if self._by_column else "C")[
             start:stop
