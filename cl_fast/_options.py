@@ -151,11 +151,14 @@ class TaskOptions(InputOptions):
     lengths: Data | None = None
     words: Data | None = None
     words_col: str | None = None
-    multi_hot: bool | None = None  # whether lists of tags hold 0 or 1 for each tag, once the first rows have told
+    tag_cols: Sequence[str] | None = None  # `label_col`, if that is a list
+    # What the whole input has shown, and a partition alone might not:
+    multi_hot: bool | None = None  # whether lists of tags hold 0 or 1 for each tag
+    ids_by_sentence: bool | None = None  # or by token
 
     @property
     def named_columns(self) -> list[str]:
-        return super().named_columns + ([] if self.words_col is None else [self.words_col])
+        return super().named_columns + ([] if self.words_col is None else [self.words_col]) + list(self.tag_cols or ())
 
 
 def for_task(
@@ -174,4 +177,6 @@ def for_task(
         raise InputError(f'task="{task}" needs probabilities or logits, and not features.')
     if task != "tokens" and (options.top_classes is not None or options.top_classes_col is not None):
         raise InputError(f'task="{task}" needs a value for every class, and not top-k input.')
+    if task == "multilabel" and not isinstance(options.label_col, str | None):
+        return TaskOptions(**vars(replace(options, label_col=None)), tag_cols=list(map(str, options.label_col)))
     return TaskOptions(**vars(options), task=task, lengths=lengths, words=words, words_col=words_col)

@@ -112,10 +112,18 @@ def test_tables_are_matched_by_name(tmp_path):
     assert_same(audit(WORDS, probs.add_prefix("p_")), expected)
     assert_same(audit(labels, probs[NAMES[::-1]]), expected)
     assert_same(audit(labels[NAMES[::-1]], PROBS, class_names=NAMES), expected)
+    assert_same(audit(labels.assign(other=1), probs, label_col=NAMES), expected)
     both = pd.concat([labels.add_prefix("y_"), probs[NAMES[::-1]].add_prefix("p_").astype(float)], axis=1)
     both.to_csv(tmp_path / "a.csv", index=False)
     assert np.array_equal(audit(both).mask, expected.mask)
     assert np.array_equal(audit(tmp_path / "a.csv", label_col="y_*", probs_col="p_*").mask, expected.mask)
+
+
+def test_lists_are_told_apart_past_rows_that_could_be_either():
+    late = np.where(np.arange(600)[:, None] < 300, -1, TAGS.astype(int))
+    assert_same(audit([None] * 300 + TAGS[300:].tolist(), PROBS, ignore_label=-1), audit(late, PROBS, ignore_label=-1))
+    two = np.where(np.arange(600)[:, None] < 300, 1, TAGS[:, :2])
+    assert_same(audit([np.flatnonzero(row).tolist() for row in two], PROBS[:, :2]), audit(two, PROBS[:, :2]))
 
 
 def test_failed_and_unlabelled_rows_can_be_left_out():
@@ -138,6 +146,9 @@ def test_failed_and_unlabelled_rows_can_be_left_out():
         (PROBS, TAGS, {}, "labels come first"),
         ([[5], *LISTS[1:]], PROBS, {}, "not among the 5 columns, first in row 0: 5"),
         (WORDS, PROBS, {}, "class_names"),
+        ([[1, 0, 1], *TAGS[1:].tolist()], PROBS, {}, "ragged"),
+        ([[2, 0, 0, 1, 0], *TAGS[1:].tolist()], PROBS, {}, "has 2 in row 0"),
+        ([" ".join(row) for row in WORDS], PROBS, {}, "Split each"),
         ([None, *LISTS[1:]], PROBS, {}, "null in row 0"),
         (TAGS, PROBS * 9 - 4, {}, "logits=True"),
         (TAGS, PROBS, {"logits": True}, "Leave out logits"),

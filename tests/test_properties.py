@@ -227,3 +227,12 @@ def test_threshold_sums_do_not_overflow():
     labels, probs = np.zeros(n_rows, np.int8), np.broadcast_to(value, (n_rows, 1))
     sums = cl_fast.ThresholdAccumulator(17).update(labels, probs, top_classes=labels[:, None], threads=1)
     assert sums.finish()[0] == pytest.approx(value, abs=1e-15)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_negative_zero_is_zero(method):
+    labels, probs = np.array([0, 0, 0, 1, 1, 1, 1]), np.eye(2, dtype=np.float32)[[0, 0, 0, 1, 1, 1, 0]]
+    plain, negative = (
+        cl_fast.audit(labels, each, method=method).mask for each in (probs, np.where(probs, probs, -0.0))
+    )
+    assert np.array_equal(plain, negative)

@@ -89,7 +89,7 @@ def test_every_layout_gives_the_same(tmp_path, shrink):
     forms = [np.ascontiguousarray(last(PROBS)), last(PROBS), list(PROBS), list(last(PROBS)), stored]
     for values in [*forms, f"{tmp_path}/probs-*.npy"]:
         assert_same(audit(MASKS, values, threads=1), expected)
-    for masks in (MASKS[:, None], MASKS.astype(int), list(MASKS), tmp_path / "masks.npy"):
+    for masks in (MASKS[:, None], MASKS[..., None], MASKS.astype(int), list(MASKS), tmp_path / "masks.npy"):
         assert_same(audit(masks, PROBS, threads=1), expected)
 
 
@@ -124,15 +124,29 @@ def test_a_folder_of_png_masks_is_paired_by_name(tmp_path):
     masks, probs, folders = write_images(tmp_path)
     names = [f"{name}_mask.png" for name in ("a", "a1", "b2", "b10")]
     result = audit(*folders, threads=1)
+    listed = audit(sorted(folders[0].iterdir()), sorted(folders[1].iterdir(), reverse=True), threads=1)
+    assert listed.groups.drop_columns("group").equals(result.groups.drop_columns("group"))
+    with pytest.raises(InputError, match="sort differently"):
+        audit(folders[0], probs)
     assert sorted(result.groups["id"].to_pylist()) == sorted(names)
     expected = audit(masks, probs, ids=names)
     assert result.groups.drop_columns("group").equals(expected.groups.drop_columns("group"))
     assert result.n_issues == expected.n_issues
     (folders[1] / "b2.npy").rename(folders[1] / "b3.npy")
-    with pytest.raises(InputError, match="only one side has 'b2', 'b3'"):
+    with pytest.raises(InputError, match=r"only one side has 'b2_mask.png', 'b3.npy'"):
         audit(*folders)
     with pytest.raises(InputError, match='task="segmentation"'):
         cl_fast.audit(*folders)
+
+
+def test_numbers_in_names_are_compared_whole(tmp_path):
+    for image in range(3):
+        np.save(tmp_path / f"mask_01{image}.npy", MASKS[image])
+        for name in (f"right_1{image}.npy", f"wrong_2{image}.npy"):
+            np.save(tmp_path / name, PROBS[image])
+    assert np.array_equal(audit(f"{tmp_path}/mask_*", f"{tmp_path}/right_*").mask, audit(MASKS[:3], PROBS[:3]).mask)
+    with pytest.raises(InputError, match="differ in their names"):
+        audit(f"{tmp_path}/mask_*", f"{tmp_path}/wrong_*")
 
 
 @pytest.mark.parametrize("mode", ["L", "P", "I;16", "RGB"])
@@ -141,7 +155,7 @@ def test_png_modes(tmp_path, mode):
     if mode == "P":
         picture.putpalette([200, 0, 0, 0, 200, 0, 0, 0, 200, 9, 9, 9])
     picture.convert(mode).save(tmp_path / "mask.png")
-    assert_same(audit(tmp_path / "mask.png", PROBS[0]), audit(MASKS[:1], PROBS[:1]))
+    assert_same(audit(tmp_path / "mask.png", PROBS[0]), audit(MASKS[:1], PROBS[:1], ids=["mask.png"]))
     if mode == "P":
         picture.convert("RGB").save(tmp_path / "mask.png")
         with pytest.raises(InputError, match="a colour for each class"):

@@ -107,6 +107,18 @@ def test_collections_on_dask(dask, tmp_path, form):
     assert_same_on_dask(dask.audit(*map(lazily, arguments), scores=True, **options), expected, tmp_path)
 
 
+def test_dask_chunks_that_would_mislead_on_their_own(dask):
+    lengths, labels, probs = np.array([0, 0, 19, 20, 1]), DATA.labels[:40], DATA.probs[:40]
+    options = {"task": "tokens", "check_alignment": False}
+    expected = cl_fast.audit(labels, probs, lengths=lengths, ids=np.arange(40), **options)
+    chunked = lib("dask.array").from_array(probs, chunks=(39, -1))
+    assert_same_estimates(dask.audit(labels, chunked, lengths=lengths, ids=np.arange(40), **options), expected)
+    nested = {"labels": labels, "probs": pa.array(list(probs))}
+    table = pa.table({name: pa.ListArray.from_arrays([0, *lengths.cumsum()], flat) for name, flat in nested.items()})
+    frame = lib("dask.dataframe").from_pandas(table.to_pandas(types_mapper=lib("pandas").ArrowDtype), chunksize=2)
+    assert_same_estimates(dask.audit(frame, **options), cl_fast.audit(table, **options))
+
+
 def assert_same_on_spark(result, expected, folder):
     assert_same_estimates(result, expected)
     assert [row.asDict() for row in result.issues.collect()] == expected.issues.to_pylist()

@@ -17,7 +17,8 @@ TAGGED = [np.flatnonzero(row).tolist() for row in TAGS], TAG_PROBS
 ENDS = np.random.default_rng(0).integers(1, 20, 80).cumsum()
 LABELS, PROBS, _ = planted(ENDS[-1], 4, np.float64)
 SENTENCES = [each.tolist() for each in np.split(LABELS, ENDS[:-1])], np.split(PROBS, ENDS[:-1])
-IMAGES = planted_images(5, 4, 16, 24, np.float64)[:2]
+IMAGES = planted_images(5, 5, 16, 24, np.float64)[:2]
+IMAGES[0][IMAGES[0] == 4] = 0  # a class without pixels
 JOINTS = np.tile([[700, 19], [31, 150]], (6, 1, 1))
 
 

@@ -61,7 +61,13 @@ def test_every_form_gives_the_same(tmp_path, shrink):
     assert_same(audit(*([each.tolist() for each in form] for form in (labels, probs)), words=words, **more), expected)
     assert_same(audit(pd.Series(labels), pd.Series(probs), words=pd.Series(words), **more), expected)
     assert_same(audit(table["ner_tags"], table["probs"], words=table["tokens"], **more), expected)
-    for whole in (table, table.to_pandas(), DATA.write_shards(tmp_path)):
+    for whole in (
+        table,
+        table.to_pandas(),
+        table.to_pandas().assign(probs=probs),
+        lib("polars").from_arrow(table),
+        DATA.write_shards(tmp_path),
+    ):
         result = audit(whole, id_col="key", threads=1)
         assert result.issues.to_pydict() == expected.issues.to_pydict()
         assert_same_estimates(result, expected)
@@ -81,8 +87,14 @@ def test_padded_logits_as_a_trainer_gives_them():
     assert result.issues.drop_columns("row").equals(flat.issues.drop_columns("row"))
     assert str(result.groups.to_pydict()) == str(flat.groups.to_pydict())
     assert str(result).splitlines()[0] == str(flat).splitlines()[0]
-    with pytest.raises(InputError, match="labels past those"):
-        audit(labels, DATA.padded(logits), logits=True, words=[each[1:] for each in words])
+    # As a tokenizer leaves them: a mark at the start, and the data set's own words.
+    marked = [
+        np.pad(each, [(0, 0), (1, 0), (0, 0)][: each.ndim], constant_values=-100)
+        for each in (labels, DATA.padded(logits))
+    ]
+    assert audit(*marked, logits=True, words=words).issues["word"] == flat.issues["word"]
+    with pytest.raises(InputError, match="4 words for 5 labels"):
+        audit(*marked, logits=True, words=[each[1:] for each in words])
 
 
 LABELS, PROBS = DATA.split(DATA.labels), DATA.split(DATA.probs)

@@ -1,5 +1,7 @@
 """cleanlab's rule for pixels."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._engines.local import LocalEngine
@@ -8,13 +10,16 @@ from .._kernels.kinds import Score
 from .._methods.selection import Selection, count_over_classes, flagger_of, low_rows, over_classes, rule_of
 from .._reduce.base import Keep
 from .._reduce.cut_search import CutSearch, find_cuts
+from .._reduce.thresholds import LOWEST_THRESHOLD
 from . import shared
 
 
 def flags(engine: LocalEngine) -> np.ndarray:
-    """Flat. As `prune_by_count`, except that a pixel which is no suspect can use up a place."""
+    """Flat. As `prune_by_count`, except that a pixel which is no suspect can use up a place, and that any
+    argmax in a class without pixels is confident."""
     joint = shared.count_joint(engine)
-    rows, quotas = low_rows(joint), count_over_classes(engine, joint, SUSPECT, confident=True)
+    lenient = replace(joint, thresholds=np.where(joint.class_sizes > 0, joint.thresholds, LOWEST_THRESHOLD))
+    rows, quotas = low_rows(joint), count_over_classes(engine, lenient, SUSPECT, confident=True)
     search = CutSearch.start(rows, over_classes(joint, Score.SELF_CONFIDENCE), quotas, 0.0, joint.highest_suspect)
     [search] = find_cuts(engine, search, first=[Keep(rows)])
     rules = [rule_of(search, joint.close_rows)]

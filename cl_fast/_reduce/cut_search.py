@@ -25,7 +25,7 @@ _NO_STARTS, _NO_COLUMNS, _NO_TABLE = np.empty(0, np.int64), np.empty(0, np.int32
 
 
 def key_of(score: float) -> int:
-    bits = int(np.float64(score).view(np.int64))
+    bits = int(np.float64(score + 0.0).view(np.int64))
     return bits ^ MAX_KEY if bits < 0 else bits
 
 

@@ -148,6 +148,8 @@ class Diagnosis(Reduction[InputError]):
     def _label_advice(self, label: object) -> str:
         if (self.low_label, self.high_label) == (1, self.n_classes):
             return f"They look 1-based: subtract 1, or pass class_names=range(1, {self.n_classes + 1})."
+        if (self.n_classes, self.low_label, self.high_label, label) == (2, 0, 255, 255):
+            return "If 255 is the second class, pass class_names=[0, 255]."
         if label is None or label != label:
             return "They are null."
         if isinstance(label, float) and not label.is_integer():

@@ -119,7 +119,11 @@ def list_of_labels(table: Table, options: InputOptions, group: str) -> str:
         name = _only(table, likely or lists, "labels", "label_col") if lists else None
     if name is None or item_type(having([table], [name])[0].schema.field(name).type) is None:
         advice = 'lengths if it has a row for each token, or task="classification" for one class a row'
-        advice = advice if group == "sentence" else 'lists, or task="classification" for one class a row'
+        advice = (
+            advice
+            if group == "sentence"
+            else 'such texts split into lists, or task="classification" for one class a row'
+        )
         raise ask(table, f"has no list of labels for each {group}{f' in {name!r}' * bool(name)}", advice)
     return name
 

@@ -25,11 +25,11 @@ def probabilities(
 ) -> Column:
     """The values of a row need not sum to 1, so that cannot show a column that is no tag."""
     table = first_of(tables)
-    taken = [*options.named_columns, *_matching(table, options.label_col)]
+    taken: Taken = [*options.named_columns, *_matching(table, options.label_col)] if holds_labels else [options.id_col]
     if options.probs_col is None and table.from_text:
         if holds_labels and not names:
             raise ask(table, "does not show which columns are probabilities", 'probs_col and label_col, as "p_*"')
-        taken += filter(ID_NAME.fullmatch, table.schema.names)
+        taken = [*taken, *filter(ID_NAME.fullmatch, table.schema.names)]
     chosen = columns.probability_names(table, options, taken, names)
     return column_of(tables, chosen, numeric=True, null_width=options.width or 0)
 
@@ -45,7 +45,7 @@ def labels(
     """A column of lists, or a column for each tag. The second can name the tags, and so order the probabilities."""
     table = first_of(tables)
     has_lists = bool(free(table, taken, lambda kind: item_type(kind) is not None))
-    if options.label_col in table.schema.names or (options.label_col is None and has_lists):
+    if options.label_col in table.schema.names or (options.label_col is None and not options.tag_cols and has_lists):
         name = columns.list_of_labels(table, options, "row") if table.has_header else table.schema.names[0]
         return column_of(tables, [name], ragged=True), probs, names
     chosen = _tag_columns(table, options, names, taken)
@@ -69,8 +69,10 @@ def _tag_columns(table: Table, options: TaskOptions, names: list[Label] | None, 
     def could_be_tag(kind: pa.DataType) -> bool:
         return table.from_text or is_number(kind)
 
-    if options.label_col is not None:
-        chosen = [name for name in _matching(table, options.label_col) if name not in taken]
+    if options.tag_cols:
+        chosen = list(options.tag_cols)
+    elif options.label_col is not None:
+        chosen = [name for name in _matching(table, options.label_col) if name not in (*taken, options.id_col)]
     else:
         candidates = free(table, [*taken, *options.named_columns], could_be_tag)
         named = headings.headings_of(names, candidates) if names else None

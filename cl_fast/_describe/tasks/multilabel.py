@@ -1,6 +1,7 @@
 """Describes rows that have any number of tags: multi-hot, sparse, or as lists of numbers or names."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from ..._errors import InputError
@@ -10,7 +11,7 @@ from ..._read.description import Description
 from ..._read.flat import converted_part, flat_part
 from ..._read.groups import Groups
 from ..._read.labels import IGNORED, LabelCoder, ignored_labels
-from ..._read.parts import Column, Part
+from ..._read.parts import Column, ColumnReader, Part
 from ..._read.tags import MultiHot, TagLists
 from .. import id_columns, samples, shapes, single_label, tabular
 from ..arguments import Opened, as_lists, open_argument
@@ -18,6 +19,7 @@ from ..class_names import class_names_from
 from ..single_label import Checks
 
 MOST_TAGS = shapes.MAX_CLASSES // 2
+TELLING_LISTS, MOST_LISTS_SEEN = 256, 1 << 16
 
 
 def describe(labels: object, pred_probs: object, options: TaskOptions, checks: Checks) -> Description:
@@ -41,8 +43,8 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
         tags = opened_labels.column("label_col", options.label_col)
     shapes.check_lengths_agree(tags, probs, "probabilities", checks.allow_empty)
     is_listed = len(tags.shape) == 1 and bool(opened_labels.tables)
-    first_lists = [each for each in samples.first_values(tags) if isinstance(each, list)] if is_listed else []
-    multi_hot = not is_listed or _are_multi_hot(first_lists, n_tags, options)
+    first_lists = _first_lists(tags, n_tags) if is_listed else []
+    multi_hot = _are_multi_hot(first_lists, n_tags, options) if is_listed else True
     if names is None and (naming := single_label.naming_headings(probs)):
         names = single_label.names_from(naming, (tag for each in first_lists for tag in each))
 
@@ -50,7 +52,7 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
     if checks.check_sample and n_rows and options.logits:
         samples.require_logits(flat_probs)
     described = Description(
-        labels=_flat_labels(tags, is_listed, multi_hot, n_tags, names, options),
+        labels=_flat_labels(tags, is_listed, multi_hot is not False, n_tags, names, options),
         probs=flat_probs,
         n_classes=2 * n_tags,
         coder=LabelCoder(None, IGNORED if ignored_labels(options.ignore_label) else ()),
@@ -92,16 +94,34 @@ def _open_labels(labels: object, n_rows: int) -> Opened:
     return Opened([], [table])
 
 
-def _are_multi_hot(first_lists: list[list[object]], n_tags: int, options: TaskOptions) -> bool:
-    """A list of tags does not repeat one. So only with two tags could a row be read both ways, if it has both."""
-    if options.multi_hot is not None:
+def _could_be_either(values: list[object], n_tags: int) -> bool:
+    """As [0, 1] can be, with two tags."""
+    return len(values) == n_tags <= 2 and set(values) == set(range(n_tags))
+
+
+def _first_lists(tags: Column, n_tags: int) -> list[list[object]]:
+    """Some that show how the lists are to be read."""
+    found, n_seen = list[list[object]](), 0
+    with closing(ColumnReader(tags)) as reader:
+        for piece in reader.batches(range(tags.shape[0]), most_bytes=1 << 16):
+            lists = piece.drop_null().to_pylist()
+            found, n_seen = found + [each for each in lists if not _could_be_either(each, n_tags)], n_seen + len(lists)
+            if len(found) >= TELLING_LISTS or n_seen >= MOST_LISTS_SEEN:
+                break
+    return found[:TELLING_LISTS]
+
+
+def _are_multi_hot(first_lists: list[list[object]], n_tags: int, options: TaskOptions) -> bool | None:
+    """By the majority, so that a few bad rows are refused as such. None if nothing tells."""
+    if options.multi_hot is not None or not first_lists:
         return options.multi_hot
     marks = [0, 1, None, *ignored_labels(options.ignore_label)]
 
     def is_multi_hot(values: list[object]) -> bool:
-        return len(values) == n_tags and all(value in marks or value != value for value in values)
+        is_about_full = len(values) == n_tags or len(values) > max(n_tags / 2, 4)
+        return is_about_full and all(value in marks or value != value for value in values)
 
-    return bool(first_lists) and all(map(is_multi_hot, first_lists))
+    return 2 * sum(map(is_multi_hot, first_lists)) > len(first_lists)
 
 
 def _with_columns(column: Column) -> Column:
@@ -119,6 +139,11 @@ def _flat_labels(
     tags: Column, is_listed: bool, multi_hot: bool, n_tags: int, names: list[Label] | None, options: TaskOptions
 ) -> Column:
     if not is_listed and tags.shape[0] and _with_columns(tags).parts[0].shape[1:] != (n_tags,):
+        if len(tags.shape) == 1 and isinstance(samples.first_values(tags, 1)[0], str):
+            raise InputError(
+                f"{tags.name} has one text for each row. Split each into a list of tags, as with str.split. For one "
+                'class a row, pass task="classification".'
+            )
         raise shapes.task_error(
             "multilabel", tags, has_classes=False, detail=f", and the probabilities {n_tags:,} columns"
         )

@@ -1,10 +1,12 @@
 """Describes images: in stacks, channels first or last, or with an array or a file for each."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
+from string import digits
+from typing import TypeGuard
 
 import numpy as np
 
@@ -26,13 +28,17 @@ MASK_SUFFIXES, VALUE_SUFFIXES = (".png", ".npy", ".npz"), (".npy", ".npz")
 def describe(labels: object, pred_probs: object, options: TaskOptions, checks: Checks) -> Description:
     if labels is None or pred_probs is None:
         raise InputError('task="segmentation" takes masks and probabilities as arrays or files, and not as a table.')
+    labels, pred_probs = (list(each) if _is_series(each) else each for each in (labels, pred_probs))
     masks, values = _open(labels, "labels", MASK_SUFFIXES), _open(pred_probs, "pred_probs", VALUE_SUFFIXES)
     is_one_matrix = len(masks) == 1 and len(masks[0].shape) == 2 and not masks[0].name.lower().endswith(".png")
     if is_one_matrix and not isinstance(labels, list | tuple):  # tags or padded sentences would pass for one image
-        raise shapes.task_error("segmentation", Column.of(masks), has_classes=False)
-    has_file_each = len(masks) > 1 and all(len(mask.shape) == 2 for mask in masks) and masks[0].is_file
-    if has_file_each and _was_listed(labels) and _was_listed(pred_probs) and _are_single_images(values, masks):
-        values = _paired(masks, values)
+        hint = "If it is one image, put it and its probabilities in lists."
+        raise InputError(f"{shapes.task_error('segmentation', Column.of(masks), has_classes=False)} {hint}")
+    has_file_each = all(len(mask.shape) == 2 and mask.is_file for mask in masks)
+    if has_file_each and len(masks) > 1:
+        values = _paired(
+            masks, values, is_in_order=not _was_listed(labels), values_in_order=not _was_listed(pred_probs)
+        )
     stacks = list(map(_as_stack, masks))
     sizes = np.repeat([stack.shape[-2:] for stack in stacks], [stack.shape[0] for stack in stacks], axis=0)
     if (sizes < 1).any() or (sizes.prod(axis=1) > MOST_PIXELS).any():
@@ -56,11 +62,18 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
     return id_columns.with_group_ids(described, options, [flat_labels], guess=False)
 
 
+def _is_series(value: object) -> TypeGuard[Iterable[object]]:
+    return hasattr(value, "iloc") and not hasattr(value, "columns")
+
+
 def _open(value: object, name: str, suffixes: tuple[str, ...]) -> list[Part]:
     if files.names_files(value):
         return [_open_file(path) for path in files.expand(value, lambda folder: files.with_suffixes(folder, suffixes))]
     if isinstance(value, list | tuple) and value and all(np.ndim(each) >= 2 for each in value[:1]):
-        return [part_of(each, f"{name}[{index}]") for index, each in enumerate(value)]
+        return [
+            part_of(each if hasattr(each, "shape") else np.asarray(each), f"{name}[{index}]")
+            for index, each in enumerate(value)
+        ]
     if hasattr(value, "columns"):
         raise InputError(f'{name} is a table. task="segmentation" takes arrays, or files of them.')
     return [part_of(value, name)]
@@ -81,30 +94,37 @@ def _was_listed(value: object) -> bool:
     return files.names_files(value) and not all(os.path.isfile(str(path)) for path in paths)
 
 
-def _are_single_images(values: Sequence[Part], masks: Sequence[Part]) -> bool:
-    """As opposed to shards of a stack."""
-    return len(values) == len(masks) or sum(part.shape[0] for part in values) != len(masks)
-
-
-def _keys(parts: Sequence[Part]) -> list[str]:
-    """Each path without what all of them start and end with, such as the folder and `_mask.png`."""
+def _keys(parts: Sequence[Part]) -> list[tuple[int | str, ...]]:
+    """Each path without what all of them start and end with, such as the folder and `_mask.png`. Numbers stay whole."""
     paths = [part.name for part in parts]
-    start = _shared_length(paths)
-    end = _shared_length([path[start:][::-1] for path in paths])
-    return [path[start : len(path) - end] for path in paths]
+    start = len(_shared_start(paths).rstrip(digits))
+    end = len(_shared_start([path[start:][::-1] for path in paths]).rstrip(digits))
+    return [tuple(files.natural_order(path[start : len(path) - end])) for path in paths]
 
 
-def _shared_length(texts: Sequence[str]) -> int:
-    return sum(1 for _ in takewhile(lambda letters: len(set(letters)) == 1, zip(min(texts), max(texts), strict=False)))
+def _shared_start(texts: Sequence[str]) -> str:
+    letters = zip(min(texts), max(texts), strict=False)
+    return "".join(pair[0] for pair in takewhile(lambda pair: pair[0] == pair[1], letters))
 
 
-def _paired(masks: Sequence[Part], values: Sequence[Part]) -> list[Part]:
-    """The file of probabilities for each mask, by name."""
-    by_key, keys = dict(zip(_keys(values), values, strict=True)), _keys(masks)
-    if set(keys) == set(by_key):
+def _paired(masks: list[Part], values: list[Part], is_in_order: bool, values_in_order: bool) -> list[Part]:
+    """The probabilities in the order of the masks' files. An order that the user gave counts where names do not."""
+    are_shards = len(values) != len(masks) and sum(part.shape[0] for part in values) == len(masks)
+    if are_shards or not all(part.is_file for part in values):
+        if not is_in_order and [mask.name for mask in masks] != sorted(mask.name for mask in masks):
+            raise InputError(
+                "The masks' names sort differently as text and as numbers, and the probabilities have no names to "
+                "go by. Pass a list of the masks' files, in the order of the probabilities."
+            )
+        return values
+    keys, value_keys = _keys(masks), _keys(values)
+    if len(keys) == len(set(keys)) == len(value_keys) and set(keys) == set(value_keys):
+        by_key = dict(zip(value_keys, values, strict=True))
         return [by_key[key] for key in keys]
-    mask_stems, stems = ({Path(part.name).stem for part in parts} for parts in (masks, values))
-    unmatched = mask_stems ^ stems if mask_stems & stems else set(keys) ^ set(by_key)
+    if is_in_order and values_in_order:
+        return values
+    names = {key: Path(part.name).name for key, part in zip([*keys, *value_keys], [*masks, *values], strict=True)}
+    unmatched = [names[key] for key in set(keys) ^ set(value_keys)]
     raise InputError(
         f"The {len(masks):,} masks and the {len(values):,} files of probabilities differ in their names: only one side "
         f"has {listed(sorted(unmatched), 5)}. Name them alike, or pass two lists of files in the same order."
@@ -114,6 +134,8 @@ def _paired(masks: Sequence[Part], values: Sequence[Part]) -> list[Part]:
 def _as_stack(masks: Part) -> Part:
     if len(masks.shape) == 3 or (len(masks.shape) == 4 and masks.shape[1] == 1):
         return masks
+    if len(masks.shape) == 4 and masks.shape[3] == 1:  # as Keras has them
+        return masks._replace(shape=masks.shape[:3])
     if len(masks.shape) == 2:
         return as_one_row(masks)
     raise shapes.task_error("segmentation", Column.of([masks]), has_classes=False)

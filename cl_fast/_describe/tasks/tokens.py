@@ -1,6 +1,7 @@
 """Describes sentences: as lists, as nested columns, padded, or flat with their lengths."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import accumulate, chain
 from typing import NamedTuple, cast
@@ -16,12 +17,11 @@ from ..._read.flat import flat_part
 from ..._read.groups import Groups
 from ..._read.labels import ignored_labels
 from ..._read.parts import Column, ColumnReader
-from .. import id_columns, shapes, single_label, tabular
+from .. import files, id_columns, shapes, single_label, tabular
 from ..arguments import Opened, as_lists, open_argument, part_of
 from ..single_label import Checks
 
 PADDING = -100  # as Hugging Face and PyTorch mark it
-CHECKED_SENTENCES = 256
 
 
 class _Flat(NamedTuple):
@@ -75,7 +75,7 @@ def read_lengths(lengths: object) -> np.ndarray:
     reader = ColumnReader(column)
     values = np.asarray(reader.read(range(column.shape[0]))) if column.shape[0] else np.empty(0, np.int64)
     is_whole = values.dtype.kind in "iu" or (values.dtype.kind == "f" and not (values % 1 != 0).any())
-    if values.ndim != 1 or not is_whole or (values < 0).any():
+    if values.ndim != 1 or not is_whole or ((values < 0) | (values > shapes.MAX_ROWS)).any():
         raise InputError(f"{column.name} must have the number of tokens in each sentence: whole numbers, 0 or more.")
     return values.astype(np.int64)
 
@@ -89,7 +89,7 @@ def _describe_flat(labels: object, pred_probs: object, options: TaskOptions, che
     if opened_probs.parts and len(opened_probs.parts[0].shape) > 2:
         raise InputError(f"lengths is for flat arrays. For padded ones, leave it out, and label the padding {PADDING}.")
     ids = None if options.ids is None else id_columns.find_ids(options, groups.n_groups, [])
-    by_sentence = ids is not None and ids.shape[0] == groups.n_groups
+    by_sentence = ids is not None and ids.shape[0] == groups.n_groups and options.ids_by_sentence is not False
     words = _word_column(options, [opened_probs])
     flat_options = replace(options, words_col=words.headings[0] if words else options.words_col)
     flat_options = replace(flat_options, ids=None, id_col=None) if by_sentence else flat_options
@@ -152,7 +152,10 @@ def _joined(lists: object, name: str, has_classes: bool) -> tuple[np.ndarray, ob
         if filled and isinstance(filled[0], list | tuple) and not has_classes:
             return lengths, list(chain.from_iterable(filled))
         arrays = filled if filled and isinstance(filled[0], np.ndarray) else list(map(as_numpy, filled))
-        return lengths, np.concatenate(arrays) if arrays else np.empty(0)
+        tokens = np.concatenate(arrays) if arrays else np.empty(0)
+        if tokens.ndim > 1 + has_classes:
+            raise ValueError("these look like batches, which numpy.concatenate joins if they are padded alike")
+        return lengths, tokens
     except (TypeError, ValueError) as error:
         each = "a row of probabilities" if has_classes else "one value"
         raise InputError(
@@ -196,6 +199,8 @@ def _given_words(opened: Opened, options: TaskOptions) -> Column:
 
 def _nested_words(options: TaskOptions, described: Description, probs: _Flat) -> Column:
     words = options.words
+    if isinstance(words, list | tuple) and words and isinstance(words[0], str) and not files.looks_like_path(words[0]):
+        raise InputError("words must have a list of words for each sentence, and not its text.")
     if probs.groups.shape and isinstance(lists := as_lists(words), Sequence):
         words = _padded(lists, described)
     flat = _flatten(words, "words", probs.groups, has_classes=False)
@@ -203,18 +208,30 @@ def _nested_words(options: TaskOptions, described: Description, probs: _Flat) ->
     return _given_words(flat.opened, options)
 
 
-def _padded(sentences: Sequence[Sequence[object]], described: Description) -> list[list[object]]:
-    """A tokenizer gives the words without their padding. Those of a sentence that was not tokenized are too few."""
+def _padded(sentences: Sequence[Sequence[object] | None], described: Description) -> np.ndarray:
+    """Words come without padding: one for each position from the first on, or one for each label."""
     assert described.groups
-    [width], checked = described.groups.shape, min(len(sentences), described.groups.n_groups, CHECKED_SENTENCES)
-    reader = ColumnReader(described.labels)
-    ignored = described.coder.read(reader, range(checked * width)).ignored
-    reader.close()
-    assert ignored is not None
-    for index, is_padding in enumerate(ignored.reshape(checked, width)):
-        if not is_padding[len(sentences[index]) :].all():
+    shape, lists = (
+        (described.groups.n_groups, *described.groups.shape),
+        [() if each is None else each for each in sentences],
+    )
+    if len(lists) != shape[0]:
+        raise InputError(f"The lengths differ: words has {len(lists):,} sentences and the labels {shape[0]:,}.")
+    with closing(ColumnReader(described.labels)) as reader:
+        is_labelled = ~np.reshape(cast(np.ndarray, described.coder.read(reader, described.span).ignored), shape)
+    counts, n_labels = np.array(list(map(len, lists))), is_labelled.sum(axis=1)
+    has_word = np.arange(shape[1]) < counts[:, None]
+    if (is_labelled & ~has_word).any():
+        has_word = is_labelled
+        # A sentence that was cut short has more words than labels, but most have as many.
+        if (counts < n_labels).any() or 2 * np.count_nonzero(counts == n_labels) < len(counts):
+            at = int(np.argmax(counts < n_labels) or np.argmax(counts != n_labels))
             raise InputError(
-                f"Sentence {index} has {len(sentences[index])} words, and labels past those. Pass a word for each "
-                "position, as a tokenizer's convert_ids_to_tokens gives them."
+                f"Sentence {at} has {counts[at]} words for {n_labels[at]} labels. Pass a word for each label, or one "
+                "for each position, as a tokenizer's convert_ids_to_tokens gives them."
             )
-    return [[*map(str, words), *[""] * (width - len(words))] for words in sentences]
+    padded = np.full(shape, "", object)
+    padded[has_word] = [
+        str(word) for words, count in zip(lists, has_word.sum(axis=1), strict=True) for word in words[:count]
+    ]
+    return padded

@@ -181,7 +181,8 @@ def _describe_first(chunk: _Chunk) -> tuple[InputOptions, Overview] | InputError
     except InputError as error:
         return error
     overview = description.overview
-    return resolved(description, chunk.options).with_width(overview.width), overview
+    options = resolved(description, chunk.options).with_width(overview.width) if overview.n_rows else chunk.options
+    return options, overview
 
 
 def _count_rows(chunk: _Chunk) -> int | InputError:
@@ -221,6 +222,8 @@ def from_collections(labels: object, probs: object, options: InputOptions, check
         sizes, n_groups = _at_sentences(sizes, lengths)
         pieces = _divided_like(probs, sizes)
         by_group = {name for name in ("lengths", "ids") if name in others and len(others[name]) == len(lengths)}
+        assert isinstance(options, TaskOptions)
+        options = replace(options, ids_by_sentence="ids" in by_group)
     divided = {"probs": pieces}
     divided |= {name: _divided(value, name, n_groups if name in by_group else sizes) for name, value in others.items()}
 
@@ -231,7 +234,10 @@ def from_collections(labels: object, probs: object, options: InputOptions, check
             for index, place in enumerate(zip(sizes, *firsts, strict=False))
         ]
 
-    [(options, overview)] = _computed(delayed(_describe_first)(chunks(_without_rows(options), sizes)[0]))
+    for chunk in chunks(_without_rows(options), sizes):  # the first may hold only empty sentences
+        [(options, overview)] = _computed(delayed(_describe_first)(chunk))
+        if overview.n_rows:
+            break
     n_rows = [size * math.prod(overview.group_shape) for size in sizes]
     if overview.task == "tokens" and not (overview.group_shape or by_group):
         n_rows = _computed(*map(delayed(_count_rows), chunks(options, sizes)))

@@ -113,7 +113,7 @@ class _ColumnsReader(RowReader):
 
     def _numbers(self, column: pa.Array, name: str, start: int) -> np.ndarray:
         if is_text(column.type):
-            texts = pc.utf8_trim_whitespace(column)
+            texts = pc.utf8_trim_whitespace(plain(column))
             texts = pc.if_else(pc.is_in(texts, pa.array(NULLS)), None, texts)
             try:
                 column = texts.cast(pa.float64())

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ..._errors import InputError
@@ -34,7 +35,11 @@ class FrameTable(Table):
         piece = self._frame.iloc[start:stop].rename(columns=str)
         if not piece.columns.is_unique:
             raise InputError(f"{self.name} has two columns of the same name. Rename one.")
-        return pa.Table.from_pandas(piece[columns] if columns else piece, preserve_index=False, nthreads=1)
+        piece = piece[columns] if columns else piece
+        for name in piece.columns[piece.dtypes == np.dtype(object)] if len(piece) else ():
+            if getattr(piece[name].iloc[0], "ndim", 0) == 2:  # a sentence's; Arrow takes only flat arrays
+                piece = piece.assign(**{name: piece[name].map(list)})
+        return pa.Table.from_pandas(piece, preserve_index=False, nthreads=1)
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         for start in range(row, self.n_rows, size):
