@@ -14,7 +14,7 @@ from ._pipeline import Outcome, Settings
 from ._read.description import Overview
 from ._reduce.counts import ratio
 from ._reduce.tag_counts import TagCounts
-from ._results import outputs, storage, summary
+from ._results import outputs, spreadsheet, storage, summary
 from ._results.findings import Findings
 from ._results.flags import Flags
 from ._results.groups import preview_table
@@ -62,6 +62,7 @@ class Result(Findings):
             n_disagreeing=joint.n_suspects,
             n_features=overview.n_features,
             columns=overview.columns,
+            forms=dict(overview.forms),
             counts=counts,
             flags=flags,
             task=overview.task,
@@ -182,6 +183,12 @@ class Result(Findings):
             ]
 
         storage.save(Location.of(folder), write, self.summary | {"examples": self.flags.highlights.examples})
+
+    def write_csv(self, path: PathLike) -> None:
+        """Writes the issues as a CSV file for a spreadsheet. Text that would start a formula gets an apostrophe."""
+        if not isinstance(self.issues, pa.Table):
+            raise InputError("These issues are on a cluster. Save the result, and write those of cl_fast.load(folder).")
+        spreadsheet.write_issues(self.issues, Location.of(path))
 
     def report(self, path: PathLike, images: PathLike | None = None) -> None:
         """Writes one self-contained HTML file. With `images`, ids are paths of pictures under that folder."""

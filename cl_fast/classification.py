@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import count, filter, rank
-from ._compat.folds import Classes, cross_validate, model_or_default, rows_at
+from ._compat.folds import Classes, cross_validate, model_or_default, rows_at, unfitted
 from ._compat.latent import as_prior
 from ._describe.headings import in_class_order
 from ._errors import InputError, needs_extra
@@ -18,9 +18,10 @@ from ._reduce.counts import ratio, supported_weights
 with needs_extra("sklearn"):
     import pandas as pd
     from sklearn import config_context
-    from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+    from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+    from sklearn.exceptions import NotFittedError
     from sklearn.pipeline import Pipeline
-    from sklearn.utils import Tags, check_consistent_length, get_tags
+    from sklearn.utils import Tags, check_array, check_consistent_length, get_tags
     from sklearn.utils.metaestimators import available_if
     from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
@@ -42,11 +43,19 @@ def _weight_parameter(model: BaseEstimator) -> str | None:
 
 def _delegate(name: str) -> Callable[..., np.ndarray]:
     def method(self: "CleanLearning", X: object, **kwargs: object) -> np.ndarray:
-        check_is_fitted(self)
-        return getattr(self.clf_, name)(self._features(X), **kwargs)
+        return getattr(self._fitted_model(), name)(self._features(X), **kwargs)
 
     method.__name__ = name
     return available_if(lambda self: hasattr(getattr(self, "clf_", model_or_default(self.clf)), name))(method)
+
+
+def _checked_weights(sample_weight: ArrayLike, n_rows: int) -> np.ndarray:
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}. Pass a weight for each of the {n_rows:,} rows.")
+    if not weights.any():
+        raise InputError("Every sample_weight is zero.")
+    return weights
 
 
 def _issue_frame(given: object, classes: Classes) -> pd.DataFrame:
@@ -126,9 +135,36 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def __getattr__(self, name: str) -> Any:
         if name in FINDINGS:
             return vars(self).get("_found", {}).get(name)
-        if name in ("classes_", "n_features_in_", "feature_names_in_") and "clf_" in vars(self):
-            return getattr(self.clf_, name)
+        if name in ("classes_", "n_features_in_", "feature_names_in_"):
+            return getattr(vars(self).get("clf_", vars(self).get("clf")), name)
         return object.__getattribute__(self, name)
+
+    def get_params(self, deep: bool = True) -> Keywords:
+        defaults = model_or_default(None).get_params() if deep and self.clf is None else {}
+        return super().get_params(deep) | {f"clf__{name}": value for name, value in defaults.items()}
+
+    def set_params(self, **params: Any) -> Self:
+        """`clf__C` and the like are those of the default model, if there is no other."""
+        if params.get("clf", self.clf) is None:
+            own = {name: params.pop(name) for name in list(params) if name.startswith("clf__")}
+            defaults = model_or_default(None).get_params()
+            if any(repr(value) != repr(defaults.get(name.removeprefix("clf__"), ...)) for name, value in own.items()):
+                params |= {"clf": model_or_default(None), **own}
+        return super().set_params(**params)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        """It also is around a model that was fitted before. Of one that is not scikit-learn's, nothing is known."""
+        if "clf_" in vars(self) or not isinstance(self.clf, BaseEstimator | None):
+            return True
+        try:
+            check_is_fitted(model_or_default(self.clf))
+        except NotFittedError:
+            return False
+        return True
+
+    def _fitted_model(self) -> BaseEstimator:
+        check_is_fitted(self)
+        return vars(self).get("clf_", self.clf)
 
     def __sklearn_tags__(self) -> Tags:
         tags, model = super().__sklearn_tags__(), model_or_default(self.clf)
@@ -142,6 +178,20 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     predict = _delegate("predict")
     predict_proba = _delegate("predict_proba")
     decision_function = _delegate("decision_function")
+
+    def score(self, X: object, y: Data, sample_weight: ArrayLike | None = None) -> float:
+        """The model's own score if it has one, and otherwise its accuracy."""
+        model = self._fitted_model()
+        if not hasattr(model, "score"):
+            return super().score(X, y, sample_weight)
+        parameters = inspect.signature(model.score).parameters.values()
+        takes_weights = any(each.name == "sample_weight" or each.kind == each.VAR_KEYWORD for each in parameters)
+        if sample_weight is not None and not takes_weights:
+            raise InputError(f"sample_weight was passed, but {type(model).__name__}.score takes none.")
+        with config_context(enable_metadata_routing=False):
+            return model.score(
+                self._features(X), y, **{} if sample_weight is None else {"sample_weight": sample_weight}
+            )
 
     def find_label_issues(
         self,
@@ -222,33 +272,46 @@ class CleanLearning(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         y: Data | None = None,
         *,
         labels: Data | None = None,
+        pred_probs: Data | None = None,
+        thresholds: ArrayLike | None = None,
+        noise_matrix: ArrayLike | None = None,
+        inverse_noise_matrix: ArrayLike | None = None,
         label_issues: object = None,
+        sample_weight: ArrayLike | None = None,
         clf_kwargs: Keywords | None = None,
         clf_final_kwargs: Keywords | None = None,
-        **finding: Any,
+        validation_func: Callable[..., Keywords] | None = None,
     ) -> Self:
-        """Takes `sample_weight`, which replaces the class weights, and the options of `find_label_issues`."""
+        """`sample_weight` replaces the class weights. Most of the other options are those of `find_label_issues`."""
         if (y is None) == (labels is None):
             raise InputError("CleanLearning requires y to be passed, but the target y is None, or is passed twice.")
         classes = Classes(labels if y is None else y, ignore_label=self.ignore_label)
-        weights = finding.pop("sample_weight", None)
-        check_consistent_length(X, classes.codes, weights)
-        inspect.signature(self.find_label_issues).bind(**finding)  # refuses a misspelt option
+        check_consistent_length(X, classes.codes)
+        weights: Any = None if sample_weight is None else _checked_weights(sample_weight, len(classes.codes))
         if label_issues is None:
-            frame = self.find_label_issues(X, classes.given, clf_kwargs=clf_kwargs, **finding)
+            frame = self.find_label_issues(
+                X,
+                classes.given,
+                pred_probs=pred_probs,
+                thresholds=thresholds,
+                noise_matrix=noise_matrix,
+                inverse_noise_matrix=inverse_noise_matrix,
+                clf_kwargs=clf_kwargs,
+                validation_func=validation_func,
+            )
         else:
             frame = _issue_frame(label_issues, classes)
-            if "label_quality" not in frame and finding.get("pred_probs") is not None:
-                frame["label_quality"] = self._quality(classes, self._matched(finding["pred_probs"], classes))
-        mask, model = frame["is_label_issue"].to_numpy(), clone(model_or_default(self.clf))
+            if "label_quality" not in frame and pred_probs is not None:
+                frame["label_quality"] = self._quality(classes, self._matched(pred_probs, classes))
+        mask, model = frame["is_label_issue"].to_numpy(), unfitted(self.clf)
         is_kept = ~mask & classes.is_labelled
         kept, parameter = np.flatnonzero(is_kept), _weight_parameter(model)
         fit_kwargs = (clf_kwargs or {}) | (clf_final_kwargs or {})
         self._found = vars(self).get("_found", {}) | {"label_issues_df": frame, "label_issues_mask": mask}
         # Given label_issues, the weights are those of an earlier call to find_label_issues on these classes, if any.
         known = self.noise_matrix is not None and np.isin(classes.names, self._names).all()
-        self.class_weights_ = np.ones(len(classes.names))
-        if known:
+        self.class_weights_ = np.ones(len(self._names if known else classes.names))
+        if known and mask.any():  # they make up for the rows that are dropped
             self.class_weights_ = supported_weights(self.noise_matrix.diagonal(), self.confident_joint.diagonal())
         if weights is not None and parameter is None:
             raise InputError(f"sample_weight was passed, but {type(model).__name__}.fit takes none, or resamples rows.")

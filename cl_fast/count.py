@@ -13,6 +13,7 @@ from ._engines.local import LocalEngine
 from ._errors import InputError, require_choice
 from ._kernels.entries import OFF_DIAGONAL
 from ._methods.selection import Selection, flagger_of
+from ._named_probs import with_names
 from ._options import Data, IgnoreLabel, InputKeywords, Keywords
 from ._reduce.counts import Counts
 from ._reduce.joint import Joint
@@ -173,9 +174,14 @@ def estimate_cv_predicted_probabilities(
     validation_func: Callable[..., Keywords] | None = None,
     ignore_label: IgnoreLabel = (),
 ) -> np.ndarray:
-    """Out-of-sample probabilities, by stratified k-fold. The default model is logistic regression."""
+    """Out-of-sample probabilities, by stratified k-fold. The default model is logistic regression.
+
+    Unless the labels are column numbers, the array has their sorted `class_names`, which `audit` goes by.
+    """
     classes = _compat.folds.Classes(labels, numbered=True, ignore_label=ignore_label)
-    return _compat.folds.cross_validate(X, classes, clf, cv_n_folds, seed, clf_kwargs, validation_func)
+    probs = _compat.folds.cross_validate(X, classes, clf, cv_n_folds, seed, clf_kwargs, validation_func)
+    are_columns = np.array_equal(classes.names, np.arange(len(classes.names)))
+    return probs if are_columns else with_names(probs, classes.names.tolist())
 
 
 def estimate_confident_joint_and_cv_pred_proba(
@@ -234,4 +240,4 @@ def _coded_and_predicted(
     X: object, labels: Data, clf: "BaseEstimator | None", folds: _FoldKeywords
 ) -> tuple[np.ndarray, np.ndarray]:
     classes = _compat.folds.Classes(labels, numbered=True, ignore_label=folds.get("ignore_label", ()))
-    return classes.codes, estimate_cv_predicted_probabilities(X, labels, clf, **folds)
+    return classes.codes, np.asarray(estimate_cv_predicted_probabilities(X, labels, clf, **folds))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from . import _pipeline
 from ._audit import shared_parameters
-from ._describe.class_names import class_names_from
+from ._describe.class_names import class_names_from, wants_sorted
 from ._describe.features import choose_values
 from ._errors import needs_extra
 from ._features.blas import blas_threads
@@ -100,7 +100,8 @@ def audit(
         on_invalid=on_invalid,
         threads=threads,
     )
-    options = replace(options, threads=threads or 1, class_names=class_names_from(class_names))  # a task has one core
+    names = class_names if wants_sorted(class_names) else class_names_from(class_names)
+    options = replace(options, threads=threads or 1, class_names=names)  # a task has one core
     pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)
     options = for_task(options, task, lengths, words, words_col)
     if not any(map(is_dask_collection, (*inputs.members_of(labels), *inputs.members_of(pred_probs)))):

@@ -150,7 +150,7 @@ def write_images(folder):
 
 
 def _without_columns(result):
-    return [line for line in str(result).splitlines() if not line.startswith("Columns:")]
+    return [line for line in str(result).splitlines() if not line.startswith(("Columns:", "Read:"))]
 
 
 def assert_same_estimates(result, expected):
@@ -158,7 +158,7 @@ def assert_same_estimates(result, expected):
     assert result.thresholds.tobytes() == expected.thresholds.tobytes()
     assert result.classes.equals(expected.classes)
     assert result.class_pairs.equals(expected.class_pairs)
-    assert result.summary | {"columns": None} == expected.summary | {"columns": None}
+    assert result.summary | {"columns": None, "forms": None} == expected.summary | {"columns": None, "forms": None}
     assert result.flags.highlights.examples == expected.flags.highlights.examples
     if expected.task in ("tokens", "segmentation"):  # as text, since NaN is not equal to itself
         assert str(result.groups.to_pydict()) == str(expected.groups.to_pydict())

@@ -28,6 +28,9 @@ Y = np.where(np.arange(600) % 7 == 0, (TRUTH + 1) % 3, TRUTH)
 def test_check_estimator():
     results = check_estimator(CleanLearning(seed=0))
     assert sum(result["status"] == "passed" for result in results) > 45
+    of_weights = {result["check_name"]: result["status"] for result in results if "weight" in result["check_name"]}
+    assert of_weights["check_sample_weight_equivalence_on_dense_data"] == "passed"
+    assert set(of_weights.values()) == {"passed"}
 
 
 @pytest.mark.slow
@@ -168,3 +171,65 @@ def test_headings_with_a_prefix_are_matched():
     frame = pd.DataFrame((np.eye(3)[TRUTH] * 0.7 + 0.1)[:, ::-1], columns=["p_cow", "p_bee", "p_ant"])
     issues = CleanLearning().find_label_issues(labels=np.array(["ant", "bee", "cow"])[Y], pred_probs=frame)
     assert np.array_equal(issues["is_label_issue"], Y != TRUTH)
+
+
+class Plain:
+    """A model that is no scikit-learn estimator."""
+
+    def fit(self, X, y):
+        self.means = np.array([X[y == label].mean(axis=0) for label in np.unique(y)])
+
+    def predict_proba(self, X):
+        nearness = np.exp(-((X[:, None] - self.means) ** 2).sum(axis=2))
+        return nearness / nearness.sum(axis=1, keepdims=True)
+
+    def predict(self, X):
+        return self.predict_proba(X).argmax(axis=1)
+
+
+class Scored(Plain):
+    def score(self, X, y):
+        return -7.0
+
+
+def test_models_that_are_not_scikit_learns():
+    given = Plain()
+    assert CleanLearning(given, seed=0).fit(X, Y).score(X, TRUTH) > 0.95
+    assert not hasattr(given, "means")
+    assert CleanLearning(Scored(), seed=0).fit(X, Y).score(X, TRUTH) == -7.0
+
+
+def test_a_model_that_is_fitted_already():
+    fitted = LogisticRegression().fit(X, Y)
+    model = CleanLearning(fitted)
+    assert np.array_equal(model.predict(X), fitted.predict(X))
+    assert np.array_equal(model.classes_, fitted.classes_)
+    assert model.score(X, Y, sample_weight=Y + 1) == fitted.score(X, Y, sample_weight=Y + 1)
+    with pytest.raises(lib("sklearn.exceptions").NotFittedError):
+        CleanLearning(LogisticRegression()).predict(X)
+
+
+def test_a_search_over_the_default_model():
+    search = lib("sklearn.model_selection").GridSearchCV(CleanLearning(seed=0), {"clf__C": [1e-9, 3.0]}, cv=2).fit(X, Y)
+    assert search.best_params_["clf__C"] == search.best_estimator_.clf_.C
+    assert len(set(search.cv_results_["mean_test_score"])) == 2
+
+
+def test_sample_weight_is_a_parameter_that_can_be_routed():
+    sklearn, weights = lib("sklearn"), np.where(Y == 0, 50.0, 1.0)
+    assert lib("sklearn.utils.validation").has_fit_parameter(CleanLearning(), "sample_weight")
+    with sklearn.config_context(enable_metadata_routing=True):
+        step = CleanLearning(seed=0).set_fit_request(sample_weight=True)
+        routed = lib("sklearn.pipeline").make_pipeline(step).fit(X, Y, sample_weight=weights)
+    direct = CleanLearning(seed=0).fit(X, Y, sample_weight=weights)
+    assert np.array_equal(routed[-1].clf_.coef_, direct.clf_.coef_)
+    assert not np.allclose(direct.clf_.coef_, CleanLearning(seed=0).fit(X, Y).clf_.coef_)
+
+
+def test_words_go_from_cross_validation_into_an_audit():
+    audit, words = lib("cl_fast").audit, np.array(["owl", "ant", "bee"])[Y]
+    probs = count.estimate_cv_predicted_probabilities(X, words, seed=0)
+    assert np.array_equal(audit(words, probs).mask, audit(words, np.asarray(probs), class_names="sorted").mask)
+    assert type(probs.sum(axis=1)) is np.ndarray
+    with pytest.raises(InputError, match="class_names"):
+        audit(words, probs[:, ::-1])

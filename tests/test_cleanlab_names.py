@@ -247,3 +247,10 @@ def test_bad_input_is_refused(name, options):
     probs[7] = np.nan
     with pytest.raises(InputError, match="NaN"):
         function(labels, probs)
+
+
+def test_one_number_to_remove_from_every_class():
+    labels, probs, _ = planted(600, 3)
+    one, each = (cl_fast.filter.find_label_issues(labels, probs, num_to_remove_per_class=n) for n in (4, [4, 4, 4]))
+    assert np.array_equal(one, each)
+    assert 8 < one.sum() <= 12

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import signal
@@ -115,3 +116,31 @@ def test_nothing_compiles_after_compile(tmp_path):
         arguments = ["--labels", labels, "--probs", probs, "--method", method, "--out", tmp_path / "out"]
         python("-m", "cl_fast", "audit", *arguments, **cache)
     assert sorted(tmp_path.rglob("*.nbc")) == compiled != []
+
+
+def test_help_is_grouped_and_has_examples():
+    printed = cli("audit", "--help").output
+    assert "\nWhat to flag:\n" in printed
+    assert printed.count("  cl-fast audit --") == 3
+
+
+def test_a_gate_and_csv(tmp_path):
+    labels, probs, _ = planted(500, 3)
+    ids = ['=HYPERLINK("x")', "-5", "@a", "é,\n"] * 125
+    np.save(tmp_path / "labels.npy", labels)
+    np.save(tmp_path / "probs.npy", probs)
+    np.save(tmp_path / "ids.npy", ids)
+    run = "audit", *(each for name in ("labels", "probs", "ids") for each in (f"--{name}", tmp_path / f"{name}.npy"))
+    expected, out = cl_fast.audit(labels, probs), tmp_path / "out"
+    cli(*run, "--fail-above", expected.n_issues / 500)
+    assert "is above 1.00%" in cli(*run, "--fail-above", "1%", "--out", out, "--csv", out / "issues.csv", code=3).stderr
+    with (out / "issues.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [int(row["row"]) for row in rows] == expected.issues["row"].to_pylist()
+    assert {row["id"] for row in rows} == {'\'=HYPERLINK("x")', "-5", "'@a", "é,\n"}
+    assert cli(*run, "--csv", "-").stdout == cli("issues", out).stdout == (out / "issues.csv").read_text("utf-8-sig")
+    cli(*run, "--out", out)
+    assert not (out / "issues.csv").exists()
+    assert "not a CSV of cl_fast" in cli(*run, "--csv", tmp_path / "labels.npy", code=2).output
+    for wrong in (("--fail-above", "5"), ("--fail-above", "0.1", "--top", 3), ("--out", out, "--csv", out / "a.csv")):
+        cli(*run, *wrong, code=2)

@@ -120,7 +120,7 @@ def zipped(member):
 FILES = {
     "pytorch": (zipped("probs/data.pkl"), "PyTorch.*numpy.save"),
     "excel": (zipped("xl/workbook.xml"), "Excel.*CSV"),
-    "npz": (zipped("arr_0.npy"), "arr_0.*numpy.save"),
+    "zip": (zipped("probs.csv"), "probs.csv.*Unpack"),
     "truncated": (truncated, "truncated"),
     "objects": (lambda path: np.save(path, PROBS.astype(object)), "pickled"),
     "pickle": (lambda path: path.write_bytes(pickle.dumps(PROBS)), "pickle"),

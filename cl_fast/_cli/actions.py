@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import click
 import numpy as np
 
 from .. import _report
@@ -14,13 +15,15 @@ from .._ensemble import Ensemble
 from .._errors import InputError
 from .._options import Threshold
 from .._out_of_sample import out_of_sample_probs
-from .._result import Result
+from .._result import Result, load
+from .._results import spreadsheet, summary
 from .._results.loading import read_findings
 from .._results.location import Location
-from .._results.storage import REPORT_FILE, require_replaceable
+from .._results.storage import CSV_FILE, REPORT_FILE, require_replaceable
 from .._synthetic import write_planted
 from .terminal import working
 
+STDOUT = "-"
 DEMO_CLASSES = ["cat", "lynx", "fox", "wolf", "dog", "horse", "deer", "rabbit", "owl", "crow"]
 
 
@@ -29,6 +32,7 @@ class Outputs(NamedTuple):
     report: bool
     as_json: bool
     images: str | None = None
+    csv: str | None = None
 
     def check(self) -> None:
         """Before the audit, which may be long."""
@@ -38,6 +42,17 @@ class Outputs(NamedTuple):
             _report.page  # noqa: B018, fails without the extra
         if self.images and not Path(self.images).expanduser().is_dir():
             raise InputError(f"--images {self.images} is not a folder.")
+        if self.csv == STDOUT and self.as_json:
+            raise InputError("--csv - and --json would both print. Write the CSV to a file.")
+        if self.csv not in (None, STDOUT):
+            file = Location.of(str(self.csv))
+            spreadsheet.require_writable(file)
+            if (
+                self.out is not None
+                and file.path.rpartition("/")[0] == Location.of(self.out).path
+                and not file.path.endswith(f"/{CSV_FILE}")
+            ):
+                raise InputError(f"In the result's own folder, the CSV must be named {CSV_FILE}.")
         if self.out is not None:
             require_replaceable(Location.of(self.out))
 
@@ -104,8 +119,8 @@ def run_probs(out: str, given: dict[str, Any]) -> str:
     return f"Wrote {len(probs):,} rows of {probs.shape[1]:,} probabilities to {out}. The columns' order is {order}."
 
 
-def run_audit(outputs: Outputs, given: dict[str, Any]) -> str:
-    """`given` has the values of the options that are `audit`'s own. Returns what to print."""
+def run_audit(outputs: Outputs, given: dict[str, Any]) -> float:
+    """`given` has the values of the options that are `audit`'s own. Returns the share that is flagged."""
     options = _keywords(given)
     _choose_ensemble(options)
     if not {"pred_probs", "features", "features_col"} & set(options):
@@ -118,7 +133,22 @@ def run_audit(outputs: Outputs, given: dict[str, Any]) -> str:
         raise InputError("--scores needs --out, the folder to write them in.")
     outputs.check()
     result, text = _audit_and_save(outputs, options)
-    return json.dumps(result.summary, indent=2) if outputs.as_json else text
+    if outputs.csv is not None:
+        _write_csv(result, outputs.csv)
+    if outputs.csv != STDOUT:
+        click.echo(json.dumps(result.summary, indent=2) if outputs.as_json else text)
+    return result.n_issues / summary.n_audited(result)
+
+
+def _write_csv(result: Result, path: str) -> None:
+    if path != STDOUT:
+        return result.write_csv(path)
+    for piece in spreadsheet.csv_pieces(result.issues):
+        click.echo(piece, nl=False)
+
+
+def run_issues(folder: str, out: str) -> None:
+    _write_csv(load(folder), out)
 
 
 def run_demo(outputs: Outputs, n_rows: int) -> str:

@@ -1,18 +1,19 @@
 """The commands and their options."""
 
 import re
-from collections.abc import Callable
-from functools import reduce
+from contextlib import suppress
 from typing import Any, get_args
 
 import click
-from click.decorators import FC
+import cloup
+from cloup import option, option_group
 
 from .. import _cli
 from .._errors import InputError
 from .._options import MethodName, TaskName
 from .._version import __version__
 
+ABOVE_RATE = 3  # an exit status; 1 is for failures, and 2 for refusals
 DTYPES = ("float16", "float32", "float64")
 WIDTHS = (2, 8, 16, 100)  # one for each build of the kernels
 
@@ -25,6 +26,9 @@ def _with_flags(message: str) -> str:
     """Advice in the command line's terms."""
     message = re.sub(r"class_names=range\(1, \d+\)", "class_names with a file of those numbers", message)
     message = re.sub(r'task="(\w+)"', r"--task \1", message)
+    message = message.replace('class_names="sorted"', "--class-names sorted").replace(
+        "class_names=[0, 255]", "class_names with a file of 0 and 255"
+    )
     message = (
         message.replace("pass threshold=", "pass --threshold ")
         .replace("pass features in place of pred_probs", "pass --features in place of --probs")
@@ -32,13 +36,11 @@ def _with_flags(message: str) -> str:
         .replace("logits=True", "--logits")
         .replace("check_alignment=False", "--no-check-alignment")
     )
-    names = "|".join(
-        option.name for option in audit.params if option.name and "_" in option.name and option.name != "pred_probs"
-    )
+    names = "|".join(each.name for each in audit.params if each.name and "_" in each.name and each.name != "pred_probs")
     return re.sub(rf"(?<![^ ])({names})(?=[ ,=]|\.( |$))", lambda found: "--" + found[1].replace("_", "-"), message)
 
 
-class Commands(click.Group):
+class Commands(cloup.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -53,52 +55,68 @@ class Commands(click.Group):
             ctx.exit(130)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@cloup.group(
+    cls=Commands, context_settings=cloup.Context.settings(help_option_names=["-h", "--help"], max_content_width=110)
+)
 @click.version_option(__version__, prog_name="cl-fast")
 def main() -> None:
     """Find mislabelled rows by Confident Learning."""
 
 
-_images = click.option(
+class Rate(click.ParamType):
+    name = "rate"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        with suppress(ValueError):
+            rate = float(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
+            if 0 <= rate < 1:
+                return rate
+        self.fail(f"{value!r} is not a share below 1. For five percent, pass 0.05 or 5%.")
+
+
+_labels = option(
+    "--labels",
+    multiple=True,
+    metavar="PATH",
+    help="File, quoted glob, folder or URL; repeat for more. Leave out if the other table holds them.",
+)
+_label_options = (
+    option(
+        "--class-names", metavar="FILE", help='The label of each column: one a line, or JSON; or the word "sorted".'
+    ),
+    option("--label-col", help="Table column with the labels."),
+    option("--id-col", help="Table column with the ids."),
+    option("--ignore-label", multiple=True, help="Label of unlabelled rows, such as -1 or null; may be repeated."),
+    option("--on-invalid", help="Rows of NaN or zeros: raise (default) or skip."),
+    option("--n-classes", type=int, help="Number of classes of top-k input or features."),
+)
+_features = option_group(
+    "Embeddings, in place of probabilities",
+    option("--features", multiple=True, metavar="PATH", help="A linear model is cross-validated on them."),
+    option("--features-col", multiple=True, help="Table column with them, a pattern, or repeat for each."),
+    option("--fold-by", metavar="COLUMN|PATH", help="A group for each row. No group is split between folds."),
+    option("--seed", type=int, help="Decides the folds (default 0)."),
+)
+_threads = option("--threads", type=int, help="Default: all cores.")
+_images = option(
     "--images",
     type=click.Path(file_okay=False),
     metavar="ROOT",
     help="Show pictures in the report: ids are paths under this folder.",
 )
-
-
-def _together(*options: Callable[[FC], FC]) -> Callable[[FC], FC]:
-    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
-
-
-_outputs = _together(
-    click.option("--out", metavar="OUT", help="Folder or URL to save the result in."),
-    click.option("--report", is_flag=True, help="Also write OUT/report.html."),
-    click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+_outputs = (
+    option("--out", metavar="OUT", help="Folder or URL to save the result in."),
+    option("--report", is_flag=True, help="Also write OUT/report.html."),
+    option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
 )
-_labels = click.option(
-    "--labels",
-    multiple=True,
-    metavar="PATH",
-    help="File, quoted glob or folder; repeat for more. Leave out if the other table holds them.",
-)
-_features = _together(
-    click.option("--features", multiple=True, metavar="PATH", help="Embeddings, on which a model is cross-validated."),
-    click.option("--features-col", multiple=True, help="Table column with them, a pattern, or repeat for each."),
-    click.option("--fold-by", metavar="COLUMN|PATH", help="A group for each row. No group is split between folds."),
-    click.option("--seed", type=int, help="Decides the folds (default 0)."),
-)
-_reading = _together(
-    click.option("--class-names", metavar="FILE", help="The label of each column: one a line, or JSON."),
-    click.option("--n-classes", type=int, help="Number of classes of top-k input or features."),
-    click.option("--label-col", help="Table column with the labels."),
-    click.option("--id-col", help="Table column with the ids."),
-    click.option(
-        "--ignore-label", multiple=True, help="Label of unlabelled rows, such as -1 or null; may be repeated."
-    ),
-    click.option("--on-invalid", help="Rows of NaN or zeros: raise (default) or skip."),
-    click.option("--threads", type=int, help="Default: all cores."),
-)
+AUDIT_EXAMPLES = """\b
+Examples:
+  cl-fast audit --labels labels.npy --probs pred_probs.npy --out out --report
+  cl-fast audit --labels train.csv --features embeddings.npy --csv issues.csv
+  cl-fast audit --probs 'scored/*.parquet' --id-col path --fail-above 5%
+
+The exit status is 2 for input that is refused, and 3 for --fail-above.
+"""
 
 
 def _require_no_stray_argument() -> None:
@@ -106,46 +124,82 @@ def _require_no_stray_argument() -> None:
         raise InputError(f"{extra[0]} follows no option. Put a glob in quotes, so that the shell does not expand it.")
 
 
-@main.command(context_settings={"allow_extra_args": True})
-@_labels
-@click.option("--probs", "pred_probs", multiple=True, metavar="PATH", help="Out-of-sample probabilities, likewise.")
-@click.option("--ensemble", multiple=True, metavar="PATH", help="In place of --probs: repeat for each model's.")
-@click.option("--weight", "weights", multiple=True, type=float, help="Repeat for each --ensemble. Default: equal.")
-@click.option("--task", type=click.Choice(get_args(TaskName)), help="What has a label. The first is the default.")
-@click.option("--lengths", metavar="PATH", help="For flat tokens: how many each sentence has.")
-@click.option("--words", metavar="PATH", help="The text of each token.")
-@click.option("--words-col", help="The same, as a table column.")
-@_features
-@_outputs
-@_images
-@click.option("--scores", is_flag=True, help="Also write OUT/scores.npy, with a score for every row.")
-@click.option(
-    "--method", help=f"One of {', '.join(get_args(MethodName))}. Default: the first, or for masks prune_by_count."
+@main.command(context_settings={"allow_extra_args": True}, epilog=AUDIT_EXAMPLES)
+@option_group(
+    "Input",
+    _labels,
+    option("--probs", "pred_probs", multiple=True, metavar="PATH", help="Out-of-sample probabilities, likewise."),
+    option("--logits", is_flag=True, help="The values are logits or log-probabilities."),
+    option("--ids", multiple=True, metavar="PATH", help="An id for each row, for the result's tables."),
 )
-@click.option("--threshold", help="mean (default), a percentile, or a .npy file with one for each class.")
-@click.option("--collision", help="Class of a row that is confident in several: argmax (default) or confident.")
-@click.option("--frac-noise", type=float, help="Scale the quotas by this, in (0, 1].")
-@click.option("--min-examples-per-class", type=int, help="Rows that each class keeps (default 1).")
-@click.option("--top", type=int, help="Flag at most this many, the worst.")
-@click.option("--rank-by", help="Score: normalized_margin or self_confidence.")
-@click.option("--ids", multiple=True, metavar="PATH", help="An id for each row, for the result's tables.")
-@click.option("--probs-col", multiple=True, help="Table column with the probabilities, a pattern, or repeat for each.")
-@click.option("--top-classes", multiple=True, metavar="PATH", help="Top-k input: the class of each probability.")
-@click.option("--top-classes-col", help="The same, as a table column.")
-@click.option("--logits", is_flag=True, help="The values are logits or log-probabilities.")
-@click.option("--check-alignment/--no-check-alignment", default=True, help="Refuse labels that agree only by chance.")
-@_reading
-def audit(out: str | None, report: bool, images: str | None, as_json: bool, **given: Any) -> None:
+@option_group(
+    "Output",
+    *_outputs,
+    _images,
+    option("--csv", metavar="FILE", help="Write the issues as CSV; - prints them in place of the summary."),
+    option("--scores", is_flag=True, help="Also write OUT/scores.npy, with a score for every row."),
+    option("--fail-above", type=Rate(), help="Exit with 3 if more than this share is flagged: 0.05 or 5%."),
+)
+@option_group(
+    "Columns and classes",
+    option("--probs-col", multiple=True, help="Table column with the probabilities, a pattern, or repeat for each."),
+    *_label_options,
+    option("--top-classes", multiple=True, metavar="PATH", help="Top-k input: the class of each probability."),
+    option("--top-classes-col", help="The same, as a table column or a pattern."),
+)
+@_features
+@option_group(
+    "Several models",
+    option("--ensemble", multiple=True, metavar="PATH", help="In place of --probs: repeat for each model's."),
+    option("--weight", "weights", multiple=True, type=float, help="Repeat for each --ensemble. Default: equal."),
+)
+@option_group(
+    "Tags, tokens and masks",
+    option(
+        "--task", type=click.Choice(get_args(TaskName)), metavar="TASK", help=f"One of {', '.join(get_args(TaskName))}."
+    ),
+    option("--lengths", metavar="PATH", help="For flat tokens: how many each sentence has."),
+    option("--words", metavar="PATH", help="The text of each token."),
+    option("--words-col", help="The same, as a table column."),
+)
+@option_group(
+    "What to flag",
+    option(
+        "--method", help=f"One of {', '.join(get_args(MethodName))}. Default: the first, or for masks prune_by_count."
+    ),
+    option("--top", type=int, help="Flag at most this many, the worst."),
+    option("--threshold", help="mean (default), a percentile, or a .npy file with one for each class."),
+    option("--collision", help="Class of a row that is confident in several: argmax (default) or confident."),
+    option("--frac-noise", type=float, help="Scale the quotas by this, in (0, 1]."),
+    option("--min-examples-per-class", type=int, help="Rows that each class keeps (default 1)."),
+    option("--rank-by", help="Score: normalized_margin or self_confidence."),
+)
+@option("--check-alignment/--no-check-alignment", default=True, help="Refuse labels that agree only by chance.")
+@_threads
+def audit(
+    out: str | None,
+    report: bool,
+    images: str | None,
+    as_json: bool,
+    csv: str | None,
+    fail_above: float | None,
+    **given: Any,
+) -> None:
     """Find the rows that are probably mislabelled."""
     _require_no_stray_argument()
-    click.echo(_cli.actions.run_audit(_cli.actions.Outputs(out, report, as_json, images), given))
+    if fail_above is not None and given["top"] is not None:
+        raise InputError("--top limits the flags, so --fail-above could pass any data. Leave one out.")
+    share = _cli.actions.run_audit(_cli.actions.Outputs(out, report, as_json, images, csv), given)
+    if fail_above is not None and share > fail_above:
+        click.echo(f"{share:.2%} is flagged, which is above {fail_above:.2%}.", err=True)
+        click.get_current_context().exit(ABOVE_RATE)
 
 
 @main.command(context_settings={"allow_extra_args": True})
-@_labels
+@option_group("Input", _labels, *_label_options)
 @_features
-@click.option("--out", required=True, metavar="FILE", help="The .npy file to write.")
-@_reading
+@option("--out", required=True, metavar="FILE", help="The .npy file to write.")
+@_threads
 def probs(out: str, **given: Any) -> None:
     """Write out-of-sample probabilities from features."""
     _require_no_stray_argument()
@@ -153,8 +207,8 @@ def probs(out: str, **given: Any) -> None:
 
 
 @main.command()
-@click.option("--rows", type=click.IntRange(1000), default=30_000, show_default=True)
-@_outputs
+@option("--rows", type=click.IntRange(1000), default=30_000, show_default=True)
+@option_group("Output", *_outputs)
 def demo(rows: int, out: str | None, report: bool, as_json: bool) -> None:
     """Plant label errors in generated data, and find them."""
     click.echo(_cli.actions.run_demo(_cli.actions.Outputs(out, report, as_json), rows))
@@ -162,11 +216,19 @@ def demo(rows: int, out: str | None, report: bool, as_json: bool) -> None:
 
 @main.command()
 @click.argument("folder")
-@click.option("--out", metavar="FILE", help="Default: FOLDER/report.html.")
+@option("--out", metavar="FILE", help="Default: FOLDER/report.html.")
 @_images
 def report(folder: str, out: str | None, images: str | None) -> None:
     """Write an HTML report of a saved result."""
     click.echo(_cli.actions.run_report(folder, out, images))
+
+
+@main.command()
+@click.argument("folder")
+@option("--out", metavar="FILE", default="-", help="Default: print them.")
+def issues(folder: str, out: str) -> None:
+    """Write the issues of a saved result as CSV."""
+    _cli.actions.run_issues(folder, out)
 
 
 @main.command("compile")

@@ -89,6 +89,11 @@ def model_or_default(clf: BaseEstimator | None) -> BaseEstimator:
     return LogisticRegression() if clf is None else clf
 
 
+def unfitted(clf: BaseEstimator | None) -> BaseEstimator:
+    """A model that scikit-learn cannot clone is copied."""
+    return clone(model_or_default(clf), safe=False)
+
+
 def rows_at(X: object, rows: np.ndarray) -> object:
     return _safe_indexing(indexable(X)[0], rows)
 
@@ -117,7 +122,7 @@ def cross_validate(
         for fold, (train, held) in enumerate(folds):
             train = np.append(train, held[sizes[codes[held]] == 1])  # so that each model knows every class
             extra = validation_func(rows_at(X, held), labels[held]) if validation_func else {}
-            model = clone(model_or_default(clf))
+            model = unfitted(clf)
             model.fit(rows_at(X, train), labels[train], **fit_kwargs or {}, **extra)
             columns = classes.names.searchsorted(getattr(model, "classes_", classes.names[np.flatnonzero(sizes)]))
             held = np.append(held, unlabelled[fold :: len(folds)])

@@ -56,11 +56,11 @@ def removals(given: ArrayLike | None, method: str, n_classes: int) -> np.ndarray
     """From `num_to_remove_per_class`."""
     if given is None:
         return None
-    counts = np.asarray(given)
+    counts = np.full(n_classes, given) if np.ndim(given) == 0 else np.asarray(given)
     if method not in PRUNING:
         raise InputError(f"num_to_remove_per_class needs filter_by to be one of {PRUNING}.")
     if counts.shape != (n_classes,) or counts.dtype.kind not in "iuf" or ((counts < 0) | (counts % 1 != 0)).any():
-        raise InputError(f"num_to_remove_per_class must be {n_classes} whole numbers, 0 or more. Got {given!r}.")
+        raise InputError(f"num_to_remove_per_class must be 1 or {n_classes} whole numbers, 0 or more. Got {given!r}.")
     return counts.astype(np.int64)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._errors import InputError
+from .._errors import InputError, listed
 from .._read import arrow
 from .._read.arrays import array_part, sliced_part, sparse_part
 from .._read.labels import multi_label_error
@@ -28,6 +28,17 @@ class Opened(NamedTuple):
     @property
     def table(self) -> "Table":
         return tabular.columns.first_of(self.tables)
+
+    @property
+    def n_rows(self) -> int:
+        return sum(part.shape[0] for part in self.parts) + sum(table.n_rows for table in self.tables)
+
+    def take_blank_rows(self, n_rows: int) -> bool:
+        """Rows of empty fields at the end of a file are rows of nulls after all, if that makes it this long."""
+        if not (self.tables and 0 < n_rows - self.n_rows <= self.tables[-1].n_blank_rows):
+            return False
+        self.tables[-1].n_rows += n_rows - self.n_rows
+        return True
 
     def has_column(self, name: str | None) -> bool:
         return bool(self.tables) and name in self.table.schema.names
@@ -97,6 +108,22 @@ def as_lists(value: Any) -> "Sequence[Any] | pa.Array | None":
     return value if isinstance(first, list | tuple | set | frozenset) or len(getattr(first, "shape", ())) else None
 
 
+def _holds_pairs(value: object) -> bool:
+    """As a pipeline of Transformers returns them: a list of {"label": ..., "score": ...} for each row."""
+    first = value[0] if isinstance(value, list) and value else None
+    return isinstance(first, list) and bool(first) and isinstance(first[0], dict)
+
+
+def _hub_table(value: Any, name: str) -> "Table":
+    if isinstance(value, dict):
+        raise InputError(f"{name} has the splits {listed(value)}. Pass one of them.")
+    if _is_a(value, "datasets", "Dataset"):
+        return arrow.hub.HubTable(value, name)
+    if not _is_a(getattr(value, "source", None), "datasets", "Dataset"):
+        raise InputError(f"{name} is a {type(value).__name__}. Pass a Dataset or one of its own columns, or save it.")
+    return arrow.hub.HubTable(value.source.select_columns([value.column_name]), name)
+
+
 def open_argument(
     value: object, name: str, n_rows: int | None = None, is_value: Callable[[str], bool] = lambda _: False
 ) -> Opened:
@@ -111,6 +138,8 @@ def open_argument(
         if 0 < len(parts) < len(items):
             raise InputError(f"{name} mixes arrays and tables, among {items[0].name} and others. Narrow the glob.")
         return Opened(parts, [item for item in items if not isinstance(item, Part)])
+    if type(value).__module__.startswith("datasets."):
+        return Opened([], [_hub_table(value, name)])
     if _is_a(value, "polars", "LazyFrame"):
         raise InputError(f"{name} is a LazyFrame. Pass its collect(), or write it with sink_parquet and pass the path.")
     if _is_a(value, "pyarrow._dataset", "Dataset"):
@@ -118,4 +147,8 @@ def open_argument(
     if hasattr(value, "columns") and hasattr(value, "__arrow_c_stream__"):
         with arrow.values.reading(name):
             return Opened([], [arrow.frames.FrameTable(value, name)])
+    if _holds_pairs(value):
+        table = arrow.frames.one_column(arrow.values.from_values(value, name), name)
+        table.has_header = False
+        return Opened([], [table])
     return Opened([part_of(value, name)], [])

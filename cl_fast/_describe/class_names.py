@@ -2,26 +2,32 @@
 
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 import numpy as np
 
 from .._errors import InputError, listed
 from .._options import ClassNames, Label
+from .._read.files import file_at, without_secrets
 
 
 def not_utf8_error(path: str) -> InputError:
     return InputError(f"{path} is not UTF-8 text, nor a .npy, Parquet or Arrow file. Save text as UTF-8.")
 
 
+def wants_sorted(given: ClassNames | None) -> bool:
+    """Whether the columns are said to be in the order of the sorted labels."""
+    return isinstance(given, str) and given == "sorted" and not os.path.isfile(given)
+
+
 def class_names_from(given: ClassNames | None) -> list[Label] | None:
     """A list of distinct strings or of distinct integers."""
     if given is None:
         return None
-    where = os.fspath(given) if isinstance(given, str | os.PathLike) else "class_names"
-    listing = _read_file(where) if isinstance(given, str | os.PathLike) else given
+    where = without_secrets(os.fspath(given)) if isinstance(given, str | os.PathLike) else "class_names"
+    listing = _read_file(os.fspath(given)) if isinstance(given, str | os.PathLike) else given
     if isinstance(listing, Mapping):
         listing = _by_column(listing, where)
     if isinstance(listing, set | frozenset | str) or not isinstance(listing, Iterable):
@@ -49,19 +55,25 @@ def _by_column(mapping: Mapping[object, object], where: str) -> list[object]:
     names = {str(column): name for column, name in mapping.items()}
     if not mapping or set(names) != set(map(str, range(len(mapping)))):
         raise InputError(f"{where} must map each of the column numbers 0..K-1 to a name, or the reverse.")
-    return [names[str(column)] for column in range(len(mapping))]
+    ordered = [names[str(column)] for column in range(len(mapping))]
+    return [
+        " ".join(map(str, name)) if isinstance(name, list | tuple) else name for name in ordered
+    ]  # ImageNet's index
 
 
 def _read_file(path: str) -> object:
     """One name a line; or JSON: a list, names by index, or indices by name. Lines of digits are integers."""
+    file = file_at(path)
     try:
-        text = Path(path).expanduser().read_text(encoding="utf-8-sig")
+        with file.open() as stream:
+            text = stream.read().decode("utf-8-sig")
     except UnicodeError as error:
-        raise not_utf8_error(path) from error
+        raise not_utf8_error(file.path) from error
     except OSError as error:
-        raise InputError(f"Cannot read the class names in {path}: {error.strerror}.") from error
+        raise InputError(f"Cannot read the class names in {file.path}: {error.strerror or error}.") from error
+    path = file.path
     if not path.lower().endswith(".json"):
-        lines = [line.strip() for line in text.strip().split("\n")]
+        lines = [line.strip() for line in re.split("\r\n?|\n", text.strip())]
         if "" in lines:
             raise InputError(f"{path} has a blank line where the name of class {lines.index('')} should be.")
         return [int(line) for line in lines] if all(map(_is_integer, lines)) else lines

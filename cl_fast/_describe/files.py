@@ -4,10 +4,12 @@ import glob
 import os
 import re
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from .._errors import InputError, listed
+from .._read.files import File, file_at, without_secrets
+from . import archives
 from .formats import MASKS, SUFFIXES, TEXT_SUFFIXES
 from .versioned import require_unversioned, without_caches
 
@@ -20,7 +22,7 @@ def names_files(value: object, n_rows: int | None = None) -> bool:
         return False
     first = value[0]
     if isinstance(first, str):
-        return n_rows is None or (len(value) != n_rows and first.lower().endswith(SUFFIXES))
+        return n_rows is None or (len(value) != n_rows and without_secrets(first).lower().endswith(SUFFIXES))
     return isinstance(first, os.PathLike)
 
 
@@ -34,33 +36,33 @@ def natural_order(text: str) -> list[int | str]:
     return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"([0-9]+)", text))]
 
 
-def _visible_files(folder: str) -> list[Path]:
-    root = Path(folder)
-    return [
-        path
-        for path in root.rglob("*")
-        if path.is_file() and not any(p[0] in "._" for p in path.relative_to(root).parts)
-    ]
+Chooser = Callable[[PurePath, list[PurePath]], list[str]]  # takes a folder and all files under it
 
 
-def with_suffixes(folder: str, suffixes: tuple[str, ...]) -> list[str]:
+def _visible(folder: PurePath, files: list[PurePath]) -> list[PurePath]:
+    seen = [path for path in files if not any(name[0] in "._" for name in path.relative_to(folder).parts)]
+    results = {path.parent for path in seen if path.name == "class_pairs.parquet"}  # saved beside the input
+    return [path for path in seen if results.isdisjoint(path.parents)]
+
+
+def with_suffixes(suffixes: tuple[str, ...], folder: PurePath, files: list[PurePath]) -> list[str]:
     """The files with the first of the suffixes that any has. Masks can then lie beside the probabilities."""
-    seen = _without_results(_visible_files(folder))
+    seen = _visible(folder, files)
     for suffix in suffixes:
         if found := [str(path) for path in seen if path.suffix.lower() == suffix]:
             return found
     raise InputError(f"The folder {folder} holds no file that ends in {listed(suffixes)}.")
 
 
-def _without_results(seen: list[Path]) -> list[Path]:
-    results = {path.parent for path in seen if path.name == "class_pairs.parquet"}  # saved beside the input
-    return [path for path in seen if results.isdisjoint(path.parents)]
-
-
-def _shards_in(folder: str) -> list[str]:
-    seen = _without_results(_visible_files(folder))
+def _shards(folder: PurePath, files: list[PurePath]) -> list[str]:
+    seen = _visible(folder, files)
+    splits = sorted({path.parent.name for path in seen if path.name == "state.json" and path.parent != folder})
+    if len(splits) > 1 and folder / "dataset_dict.json" in seen:
+        raise InputError(
+            f"{folder} holds the splits {listed(splits)}. Pass the folder of one, as {folder / splits[-1]}."
+        )
     found = [path for path in seen if path.name.lower().endswith(SUFFIXES)]
-    found = [path for path in found if path.suffix.lower() not in TEXT_SUFFIXES] or found  # beside a README.txt
+    found = [path for path in found if not path.name.lower().endswith(TEXT_SUFFIXES)] or found  # beside a README.txt
     stems = {path.name.partition(".")[0] for path in found}
     patterns = {re.sub(r"[0-9]+", "#", stem) for stem in stems}
     for path in seen:
@@ -69,7 +71,7 @@ def _shards_in(folder: str) -> list[str]:
     if not found:
         hint = f" {MASKS}" * any(path.suffix.lower() == ".png" for path in seen)
         raise InputError(f"The folder {folder} holds no file that ends in {listed(SUFFIXES)}.{hint}")
-    if len({re.sub(r"[0-9]+", "", path.name) for path in found if path.suffix == ".npy"}) > 1:
+    if len({re.sub(r"[0-9]+", "", path.name) for path in found if path.suffix in (".npy", *archives.SUFFIXES)}) > 1:
         names = listed(sorted(path.name for path in found))
         raise InputError(
             f"The files in {folder} do not look like shards of one array: {names}. Pass a glob or a list. "
@@ -78,18 +80,32 @@ def _shards_in(folder: str) -> list[str]:
     return [str(path) for path in found]
 
 
-def expand(paths: Any, in_folder: Callable[[str], list[str]] = _shards_in) -> list[str]:
+def _find(path: str, in_folder: Chooser) -> set[str]:
+    def files_of(match: str) -> list[str]:
+        if not os.path.isdir(match):
+            return [match]
+        return in_folder(Path(match), [file for file in Path(match).rglob("*") if file.is_file()])
+
+    matches = [path] if os.path.exists(path) else glob.glob(path, recursive=True)
+    if not matches:
+        raise InputError(f"No file matches {path}.")
+    found = {file for match in matches for file in files_of(match)}
+    if found != {path}:
+        require_unversioned(Path(file).absolute() for file in found)
+    return found
+
+
+def expand(paths: Any, in_folder: Chooser = _shards) -> list[File]:
     """A list keeps its order; the matches of a glob or folder come in natural order."""
     files = []
-    for path in paths if isinstance(paths, list | tuple) else [paths]:
-        path = os.path.expanduser(path)
-        if "://" in path:
-            raise InputError(f"{path} is a URL. Open it with pyarrow.dataset.dataset(...) and pass that.")
-        matches = [path] if os.path.exists(path) else glob.glob(path, recursive=True)
-        if not matches:
-            raise InputError(f"No file matches {path}.")
-        found = {file for match in matches for file in (in_folder(match) if os.path.isdir(match) else [match])}
-        if found != {path}:
-            require_unversioned(Path(file).absolute() for file in found)
-        files += sorted(without_caches(list(found)), key=lambda file: (natural_order(file), file))
+    for given in map(os.fspath, paths if isinstance(paths, list | tuple) else [paths]):
+        path, filesystem = file_at(given)
+        if filesystem:
+            from . import stores  # it needs pyarrow
+
+            found = stores.find(filesystem, path, without_secrets(given), in_folder)
+        else:
+            found = _find(path, in_folder)
+        ordered = sorted(without_caches(list(found)), key=lambda file: (natural_order(file), file))
+        files += [File(file, filesystem) for file in ordered]
     return files

@@ -6,24 +6,49 @@ from itertools import takewhile
 from unicodedata import normalize
 
 from .._errors import InputError
+from .._read.labels import SYNSET
 
 ID_NAME = re.compile(r"(.*[_ .]|file)?(u?u?id|key|path|file|name|image|url|uri)s?|.*[a-z](?-i:Id|ID)", re.IGNORECASE)
+ID_HEADER = re.compile(r'"?([a-z]+[_ ]|file)?(id|key|path|file|name|image|url|uri)s?"?', re.IGNORECASE)
+LABEL_HEADER = re.compile(r'"?(y|([a-z]+[_ ])?(label|class|target|category)(e?s)?)"?|.*[,;\t].*', re.IGNORECASE)
+
+
+def numbers_in(headings: Sequence[str]) -> list[int] | None:
+    """The number in each heading, if they differ in nothing else, as `p1` and `p2` or `0_prob` and `1_prob` do."""
+    pieces = [re.split(r"([0-9]+)", heading) for heading in headings]
+    if len(headings) < 2 or len(set(map(len, pieces))) > 1:
+        return None
+    differing = [place for place, same in enumerate(zip(*pieces, strict=True)) if len(set(same)) > 1]
+    numbers = [int(each[differing[0]]) for each in pieces] if len(differing) == 1 and differing[0] % 2 else []
+    return numbers if len(set(numbers)) == len(headings) else None
 
 
 def merely_count(headings: Sequence[str]) -> bool:
     """As p0, p1, ... do."""
-    return list(headings) == [f"{headings[0].removesuffix('0')}{index}" for index in range(len(headings))]
+    return numbers_in(headings) == list(range(len(headings))) or (len(headings) == 1 and headings[0].endswith("0"))
+
+
+def count_columns(headings: Sequence[str]) -> bool:
+    """From 0 or from 1, in any order."""
+    numbers = sorted(numbers_in(headings) or [-1])
+    return numbers[0] in (0, 1) and numbers == list(range(numbers[0], numbers[0] + len(headings)))
 
 
 def by_number(headings: Sequence[str]) -> list[str]:
-    """Headings that count from 0 in their order, with p2 before p10; others as they are."""
-    counting = [headings[0].rstrip("0123456789") + str(number) for number in range(len(headings))]
-    return counting if set(counting) == set(headings) else list(headings)
+    """Headings that count the columns in their order, with p2 before p10; others as they are."""
+    if not count_columns(headings):
+        return list(headings)
+    return [heading for _, heading in sorted(zip(numbers_in(headings) or (), headings, strict=True))]
 
 
 def _loosely(name: object) -> str:
     """Tools change the case of a name, and put dots or underscores for its spaces."""
     return re.sub(r"[\W_]+", "_", normalize("NFC", str(name)).casefold())
+
+
+def _synset(name: object) -> str:
+    found = SYNSET.fullmatch(str(name))
+    return found[1] if found else str(name)
 
 
 def _affixes(heading: str, name: str) -> Iterator[tuple[str, str]]:
@@ -36,7 +61,7 @@ def _affixes(heading: str, name: str) -> Iterator[tuple[str, str]]:
 
 def headings_of(names: Sequence[object], headings: Sequence[str]) -> list[str] | None:
     """The heading of each class, if one prefix and suffix make a heading of every name, and no others do."""
-    spellings: tuple[Callable[[object], str], ...] = (str, _loosely)
+    spellings: tuple[Callable[[object], str], ...] = (str, _loosely, _synset)
     for spell in spellings:
         known, spelt = {spell(heading): heading for heading in headings}, [spell(name) for name in names]
         if len(set(spelt)) < len(spelt):
@@ -55,7 +80,7 @@ def in_class_order(headings: Sequence[str], names: Sequence[object]) -> list[str
         return list(headings)
     if matched := headings_of(names, headings):
         return matched
-    if merely_count(by_number(headings)):
+    if count_columns(headings):
         return list(headings)
     loose = [_loosely(heading) for heading in headings]
     words = zip(*(heading.split("_")[:-1] for heading in loose), strict=False)

@@ -1,6 +1,5 @@
 """Finds the ids, and the columns of other tables that must equal them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,10 +12,9 @@ from .._read.parts import Column
 from .._tasks import TASKS
 from . import files, tabular
 from .arguments import Opened, open_argument, part_of
-from .headings import ID_NAME
+from .headings import ID_HEADER, ID_NAME
 from .samples import first_values
 
-ID_HEADER = re.compile(r'"?([a-z]+[_ ]|file)?(id|key|path|file|name|image|url|uri)s?"?', re.IGNORECASE)
 Pairs = list[tuple[Column, Column]]
 
 
@@ -24,7 +22,8 @@ def find_ids(options: InputOptions, n_rows: int, others: Sequence[Opened]) -> Co
     """From `ids`, or else from the first of the other arguments that has `id_col`."""
     if options.ids is None:
         if options.id_col is None:
-            return None
+            listing = next((each for each in others if each.tables and each.table.id_column), None)
+            return listing.column("id_col", listing.table.id_column) if listing else None
         holder = max(others, key=lambda opened: (opened.has_column(options.id_col), bool(opened.tables)))
         return holder.column("id_col", options.id_col)
     ids: object = options.ids

@@ -1,16 +1,19 @@
 """Describes any input, as its task or its being an ensemble asks."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from .._ensemble import Ensemble
+from .._named_probs import NamedProbs
 from .._options import InputOptions, TaskName, TaskOptions
 from .._read.description import Description
+from .._read.files import without_secrets
 from .._read.labels import LabelCoder
 from .._read.parts import Column
-from . import single_label
-from .arguments import open_argument
+from . import archives, files, single_label
+from .arguments import Opened, open_argument
 from .class_names import class_names_from
 from .ensembles import describe_ensemble
 from .single_label import Checks
@@ -36,9 +39,31 @@ def describe(
     checks = Checks(allow_empty, check_sample, check_alignment)
     if any(isinstance(each, Ensemble) for each in (labels, pred_probs, options.probs_col)):
         return describe_ensemble(labels, pred_probs, options, partial(describe, **checks._asdict()), checks)
+    labels, pred_probs, options = _with_arrays_chosen(labels, pred_probs, options)
+    if options.class_names is None and isinstance(pred_probs, NamedProbs):
+        options = replace(options, class_names=pred_probs.class_names)
     if isinstance(options, TaskOptions):
         return DESCRIBERS[options.task](labels, pred_probs, options, checks)
     return single_label.describe(labels, pred_probs, options, checks)
+
+
+def _array_in(value: object, name: object) -> Opened | None:
+    """If the value is paths of archives, the array of this name in each."""
+    first = value[0] if isinstance(value, list | tuple) and value else value
+    if not (isinstance(name, str) and isinstance(first, str | os.PathLike)):
+        return None
+    if not without_secrets(os.fspath(first)).lower().endswith(archives.SUFFIXES):
+        return None
+    return Opened([archives.open_array(file, name) for file in files.expand(value)], [])
+
+
+def _with_arrays_chosen(labels: object, probs: object, options: InputOptions) -> tuple[object, object, InputOptions]:
+    """In an archive, `label_col` and `probs_col` name arrays."""
+    label_array = _array_in(probs if labels is None else labels, options.label_col)
+    probs_array = _array_in(labels if probs is None else probs, options.probs_col)
+    if label_array:
+        labels, probs, options = label_array, labels if probs is None else probs, replace(options, label_col=None)
+    return (labels, probs_array, replace(options, probs_col=None)) if probs_array else (labels, probs, options)
 
 
 def describe_labels(labels: object, options: InputOptions) -> tuple[Column, LabelCoder]:

@@ -103,9 +103,6 @@ def _distinct(piece: Piece, name: str) -> list[object]:
         return list(range(piece.shape[1]))
     if isinstance(piece, np.ndarray) and piece.dtype.kind in "iub":
         return list(np.unique(piece).tolist())
-    with arrow.values.reading(name):
-        values = arrow.values.from_values(piece.reshape(-1), name) if isinstance(piece, np.ndarray) else piece
-        if values.type.num_fields:
-            raise multi_label_error(name)
-        distinct, places = arrow.values.dictionary_of(values)
-    return [distinct[place] for place in np.unique(places) if place >= 0]  # a dictionary can have unused values
+    if not isinstance(piece, np.ndarray) and piece.type.num_fields:
+        raise multi_label_error(name)
+    return arrow.values.distinct(piece, name)

@@ -11,7 +11,7 @@ from .._kernels.rows import Rows
 from .._kernels.scan import Totals
 from . import arrow, matrices, tags
 from .description import Description
-from .labels import IGNORED, Codes
+from .labels import IGNORED, Codes, LabelCoder
 from .parts import ColumnReader, Part, Piece
 from .tags import Pairs
 
@@ -60,6 +60,7 @@ class InputReader:
     def __init__(self, description: Description, n_threads: int) -> None:
         self.description, self.n_threads = description, n_threads
         self.columns = {role: ColumnReader(column) for role, column in description.columns.items()}
+        self._top_coder = LabelCoder(description.names if description.top_classes else None, (), from_text=True)
         self._same_ids = [(ColumnReader(one), ColumnReader(other)) for one, other in description.same_ids]
 
     def codes(self, span: range) -> Codes:
@@ -87,6 +88,8 @@ class InputReader:
         piece, name = self.values(span), self.part_at(span).name
         if described.top_classes is not None:
             classes = np.asarray(self.columns["top_classes"].read(span))
+            if classes.dtype.kind in "OUST":
+                classes = self._top_coder.columns_of(classes.reshape(-1), name).reshape(classes.shape)
             matrix = matrices.top_k(classes, piece, described.n_classes, name, first_row)
         elif hasattr(piece, "indptr"):
             matrix = matrices.compressed(piece, name, first_row)

@@ -1,7 +1,7 @@
 """What the input is, once nothing is left to guess."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -34,6 +34,7 @@ class Overview(NamedTuple):
     shards: Sequence[Shard]
     has_text_labels: bool = False
     n_features: int = 0  # if the input is features
+    forms: Mapping[str, str] = {}  # by role: what was guessed of a file's layout
     has_ids: bool = False
     has_words: bool = False
     task: TaskName = "classification"
@@ -115,6 +116,7 @@ class Description:
             shards=() if self.groups else self.probs.shards or self.labels.shards,
             has_text_labels=any(part.from_text for part in self.labels.parts),
             n_features=math.prod(self.probs.shape[1:]) * self.holds_features,
+            forms={role: column.parts[0].form for role, column in self.columns.items() if column.parts[0].form},
             has_ids=self.ids is not None,
             has_words=self.words is not None,
             task=self.task,

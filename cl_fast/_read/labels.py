@@ -1,6 +1,8 @@
 """Turns labels of any type into column numbers."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import reduce
@@ -15,6 +17,7 @@ from . import arrow
 from .parts import NULLS, ColumnReader, Piece
 
 IGNORED, UNKNOWN = -1, -2
+SYNSET = re.compile(r"(n[0-9]{8})\s+(.+)")
 LABEL_BYTES = 32 << 20  # read at once: a whole block of int64 labels
 
 
@@ -42,6 +45,21 @@ def as_number(text: str) -> int | float | None:
             return None
 
 
+def synset_spellings(names: Sequence[str]) -> dict[str, int]:
+    """ImageNet's "n01440764 tench, Tinca tinca" is also known by its id, its words, and the first of those."""
+    matches = [SYNSET.fullmatch(name) for name in names]
+    if not all(matches):
+        return {}
+    spelt = [
+        (text, index)
+        for index, found in enumerate(matches)
+        if found
+        for text in {*found.groups(), found[2].partition(",")[0]}
+    ]
+    uses = Counter(text for text, _ in spelt)
+    return {text: index for text, index in spelt if uses[text] == 1}
+
+
 class LabelCoder:
     """Strings are matched to the names. Numbers are matched to names that are integers, and otherwise are columns."""
 
@@ -52,6 +70,7 @@ class LabelCoder:
         self._index: dict[object, int] = {name: index for index, name in enumerate(names or ())}
         words = [name for name in names or () if isinstance(name, str)]
         self._composed = {normalize("NFC", name): self._index[name] for name in words}
+        self._composed = synset_spellings(words) | self._composed
         self._numbered = bool(names) and not words
         named = {index for name, index in self._index.items() if name in self._ignore}
         numbers = [value for value in self._ignore if not isinstance(value, str) and not self._numbered]
@@ -129,6 +148,9 @@ class LabelCoder:
         # IGNORED has every bit set. This keeps narrow labels narrow, as those of pixels are.
         signed = piece.view(np.int64) if piece.dtype == np.uint64 else piece
         return Codes(signed | -ignored.view(np.int8), ignored, looked_up=False)
+
+    def columns_of(self, labels: Piece, name: str) -> np.ndarray:
+        return self.encode(labels, name).classes.astype(np.int64)
 
     def from_classes(self, classes: np.ndarray) -> Codes:
         return Codes(classes, classes == IGNORED if self.ignores else None, looked_up=True)

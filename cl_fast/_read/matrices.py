@@ -21,6 +21,21 @@ class Matrix(NamedTuple):
     columns: np.ndarray | None = None
 
 
+class SparsePiece(NamedTuple):
+    """As much of SciPy's CSR matrix as is needed here. The columns are in range."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+    shape: tuple[int, int]
+    has_canonical_format: bool = True  # so that a class that repeats is refused, and not summed
+
+    def toarray(self) -> np.ndarray:
+        dense = np.zeros(self.shape, self.data.dtype)
+        dense[np.repeat(np.arange(self.shape[0]), np.diff(self.indptr)), self.indices] = self.data
+        return dense
+
+
 def frozen(array: np.ndarray) -> np.ndarray:
     """A flat read-only view: kernels cannot write to it, and are compiled once for both kinds."""
     view = array.reshape(-1)
@@ -101,14 +116,14 @@ def _sparse(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, n_class
     if bad >= 0:
         raise InputError(
             f"{name}: the classes of row {row + bad} repeat or lie outside 0..{n_classes - 1}. "
-            "Check n_classes, and give padding a probability of 0."
+            "Check n_classes or class_names, and give padding a probability of 0."
         )
     return Matrix(int(np.diff(starts).max()), arrays[2], arrays[0], arrays[1])
 
 
 def top_k(classes: np.ndarray, piece: Piece, n_classes: int, name: str, row: int) -> Matrix:
     if classes.dtype.kind not in "iuf":
-        raise InputError(f"top_classes must be column numbers, not {classes.dtype}.")
+        raise InputError(f"top_classes must be column numbers or class names, not {classes.dtype}.")
     values = as_floats(piece, name, smallest=4)
     if classes.dtype.kind == "f":  # a null list: the row failed
         values = np.where(np.isnan(classes), 0, values.reshape(classes.shape))

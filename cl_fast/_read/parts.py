@@ -84,6 +84,7 @@ class Part(NamedTuple):
     decoding_offsets: Sequence[int] = ()  # rows at which decoding can start, if not at any
     measure_row: Callable[[], int] | None = None  # gives the bytes of a value, where they have no fixed size
     sources: tuple["Part", ...] = ()  # what it is computed from
+    form: str = ""  # what was guessed of its layout, for the summary
     group_rows: int = 1  # if it is read in whole groups, such as images, the rows of each
     is_planar: bool = False  # its pieces are `Planes`
 

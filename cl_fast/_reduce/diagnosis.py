@@ -74,6 +74,7 @@ class Diagnosis(Reduction[InputError]):
     def __init__(self, overview: Overview) -> None:
         self.n_classes, self._of_features, self._task = overview.n_classes, bool(overview.n_features), overview.task
         self.unknown, self.out_of_range, self.failed = (_Rows(TASKS[overview.task].unit) for _ in range(3))
+        self._has_names = overview.names is not None
         self.unknown_labels: dict[str, object] = {}  # by their repr, in order of appearance
         self.low, self.high, self.low_label, self.high_label = np.inf, -np.inf, np.inf, -np.inf
 
@@ -154,6 +155,11 @@ class Diagnosis(Reduction[InputError]):
             return "They are null."
         if isinstance(label, float) and not label.is_integer():
             return "They are fractional: labels must be whole numbers, and come before the probabilities."
+        if isinstance(label, str) and not self._has_names:
+            return (
+                'Pass class_names with the label of each column, or class_names="sorted" if the columns are in '
+                "scikit-learn's order."
+            )
         return f"Use 0..{self.n_classes - 1}, or pass class_names with the label of each column."
 
 

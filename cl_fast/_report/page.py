@@ -167,6 +167,10 @@ def write(result: Findings, file: Location, images: PathLike | None) -> None:
     flagged = result.flags.highlights.class_issues.reshape(result.n_classes, -1).sum(axis=1)
     classes = [(index, result.name_of(index), flagged[index]) for index in shown]
     page = _template("page.html").render(
-        values | _charts(result), classes=classes, columns=summary.columns_read(result), nonce=uuid.uuid4().hex
+        values | _charts(result),
+        classes=classes,
+        columns=summary.columns_read(result),
+        forms=summary.forms_read(result),
+        nonce=uuid.uuid4().hex,
     )
     storage.replace_file(file, page.encode(errors="replace"))

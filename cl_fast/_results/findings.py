@@ -21,6 +21,7 @@ class Findings:
     n_disagreeing: int | None  # rows whose argmax is not their label; format 1 did not keep it
     n_features: int  # if the probabilities came from a model of features; otherwise 0
     columns: dict[str, list[str]]  # the table columns that were read, by role
+    forms: dict[str, str]  # what was guessed of the files' layout, likewise
     counts: Counts  # the calibrated joint
     flags: Flags
     task: TaskName

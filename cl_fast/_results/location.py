@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.fs
 import xxhash
 
-from .._errors import InputError
+from .._read.files import is_url, open_url, without_secrets
 
 CHUNK_BYTES = 4 << 20
 
@@ -51,16 +50,9 @@ class Location:
         if isinstance(target, Location):
             return target
         text = os.fspath(target)
-        if not re.match(r"[a-zA-Z][\w+.-]+:[/\\]", text):  # one letter is a Windows drive
+        if not is_url(text):
             return cls(pyarrow.fs.LocalFileSystem(), Path(text).expanduser().absolute().as_posix(), text)
-        shown = re.sub(r"(?<=/)[^/]*:.*@|\?.*", "", text)
-        if "://" not in text:
-            raise InputError(f"{shown} looks like a URL that has lost a slash. Pass it as a string, and not as a Path.")
-        try:
-            filesystem, path = pyarrow.fs.FileSystem.from_uri(text)
-        except (pa.ArrowException, OSError, ImportError, ValueError) as error:
-            raise InputError(f"Cannot open {shown}: {str(error).replace(text, shown)}") from None
-        return cls(filesystem, path.rstrip("/") or path, shown.rstrip("/"))
+        return cls(*open_url(text), without_secrets(text).rstrip("/"))
 
     def __str__(self) -> str:
         return self.shown

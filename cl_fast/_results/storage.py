@@ -7,9 +7,10 @@ put in their places. Until they all are, readers find them in the staging folder
 
 import json
 import os
+import re
 import time
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +28,9 @@ SMALL_FILES = (CLASSES_FILE, PAIRS_FILE, GROUPS_FILE, PREVIEWS_FILE)  # all that
 DATA_FILES = (ISSUES_FILE, MASK_FILE, SCORES_FILE, SCORE_PARTS, *SMALL_FILES)
 OPTIONAL_FILES = (SCORES_FILE, SCORE_PARTS, GROUPS_FILE, PREVIEWS_FILE)
 REPORT_FILE, REPORT_MARK = "report.html", b'<meta name="generator" content="cl_fast">'
+CSV_FILE = "issues.csv"
+# As it is written. A spreadsheet that saves it again, with a person's notes, drops the quotes.
+_ISSUES_HEADER = re.compile(rb'\xef\xbb\xbf"(row|image)",.*"(suggested_label|problem)",.*"score"\n')
 HIDDEN = ".cl_fast-"
 STAGING, LOCK_FILE = f"{HIDDEN}staging-", f"{HIDDEN}lock"
 FORMAT_1_STAGING = f"{HIDDEN}committed"  # holds the summary too, after a kill
@@ -69,11 +73,17 @@ def is_report(file: Location) -> bool:
     return False
 
 
+def is_issues_csv(file: Location) -> bool:
+    with suppress(OSError), file.open() as stream:
+        return bool(_ISSUES_HEADER.match(stream.read(1 << 16)))
+    return False
+
+
 def _may_replace(folder: Location, name: str, summary: Mapping[str, object] | None) -> bool:
     if name.startswith(HIDDEN) or name == ".DS_Store":
         return True
-    if name == REPORT_FILE:
-        return is_report(folder / name) or not (folder / name).exists()
+    if name in (REPORT_FILE, CSV_FILE):
+        return (is_report if name == REPORT_FILE else is_issues_csv)(folder / name) or not (folder / name).exists()
     if summary is None or name not in (*DATA_FILES, SUMMARY_FILE):
         return False
     if name not in OPTIONAL_FILES or name in str(summary.get("files")):  # which may be damaged
@@ -100,17 +110,18 @@ def require_replaceable(folder: Location) -> None:
         raise InputError(f"{folder} holds more than a cl_fast result ({listed(others, 5)}). Save in another folder.")
 
 
-def replace_file(file: Location, data: bytes) -> None:
+def replace_file(file: Location, data: bytes | Iterable[bytes]) -> None:
     """Readers see the old file or the new one, whole."""
+    pieces = [data] if isinstance(data, bytes) else data
     if not file.local:
         with file.create() as stream:  # an object appears only once it is complete
-            stream.write(data)
+            stream.writelines(pieces)
         return
     draft = file.local.with_name(f"{HIDDEN}draft-{uuid.uuid4().hex}")
     try:
         draft.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as stream:
-            stream.write(data)
+            stream.writelines(pieces)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(file.local)
@@ -156,7 +167,8 @@ def _commit(
             if not _is_current(folder, staging):  # an interruption can come just after the summary is replaced
                 staging.remove()
         raise
-    (folder / REPORT_FILE).remove()  # it shows the earlier result
+    for name in (REPORT_FILE, CSV_FILE):  # they show the earlier result
+        (folder / name).remove()
     return staging, files
 
 

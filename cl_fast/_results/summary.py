@@ -101,6 +101,7 @@ def as_dict(result: Findings) -> dict[str, object]:
         "agreement": agreement(result),
         "n_features": result.n_features,
         "columns": result.columns,
+        "forms": result.forms,
         "estimated_errors": errors,
         "estimated_error_rate": errors / audited,
         "named_classes": result.class_names is not None,
@@ -113,10 +114,21 @@ def _printable(value: object) -> str:
     return str(value) if str(value).isprintable() else repr(value)
 
 
+def _roles(result: Findings) -> dict[str, str]:
+    return ROLES | ({"probs": "features"} if result.n_features else {})
+
+
 def columns_read(result: Findings) -> str:
-    roles = ROLES | ({"probs": "features"} if result.n_features else {})
-    used = ((roles[role], result.columns[role]) for role in roles if role in result.columns)
+    used = ((name, result.columns[role]) for role, name in _roles(result).items() if role in result.columns)
     return "; ".join(f"{role} from {listed(names, 4)}" for role, names in used)
+
+
+def forms_read(result: Findings) -> str:
+    roles: dict[str, list[str]] = {}
+    for role, name in _roles(result).items():
+        if role in result.forms:
+            roles.setdefault(result.forms[role], []).append(name)
+    return "; ".join(f"{' and '.join(names)} as {form}" for form, names in roles.items())
 
 
 def n_audited(result: Findings) -> int:
@@ -197,4 +209,6 @@ def as_text(result: Findings) -> str:
         lines.append(_first_to_check(result))
     if result.columns:
         lines.append(f"Columns: {columns_read(result)}")
+    if result.forms:
+        lines.append(f"Read: {forms_read(result)}")
     return "\n".join(lines + [f"Note: {note}" for note in cautions(result)])

@@ -5,6 +5,6 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from . import columns, datasets, tags, text  # noqa: F401
+    from . import columns, datasets, structs, tags, text  # noqa: F401
 else:
-    __getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["columns", "datasets", "tags", "text"])
+    __getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["columns", "datasets", "structs", "tags", "text"])

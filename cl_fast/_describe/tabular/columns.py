@@ -11,14 +11,16 @@ from ..._errors import InputError, listed
 from ..._kernels.rows import SLACK
 from ..._options import FeatureOptions, InputOptions, Label
 from ..._read.arrow.columns import first_width, table_part
+from ..._read.arrow.structs import is_vector, pair_fields
 from ..._read.arrow.tables import Table
 from ..._read.arrow.values import is_text, item_type, storage_type
 from ..._read.parts import Column
 from .. import headings
+from ..headings import ID_NAME, LABEL_HEADER
 from ..samples import SAMPLE_ROWS, first_values, sample_of
+from . import structs
 
 LABEL_NAME = re.compile(r"y|.*(label|class|target|category).*", re.IGNORECASE)
-LABEL_HEADER = re.compile(r'"?(y|([a-z]+[_ ])?(label|class|target|category)(e?s)?)"?|.*[,;\t].*', re.IGNORECASE)
 PREDICTION_NAME = re.compile(r"(^y?|[^a-z])pred(s?($|[^a-z])|ict|label|class)|argmax|top_?1|y_?hat", re.IGNORECASE)
 WORDS_NAME = re.compile(r"(token|word)s?", re.IGNORECASE)
 _PANDAS_INDEX = re.compile(r"|__index_level_\d+__|Unnamed: 0")
@@ -73,6 +75,10 @@ def _lists_of(test: Callable[[pa.DataType], bool]) -> Callable[[pa.DataType], bo
     return lambda kind: item_type(kind) is not None and test(item_type(kind))
 
 
+def _is_row_of_values(kind: pa.DataType) -> bool:
+    return _lists_of(pa.types.is_floating)(kind) or structs.holds_probabilities(kind)
+
+
 def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind))
 
@@ -92,8 +98,12 @@ def guess_labels(table: Table, taken: Taken) -> str:
             return True
         return table.n_rows > 0 and not (column_of([table], [name], numeric=True).peek(0, 256) % 1 > 0).any()
 
+    taken = [*taken, table.id_column]
     scalars = free(table, taken, lambda kind: not (pa.types.is_temporal(kind) or storage_type(kind).num_fields))
-    name = _only(table, list(filter(is_likely, scalars)) or scalars or free(table, taken), "labels", "label_col")
+    likely = list(filter(is_likely, scalars))
+    named = [name for name in likely if LABEL_NAME.fullmatch(name) and not PREDICTION_NAME.search(name)]
+    is_plain_name = len(named) == 1 and LABEL_HEADER.fullmatch(named[0])  # and not `n_labels` or `class_weight`
+    name = _only(table, named if is_plain_name else likely or scalars or free(table, taken), "labels", "label_col")
     if table.has_header and PREDICTION_NAME.search(name):
         raise ask(table, f"has no labels but {name!r}, which looks like the model's predictions", "label_col")
     return name
@@ -137,8 +147,26 @@ def guess_ids(table: Table, taken: Taken) -> str:
     return _only(table, candidates, "ids", "id_col")
 
 
-def guess_top_classes(table: Table, taken: Taken) -> str:
-    return _only(table, free(table, taken, _lists_of(pa.types.is_integer)), "top classes", "top_classes_col")
+def _matching(table: Table, pattern: str, taken: Taken) -> list[str]:
+    """The column of this name, or those that the pattern matches."""
+    present = table.schema.names
+    return (
+        [pattern]
+        if pattern in present
+        else [name for name in present if fnmatchcase(name, pattern) and name not in taken] or [pattern]
+    )
+
+
+def top_classes(tables: Sequence[Table], pattern: str | None, taken: Taken) -> Column:
+    """A list in each row, or a column for each rank."""
+    table = first_of(tables)
+    if pattern is not None:
+        names = headings.by_number(_matching(table, pattern, taken))
+    elif table.from_text:
+        names = headings.by_number([name for name in free(table, ()) if not ID_NAME.fullmatch(name)])
+    else:
+        names = [_only(table, free(table, taken, _lists_of(_could_be_label)), "top classes", "top_classes_col")]
+    return column_of(tables, names)
 
 
 def probability_names(table: Table, options: InputOptions, taken: Taken, names: Sequence[Label] | None) -> list[str]:
@@ -159,43 +187,67 @@ def probability_names(table: Table, options: InputOptions, taken: Taken, names: 
             raise ask(table, f"was given an empty {options.values_option}", "the names of its columns")
         return headings.in_class_order(columns, names) if names else headings.by_number(columns)
     if isinstance(wanted, str) and wanted not in present:
-        columns = [name for name in present if fnmatchcase(name, wanted) and name not in taken] or [wanted]
+        columns = _matching(table, wanted, taken)
     elif wanted is not None:
         return [str(wanted)]
-    elif lists := free(table, taken, _lists_of(pa.types.is_floating)):
+    elif lists := free(table, taken, _is_row_of_values):
         return [_only(table, lists, "features" if are_features else "probabilities", options.values_option)]
     elif are_features:
-        columns = free(table, taken, lambda kind: table.from_text or is_number(kind))
+        columns = free(table, taken, is_number)
         # A stray column could be the labels themselves, or an id that sorts them.
-        if not columns or (len(columns) > 1 and not headings.merely_count(headings.by_number(columns))):
+        if not columns or (len(columns) > 1 and not headings.count_columns(columns)):
             raise ask(table, "does not show which columns are features", "features_col")
     else:
         named = headings.headings_of(names, free(table, taken)) if names else None
-        columns = named or free(table, taken, lambda kind: table.from_text or pa.types.is_floating(kind))
+        columns = named or free(table, taken, pa.types.is_floating)
+        if table.from_text and not named:  # where an id can look like any number, and so can percentages
+            columns = [name for name in columns if not ID_NAME.fullmatch(name)] or free(table, taken, is_number)
         if not columns:
             raise ask(table, "has no column of floats", options.values_option)
     columns = headings.by_number(columns)
     return headings.in_class_order(columns, names) if names else columns
 
 
+def values_column(
+    tables: Sequence[Table], chosen: list[str], options: InputOptions, names: list[Label] | None
+) -> tuple[Column, list[Label] | None]:
+    """Also gives the names of the classes, which pairs of a label and a score can have if the user has none."""
+    table = having(tables, chosen)[0]
+    kind = table.schema.field(chosen[0]).type
+    if len(chosen) > 1 or not structs.holds_probabilities(kind):
+        return column_of(tables, chosen, numeric=True, null_width=options.width or 0), names
+    column = column_of(tables, chosen, ragged=True)
+    if is_vector(kind):
+        return structs.vectors(column, options.width), names
+    label, _ = pair_fields(kind) or (None, None)
+    has_numbers = options.n_classes and label and pa.types.is_integer(label.type)
+    names = names if names or has_numbers else structs.classes_in_pairs(column)
+    return structs.pairs(column, names, options.n_classes), names
+
+
 def probabilities(
     tables: Sequence[Table], options: InputOptions, names: list[Label] | None, holds_labels: bool
-) -> Column:
+) -> tuple[Column, list[Label] | None]:
     table, is_guessed = first_of(tables), options.probs_col is None
     taken, are_features = options.named_columns, isinstance(options, FeatureOptions)
+    is_top_k = options.top_classes is not None or options.top_classes_col is not None
+    if options.top_classes_col is not None:
+        taken += _matching(table, options.top_classes_col, ())
     if holds_labels and options.label_col is None:
         named_as_labels = list(filter(LABEL_NAME.fullmatch, free(table, taken))) if are_features else []
         if len(named_as_labels) == 1:
             taken += named_as_labels
         elif is_guessed and table.from_text:  # where types do not tell
             taken.append(guess_labels(table, taken))
-    chosen = probability_names(table, options, taken, None if are_features else names)
-    column = column_of(tables, chosen, numeric=True, null_width=options.width or 0)
-    if is_guessed and not are_features and len(chosen) > 1 and table.n_rows:
-        are_classes = headings.merely_count(chosen) or (names and headings.headings_of(names, chosen))
-        if not are_classes:
+    chosen = probability_names(table, options, taken, None if are_features or is_top_k else names)
+    column, names = values_column(tables, chosen, options, names)
+    if is_guessed and not (are_features or is_top_k) and len(chosen) > 1 and table.n_rows:
+        are_counted = headings.count_columns(chosen) and (
+            table.has_header or (options.logits and len(chosen) == len(table.schema))
+        )
+        if not (are_counted or (names and headings.headings_of(names, chosen))):
             _require_no_stray(table, column, options.logits)
-    return column
+    return column, names
 
 
 def _require_no_stray(table: Table, column: Column, logits: bool) -> None:
@@ -209,7 +261,7 @@ def _require_no_stray(table: Table, column: Column, logits: bool) -> None:
         fits_without_one = (abs(excess - sample) < 0.02).all(axis=0).any()
         if fits_without_one or abs(np.median(excess)) > 0.02:
             problem = f"has columns {listed(column.headings)} that do not sum to 1"
-            raise ask(table, problem, "probs_col to name the right ones")
+            raise ask(table, problem, 'probs_col to name the right ones, or "*" for all')
 
 
 def require_positive_scores(table: Table, scores: Column, taken: Taken) -> None:

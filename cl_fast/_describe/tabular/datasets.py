@@ -1,10 +1,8 @@
 """Opens the files of a `pyarrow.dataset`."""
 
 from collections.abc import Collection
-from contextlib import suppress
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import Path
 
-import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.fs
 
@@ -15,6 +13,7 @@ from ..._read.arrow.parquet import ParquetTable
 from ..._read.arrow.tables import PartitionTable, Table
 from ..._read.arrow.values import reading
 from ..._read.parts import waiting_together
+from ..stores import require_live
 from ..versioned import require_unversioned, without_caches
 
 
@@ -52,16 +51,8 @@ def _open(fragment: ds.FileFragment, filesystem: pyarrow.fs.FileSystem | None) -
 
 
 def _require_unversioned(paths: Collection[str], filesystem: pyarrow.fs.FileSystem) -> None:
-    def exists(path: PurePath) -> bool:
-        return bool(filesystem.get_file_info(str(path)).type != pyarrow.fs.FileType.NotFound)
-
-    def names_in(folder: PurePath) -> list[str]:
-        listing = pyarrow.fs.FileSelector(str(folder), allow_not_found=True)
-        return [info.base_name for info in filesystem.get_file_info(listing)]
-
     handler = type(getattr(filesystem, "handler", None)).__module__
     if filesystem is None:
         require_unversioned(Path(path).absolute() for path in paths)
     elif "deltalake" not in handler:  # its own file system comes with the live files alone
-        with suppress(OSError, pa.ArrowException):  # the folders above may be closed to the reader
-            require_unversioned(map(PurePosixPath, paths), exists, names_in)
+        require_live(paths, filesystem)

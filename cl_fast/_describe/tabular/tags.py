@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-import pyarrow as pa
-
 from ..._errors import InputError, listed
 from ..._options import Label, TaskOptions
 from ..._read.arrow.tables import Table
@@ -22,16 +20,14 @@ def _matching(table: Table, pattern: str | None) -> list[str]:
 
 def probabilities(
     tables: Sequence[Table], options: TaskOptions, names: list[Label] | None, holds_labels: bool
-) -> Column:
+) -> tuple[Column, list[Label] | None]:
     """The values of a row need not sum to 1, so that cannot show a column that is no tag."""
     table = first_of(tables)
     taken: Taken = [*options.named_columns, *_matching(table, options.label_col)] if holds_labels else [options.id_col]
-    if options.probs_col is None and table.from_text:
-        if holds_labels and not names:
-            raise ask(table, "does not show which columns are probabilities", 'probs_col and label_col, as "p_*"')
-        taken = [*taken, *filter(ID_NAME.fullmatch, table.schema.names)]
+    if options.probs_col is None and table.from_text and holds_labels and not names:
+        raise ask(table, "does not show which columns are probabilities", 'probs_col and label_col, as "p_*"')
     chosen = columns.probability_names(table, options, taken, names)
-    return column_of(tables, chosen, numeric=True, null_width=options.width or 0)
+    return columns.values_column(tables, chosen, options, names)
 
 
 def labels(
@@ -66,15 +62,12 @@ def labels(
 
 
 def _tag_columns(table: Table, options: TaskOptions, names: list[Label] | None, taken: Taken) -> list[str]:
-    def could_be_tag(kind: pa.DataType) -> bool:
-        return table.from_text or is_number(kind)
-
     if options.tag_cols:
         chosen = list(options.tag_cols)
     elif options.label_col is not None:
         chosen = [name for name in _matching(table, options.label_col) if name not in (*taken, options.id_col)]
     else:
-        candidates = free(table, [*taken, *options.named_columns], could_be_tag)
+        candidates = free(table, [*taken, *options.named_columns], is_number)
         named = headings.headings_of(names, candidates) if names else None
         chosen = named or [name for name in candidates if not ID_NAME.fullmatch(name)]
     if not chosen:

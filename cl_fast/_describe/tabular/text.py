@@ -1,39 +1,251 @@
-"""Works out the delimiter of a text file, and whether it has a header."""
+"""Works out from its first lines how a text file is laid out."""
 
-from collections.abc import Callable
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import pyarrow as pa
 
 from ..._errors import InputError
-from ..._read.arrow.text import Dialect, TextTable, first_fields
+from ..._read.arrow.json_lines import FASTTEXT_MARK, FastTextTable, JsonTable
+from ..._read.arrow.tables import Table
+from ..._read.arrow.text import SPACES, WHOLE_LINE, Dialect, TextTable, open_stream
 from ..._read.arrow.values import reading
+from ..._read.files import File
+from ..._read.parts import NULLS
 from ..class_names import not_utf8_error
+from ..headings import ID_HEADER, LABEL_HEADER
 
 MOST_COLUMNS = 12_000  # Arrow's reader takes about 25 kB for each
-_NO_DELIMITER = "\x1f"
+SAMPLE_LINES, SAMPLE_LETTERS, LONGEST_LINE = 100, 1 << 20, 1 << 24
+MOST_TITLE_LINES = 10
+DELIMITERS = "\t;,|"  # of those that fit as well, the first: commas may be decimal ones
+NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
+IsValue = Callable[[str], bool]
 
 
-def _first_line(path: str) -> str:
+class _Row(NamedTuple):
+    """A record that is not blank."""
+
+    start: int  # how many lines lie above it
+    stop: int
+    fields: list[str]
+
+
+def _first_lines(file: File) -> list[str]:
+    lines, n_letters = list[str](), 0
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            line = next((line.strip("\n") for line in iter(lambda: file.readline(1 << 24), "") if line.strip()), "")
+        with io.TextIOWrapper(open_stream(file), "utf-8-sig") as text:
+            while len(lines) < SAMPLE_LINES and (n_letters < SAMPLE_LETTERS or len(lines) < 4):
+                if not (line := text.readline(LONGEST_LINE)):
+                    break
+                lines.append(line)
+                n_letters += len(line)
     except UnicodeError as error:
-        raise not_utf8_error(path) from error
-    if "\0" in line:
-        raise not_utf8_error(path)
-    return line
+        raise not_utf8_error(file.path) from error
+    if any("\0" in line for line in lines):
+        raise not_utf8_error(file.path)
+    return lines
 
 
-def open_text(path: str, is_value: Callable[[str], bool]) -> TextTable:
-    """The first line is a header, unless it is a single field that `is_value` accepts."""
-    line = _first_line(path)
-    if line and is_value(line):  # a class such as "tench, Tinca tinca"
-        delimiter = _NO_DELIMITER
+def open_text(file: File, is_value: IsValue) -> Table:
+    """`is_value` tells a label or an id from a header."""
+    with reading(file.path):
+        lines = _first_lines(file)
+        filled = [line.strip() for line in lines if line.strip()]
+        dialect = Dialect(block_bytes=max(4 * max(map(len, lines), default=0), 1 << 20))
+        if not filled:
+            return TextTable(file, dialect, pa.schema([("label", pa.string())]), has_rows=False)
+        if filled[0].startswith(FASTTEXT_MARK) and len(words := filled[0].split()) > 1 and NUMBER.fullmatch(words[1]):
+            return FastTextTable(file, dialect)
+        if _is_json(file.path, filled):
+            return JsonTable(file, dialect, has_objects=filled[0].startswith("{"))
+        return _open_delimited(file, lines, dialect, is_value)
+
+
+def _is_json(path: str, lines: list[str]) -> bool:
+    is_named = bool(re.search(r"\.(jsonl?|ndjson)(\.\w+)?$", path, re.IGNORECASE))
+    if not (is_named or lines[0].startswith(("{", "["))):
+        return False
+    try:
+        json.loads(lines[0])
+    except (ValueError, RecursionError):
+        if not is_named:
+            return False
     else:
-        delimiter = max(("," if path.lower().endswith(".csv") else _NO_DELIMITER) + ",;\t", key=line.count)
-    if line.count(delimiter) >= MOST_COLUMNS:
-        raise InputError(f"{path} has over {MOST_COLUMNS:,} columns, the limit for text. Save it with numpy.save.")
-    # Arrow sets memory aside for each column of each block that it reads ahead, however few rows the block has.
-    dialect = Dialect(delimiter, block_bytes=max(len(line) * 4, line.count(delimiter) * 256, 1 << 20))
-    with reading(path):
-        fields = first_fields(path, dialect) if line else []
-        has_header = len(fields) != 1 or not is_value(fields[0])
-        return TextTable(path, dialect._replace(has_header=has_header), fields)
+        if len(lines) > 1 or not path.lower().endswith(".json"):
+            return True
+    raise InputError(
+        f"{path} is not JSON Lines, with one row in each line. From pandas, save it with "
+        'to_json(path, orient="records", lines=True).'
+    )
+
+
+def _rows(lines: Sequence[str], delimiter: str) -> list[_Row]:
+    if delimiter == SPACES:
+        return [_Row(at, at + 1, line.split()) for at, line in enumerate(lines) if line.strip()]
+    rows, start, reader = [], 0, csv.reader(lines, delimiter=delimiter)
+    with suppress(csv.Error):  # a field past its limit on length
+        for fields in reader:
+            if any(field.strip() for field in fields):
+                rows.append(_Row(start, reader.line_num, [field.strip() for field in fields]))
+            start = reader.line_num
+    return rows
+
+
+def _usual_width(rows: Sequence[_Row]) -> tuple[int, int]:
+    """The commonest number of fields, of equals the last seen, and how many rows have it."""
+    return Counter(len(row.fields) for row in reversed(rows)).most_common(1)[0] if rows else (0, 0)
+
+
+def _is_number(field: str) -> bool:
+    return bool(NUMBER.fullmatch(field))
+
+
+def _are_decimal_fractions(lines: Sequence[str]) -> bool:
+    """As opposed to two columns of whole numbers."""
+    are_below_two = all(re.fullmatch(r"[01](,\d+(e[-+]?\d+)?)?", line, re.IGNORECASE) for line in lines)
+    return are_below_two and any(len(line) > 3 for line in lines)
+
+
+def _is_file_list(rows: Sequence[_Row], is_value: IsValue) -> bool:
+    """Lines of a path and a label."""
+
+    def has_path(row: _Row) -> bool:
+        return len(row.fields) > 1 and bool(
+            re.search(r"/|\.[a-z]\w{1,4}$", row.fields[-2], re.IGNORECASE) or "/" in row.fields[0]
+        )
+
+    return all(has_path(row) and is_value(row.fields[-1]) for row in rows[:5])
+
+
+def _delimiter(lines: Sequence[str], is_value: IsValue) -> str:
+    first, *rest = (line.strip("\n") for line in lines if line.strip())
+    if named := re.fullmatch(r'"?sep=(.)"?', first.rstrip(" "), re.IGNORECASE):
+        return named[1]
+    has_one_heading = rest and not any(map(first.__contains__, DELIMITERS))
+    if (
+        is_value(first)
+        or (has_one_heading and is_value(rest[0]))
+        or _are_decimal_fractions([each.strip() for each in rest])
+    ):
+        return WHOLE_LINE  # a class may be "tench, Tinca tinca"
+    widths = {delimiter: _usual_width(_rows(lines, delimiter)) for delimiter in DELIMITERS}
+    best = max(DELIMITERS, key=lambda each: widths[each][1] * (widths[each][0] > 1))
+    rows = [row for row in _rows(lines, SPACES) if not row.fields[0].startswith("#")]
+    is_matrix = _usual_width(rows)[0] > 1 and 2 * sum(all(map(_is_number, row.fields[-2:])) for row in rows) > len(rows)
+    if widths[best][0] > 1 and not (is_matrix and best == ","):
+        return best
+    is_table = (
+        _usual_width(rows)[0] > 1 and any(map(_is_number, rows[-1].fields)) and _usual_width(rows)[1] >= len(rows) - 1
+    )
+    return SPACES if is_matrix or is_table or (rows and _is_file_list(rows, is_value)) else WHOLE_LINE
+
+
+def _is_header(fields: Sequence[str], is_value: IsValue) -> bool:
+    """Classes that are numbers make a header too, but they are whole, distinct and short."""
+    if any(LABEL_HEADER.fullmatch(field) or ID_HEADER.fullmatch(field) for field in fields if "," not in field):
+        return True
+    numbers = [field for field in fields if _is_number(field)]
+    if not all(re.fullmatch(r"-?\d+(\.0)?", number) for number in numbers) or len(set(numbers)) < len(numbers):
+        return False
+    if len(numbers) == len(fields):
+        return [float(number) for number in numbers] != [1, 0]
+    is_named_row = len(fields) == 2 and fields[0] and is_value(fields[1]) and not is_value(fields[0])
+    return not (is_named_row or all(field.lower() == "nan" for field in fields))
+
+
+def _first_row(rows: list[_Row], width: int, is_value: IsValue) -> tuple[_Row | None, _Row | None]:
+    """The header if there is one, and the first row of values. Titles and comments above them are passed over."""
+    header = None
+    for at, row in enumerate(rows):
+        fields, is_near_top = row.fields, at < MOST_TITLE_LINES
+        if (fields[0].startswith("#") and fields[0] != "#") or (fields[0] == "#" and len(fields) != width):
+            names = [name for name in (fields[0].lstrip("# "), *fields[1:]) if name]
+            header = row._replace(fields=names) if len(names) == width else None
+        elif is_near_top and at + 1 < len(rows) and _is_title(row, rows[at + 1 :], width, is_value):
+            header = None
+        elif _is_header(fields, is_value):
+            names = ["", *fields] if len(fields) == width - 1 else fields  # R gives its row names no heading
+            return row._replace(fields=names), next(iter(rows[at + 1 :]), None)
+        else:
+            return header, row
+    return header, None
+
+
+def _is_title(row: _Row, below: list[_Row], width: int, is_value: IsValue) -> bool:
+    """A spreadsheet pads a title with empty fields."""
+    if row.fields[0].lower().startswith("sep="):
+        return True
+    is_one_text = not any(row.fields[1:]) and not _is_number(row.fields[0])
+    if is_one_text and len(row.fields) != width:
+        return True
+    next_full = next(
+        (each for each in below[:MOST_TITLE_LINES] if len(each.fields) == width and all(each.fields[1:])), None
+    )
+    is_odd = is_one_text or len(row.fields) != width or not row.fields[-1]
+    is_above_names = next_full is not None and _is_header(next_full.fields, is_value)
+    return is_odd and is_above_names and _looks_unlike_the_rest(next_full, below)
+
+
+def _looks_unlike_the_rest(row: _Row | None, rows: list[_Row]) -> bool:
+    """Where all columns are text, only a heading's name tells it from a value."""
+    assert row
+    has_known_name = any(LABEL_HEADER.fullmatch(field) or ID_HEADER.fullmatch(field) for field in row.fields)
+    return has_known_name or list(map(_kind, zip(row.fields))) != list(map(_kind, zip(rows[-1].fields)))
+
+
+def _kind(fields: Sequence[str]) -> pa.DataType:
+    """By the majority, so that a bad cell is refused and does not hide its column."""
+    filled = [field for field in fields if field not in NULLS]
+    numbers = list(filter(_is_number, filled))
+    if 2 * len(numbers) < len(filled):
+        return pa.string()
+    are_whole = all(re.fullmatch(r"[-+]?\d+", number) for number in numbers)
+    return pa.int64() if are_whole and not set(numbers) <= {"0", "1"} else pa.float64()
+
+
+def _open_delimited(file: File, lines: list[str], dialect: Dialect, is_value: IsValue) -> TextTable:
+    delimiter = _delimiter(lines, is_value)
+    rows = _rows(lines, delimiter)
+    is_file_list = delimiter == SPACES and _is_file_list(rows, is_value)
+    if is_file_list:
+        rows = [row._replace(fields=[" ".join(row.fields[:-1]), row.fields[-1]]) for row in rows]
+    width, _ = _usual_width(rows)
+    if width >= MOST_COLUMNS:
+        raise InputError(f"{file.path} has over {MOST_COLUMNS:,} columns, the limit for text. Save it with numpy.save.")
+    if delimiter == WHOLE_LINE:
+        has_header = bool(rows) and not (is_value(rows[0].fields[0]) or _is_fraction(rows[0].fields[0]))
+        header, first = (rows[0], next(iter(rows[1:]), None)) if has_header else (None, next(iter(rows), None))
+    else:
+        header, first = (None, rows[0]) if is_file_list else _first_row(rows, width, is_value)
+    is_file_list = is_file_list or (not header and width == 2 and _is_file_list(rows, is_value))
+    values = [row.fields for row in rows if first and row.start >= first.start and len(row.fields) == width]
+    names = header.fields if header else ["path", "label"] if is_file_list else list(map(str, range(max(width, 1))))
+    kinds = (
+        list(map(_kind, zip(*values, strict=True))) if values and len(names) == width else [pa.float64()] * len(names)
+    )
+    if delimiter == WHOLE_LINE and header:
+        names = [names[0].lstrip("# ") or names[0]]
+    numbers = [field for fields in values for field in fields if _is_number(field)]
+    dialect = Dialect(
+        delimiter,
+        # Arrow sets memory aside for each column of each block that it reads ahead, however few rows the block has.
+        max(dialect.block_bytes, 256 * width),
+        n_skipped=header.stop if header else first.start if first else 0,
+        has_header=header is not None,
+        decimal_comma=any("," in number for number in numbers) and not any("." in number for number in numbers),
+        splits_once=is_file_list and delimiter == SPACES,
+    )
+    table = TextTable(file, dialect, pa.schema(zip(names, kinds, strict=True)), has_rows=first is not None)
+    table.id_column = "path" if is_file_list else None
+    return table
+
+
+def _is_fraction(field: str) -> bool:
+    return _is_number(field) and not field.isdecimal()

@@ -13,9 +13,9 @@ from ..._read.groups import Groups
 from ..._read.labels import IGNORED, LabelCoder, ignored_labels
 from ..._read.parts import Column, ColumnReader, Part
 from ..._read.tags import MultiHot, TagLists
-from .. import id_columns, samples, shapes, single_label, tabular
+from .. import id_columns, naming, samples, shapes, single_label, tabular
 from ..arguments import Opened, as_lists, open_argument
-from ..class_names import class_names_from
+from ..class_names import class_names_from, wants_sorted
 from ..single_label import Checks
 
 MOST_TAGS = shapes.MAX_CLASSES // 2
@@ -23,10 +23,14 @@ TELLING_LISTS, MOST_LISTS_SEEN = 256, 1 << 16
 
 
 def describe(labels: object, pred_probs: object, options: TaskOptions, checks: Checks) -> Description:
-    names, is_one_table = class_names_from(options.class_names), single_label.in_one_table(labels, pred_probs)
+    is_sorted = wants_sorted(options.class_names)
+    names, is_one_table = (
+        None if is_sorted else class_names_from(options.class_names),
+        single_label.in_one_table(labels, pred_probs),
+    )
     opened_probs = open_argument(labels if pred_probs is None else pred_probs, "pred_probs")
     if opened_probs.tables:
-        probs = tabular.tags.probabilities(opened_probs.tables, options, names, is_one_table)
+        probs, names = tabular.tags.probabilities(opened_probs.tables, options, names, is_one_table)
     elif labels is None or pred_probs is None:
         raise InputError("Pass both labels and pred_probs, or one table that holds both.")
     else:
@@ -45,8 +49,16 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
     is_listed = len(tags.shape) == 1 and bool(opened_labels.tables)
     first_lists = _first_lists(tags, n_tags) if is_listed else []
     multi_hot = _are_multi_hot(first_lists, n_tags, options) if is_listed else True
-    if names is None and (naming := single_label.naming_headings(probs)):
-        names = single_label.names_from(naming, (tag for each in first_lists for tag in each))
+    if names is None and is_sorted:
+        names = naming.sorted_labels(tags, options.ignore_label, n_tags) if multi_hot is False else None
+    elif names is None:
+        noted = single_label.class_label_names(opened_labels, tags)
+        names = class_names_from(noted) if noted and len(noted) == n_tags and len(probs.headings) < 2 else None
+        names = names or naming.from_headings(probs.headings, (tag for each in first_lists for tag in each))
+    elif options.class_names is None and multi_hot is not None and len(tags.headings) < 2 and len(probs.headings) < 2:
+        tabular.structs.require_matchable(
+            names, [0] if multi_hot else [tag for each in first_lists for tag in each], probs
+        )
 
     flat_probs = _flattened(probs, [flat_part(part) for part in _with_columns(probs).parts])
     if checks.check_sample and n_rows and options.logits:

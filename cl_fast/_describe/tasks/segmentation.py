@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from string import digits
@@ -13,16 +14,17 @@ import numpy as np
 from ..._errors import InputError, listed
 from ..._options import TaskOptions
 from ..._read.description import Description
+from ..._read.files import File
 from ..._read.flat import as_one_row, flat_part, planar_part
 from ..._read.groups import Groups
 from ..._read.parts import Column, Part
 from ..._read.png import mask_part
-from .. import files, formats, id_columns, shapes, single_label
+from .. import archives, files, formats, id_columns, shapes, single_label
 from ..arguments import Opened, part_of
 from ..single_label import Checks
 
 MOST_CLASSES, MOST_PIXELS = 4096, 2**31  # the second in one image
-MASK_SUFFIXES, VALUE_SUFFIXES = (".png", ".npy", ".npz"), (".npy", ".npz")
+MASK_SUFFIXES, VALUE_SUFFIXES = (".png", ".npy", ".npz"), (".npy", *archives.SUFFIXES)
 
 
 def describe(labels: object, pred_probs: object, options: TaskOptions, checks: Checks) -> Description:
@@ -37,7 +39,10 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
     has_file_each = all(len(mask.shape) == 2 and mask.is_file for mask in masks)
     if has_file_each and len(masks) > 1:
         values = _paired(
-            masks, values, is_in_order=not _was_listed(labels), values_in_order=not _was_listed(pred_probs)
+            masks,
+            values,
+            is_in_order=not _was_listed(labels, len(masks)),
+            values_in_order=not _was_listed(pred_probs, len(values)),
         )
     stacks = list(map(_as_stack, masks))
     sizes = np.repeat([stack.shape[-2:] for stack in stacks], [stack.shape[0] for stack in stacks], axis=0)
@@ -67,31 +72,32 @@ def _is_series(value: object) -> TypeGuard[Iterable[object]]:
 
 
 def _open(value: object, name: str, suffixes: tuple[str, ...]) -> list[Part]:
+    if isinstance(value, Opened):
+        return value.parts
     if files.names_files(value):
-        return [_open_file(path) for path in files.expand(value, lambda folder: files.with_suffixes(folder, suffixes))]
-    if isinstance(value, list | tuple) and value and all(np.ndim(each) >= 2 for each in value[:1]):
-        return [
-            part_of(each if hasattr(each, "shape") else np.asarray(each), f"{name}[{index}]")
-            for index, each in enumerate(value)
-        ]
+        return list(map(_open_file, files.expand(value, partial(files.with_suffixes, suffixes))))
+    if isinstance(value, list | tuple) and value and np.ndim(value[0]) >= 2:
+        arrays = (each if hasattr(each, "shape") else np.asarray(each) for each in value)
+        return [part_of(each, f"{name}[{index}]") for index, each in enumerate(arrays)]
     if hasattr(value, "columns"):
         raise InputError(f'{name} is a table. task="segmentation" takes arrays, or files of them.')
     return [part_of(value, name)]
 
 
-def _open_file(path: str) -> Part:
+def _open_file(file: File) -> Part:
+    path = file.path
     if path.lower().endswith((".jpg", ".jpeg")):
         raise InputError(f"{path} is a JPEG, which does not keep the values of its pixels. Masks must be PNG or .npy.")
-    opened = mask_part(path) if path.lower().endswith(".png") else formats.open_file(path, lambda _: False)
+    opened = mask_part(file) if path.lower().endswith(".png") else formats.open_file(file, lambda _: False)
     if not isinstance(opened, Part):
         raise InputError(f'{path} is a table. task="segmentation" takes .npy files, and masks also as PNG.')
     return opened
 
 
-def _was_listed(value: object) -> bool:
+def _was_listed(value: object, n_files: int) -> bool:
     """Whether the order of the files is not the user's own."""
     paths = value if isinstance(value, list | tuple) else [value]
-    return files.names_files(value) and not all(os.path.isfile(str(path)) for path in paths)
+    return files.names_files(value) and len(paths) < n_files
 
 
 def _keys(parts: Sequence[Part]) -> list[tuple[int | str, ...]]:

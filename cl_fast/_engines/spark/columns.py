@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_schema
 
+from ..._describe.class_names import wants_sorted
 from ..._describe.inputs import describe
 from ..._ensemble import Ensemble
 from ..._errors import InputError
@@ -48,6 +49,8 @@ def numbered(df: DataFrame) -> DataFrame:
 def _is_readable(kind: T.DataType) -> bool:
     if isinstance(kind, T.ArrayType):
         return _is_readable(kind.elementType) and not _is_vector(kind.elementType)
+    if isinstance(kind, T.StructType):  # a pair of a label and a score
+        return all(isinstance(field.dataType, T.StringType | T.NumericType) for field in kind)
     scalars = T.NumericType, T.StringType, T.BooleanType, T.BinaryType, T.DateType, T.TimestampType, T.TimestampNTZType
     return isinstance(kind, scalars) or _is_vector(kind)
 
@@ -64,9 +67,10 @@ def describe_frame(df: DataFrame, options: InputOptions, check_alignment: bool) 
             raise InputError(f"The column {name!r} cannot be read, as it {cause}. Select a column that can.")
     candidates = df.select([column(df, name).alias(name) for name in usable])
     description = describe(first_rows(candidates, 0), None, options, allow_empty=True)
-    is_array = isinstance(candidates.schema[description.probs.headings[0]].dataType, T.ArrayType)
+    kind = candidates.schema[description.probs.headings[0]].dataType
+    is_array = isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.NumericType)
     checks_members = check_alignment and isinstance(options.probs_col, Ensemble)
-    if options.logits or checks_members or not is_array or description.groups:
+    if options.logits or checks_members or not is_array or description.groups or wants_sorted(options.class_names):
         return describe(
             first_rows(candidates, SAMPLE_ROWS), None, options, allow_empty=True, check_alignment=checks_members
         )

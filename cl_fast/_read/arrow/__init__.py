@@ -5,8 +5,22 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
-    from . import columns, frames, ids, ipc, nested, parquet, tables, text, values  # noqa: F401
+    from . import columns, frames, hub, ids, ipc, json_lines, nested, parquet, structs, tables, text, values  # noqa: F401
 else:
     __getattr__, __dir__, __all__ = lazy_loader.attach(
-        __name__, ["columns", "frames", "ids", "ipc", "nested", "parquet", "tables", "text", "values"]
+        __name__,
+        [
+            "columns",
+            "frames",
+            "hub",
+            "ids",
+            "ipc",
+            "json_lines",
+            "nested",
+            "parquet",
+            "structs",
+            "tables",
+            "text",
+            "values",
+        ],
     )

@@ -1,15 +1,12 @@
 """Columns of a table as a part."""
 
-from bisect import bisect_left
-
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..._errors import InputError
-from ..parts import BATCH_BYTES, NULLS, Part, Piece, RowReader
-from .tables import PEEK_ROWS, Batches, Table, bad_cell_error
-from .values import is_text, item_type, list_matrix, list_width, plain, reading, storage_type
+from ..parts import BATCH_BYTES, Part, Piece, RowReader
+from .tables import PEEK_ROWS, Batches, Table
+from .values import is_text, item_type, list_matrix, list_width, numbers_of, plain, reading, storage_type
 
 _BATCH_VALUES = 1 << 21
 
@@ -38,7 +35,8 @@ class _Columns:
 
     def measure_row(self) -> int:
         """Text has no fixed size, so it is measured, once it is needed."""
-        if self.numeric or self.is_list or pa.types.is_primitive(self.kind):
+        is_fixed = pa.types.is_primitive(self.kind) and not self.table.from_text
+        if self.numeric or self.is_list or is_fixed or self.row_shape:
             return 8 * max(self.row_shape, default=1)
         if not self._row_bytes:
             with reading(self.table.name):
@@ -69,6 +67,7 @@ def table_part(table: Table, names: list[str], numeric: bool, width: int | None 
         batch_offsets=table.batch_offsets,
         decoding_offsets=table.decoding_offsets,
         measure_row=columns.measure_row,
+        form=table.form,
     )
 
 
@@ -101,37 +100,18 @@ class _ColumnsReader(RowReader):
         names, table_name = self._columns.names, self._table.name
         with reading(table_name):
             pieces = self._pieces(start, stop)
-            if self._table.from_text and len(names) > 1:
+            if self._table.from_text and len(names) > 1 and not is_text(pieces[0].schema.types[0]):
                 return np.concatenate([piece.to_tensor(null_to_nan=True) for piece in pieces])
             rows = pa.concat_tables(map(pa.table, pieces), promote_options="permissive") if pieces[1:] else pieces[0]
             if self._columns.is_list:
                 return list_matrix(rows.column(0), self._columns.row_shape[0], table_name, start)
+            if not self._columns.numeric and len(names) > 1:
+                return np.stack([plain(column).to_numpy(zero_copy_only=False) for column in rows.columns], axis=1)
             if not self._columns.numeric:
                 return plain(rows.column(0))
-            columns = [self._numbers(rows[name], name, start) for name in names]
+            numbers = (numbers_of(plain(rows[name]), table_name, name, start) for name in names)
+            columns = [each.to_numpy(zero_copy_only=False) for each in numbers]
         return np.stack(columns).T if len(columns) > 1 else columns[0]
-
-    def _numbers(self, column: pa.Array, name: str, start: int) -> np.ndarray:
-        if is_text(column.type):
-            texts = pc.utf8_trim_whitespace(plain(column))
-            texts = pc.if_else(pc.is_in(texts, pa.array(NULLS)), None, texts)
-            try:
-                column = texts.cast(pa.float64())
-            except pa.ArrowInvalid as error:
-                row = _first_non_number(texts)
-                raise bad_cell_error(self._table.name, texts[row].as_py(), name, start + row) from error
-        return column.to_numpy(zero_copy_only=False)
 
     def close(self) -> None:
         self._batches = self._batch = None
-
-
-def _first_non_number(texts: pa.Array) -> int:
-    def fails(last: int) -> bool:
-        try:
-            texts[: last + 1].cast(pa.float64())
-        except pa.ArrowInvalid:
-            return True
-        return False
-
-    return bisect_left(range(len(texts)), True, key=fails)

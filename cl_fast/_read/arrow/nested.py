@@ -26,7 +26,8 @@ class FlatTable(Table):
         self.batch_offsets = self._starts[list(table.batch_offsets)].tolist()
         self.decoding_offsets = self._starts[list(table.decoding_offsets)].tolist()
         kinds = ((field.name, item_type(field.type)) for field in table.schema)
-        self.schema = pa.schema((name, kind) for name, kind in kinds if kind is not None)
+        self.schema = pa.schema([(name, kind) for name, kind in kinds if kind is not None], table.schema.metadata)
+        self.form = table.form
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         first = max(min(int(self._starts.searchsorted(row, "right")), self._table.n_rows) - 1, 0)

@@ -24,6 +24,9 @@ class Table(Protocol):
     needs_decoding: bool = True
     from_text: bool = False
     has_header: bool = True
+    form: str = ""  # what was guessed of its layout, for the summary
+    n_blank_rows: int = 0  # past `n_rows`; they are rows only if the other input has as many more
+    id_column: str | None = None  # if its format has one
     partition_keys: Collection[str] = ()  # columns that are read off the path
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
@@ -43,7 +46,8 @@ class PartitionTable(Table):
         self.name, self.n_rows, self.stamp = file.name, file.n_rows, file.stamp
         self.batch_offsets, self.needs_decoding = file.batch_offsets, file.needs_decoding
         self.decoding_offsets, self.partition_keys = file.decoding_offsets, list(self._keys)
-        self.schema = pa.schema([*file.schema, *((key, pa.scalar(value).type) for key, value in self._keys.items())])
+        fields = [*file.schema, *((key, pa.scalar(value).type) for key, value in self._keys.items())]
+        self.schema = pa.schema(fields, file.schema.metadata)
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         if len(columns) > 1 and not self._keys.keys().isdisjoint(columns):
@@ -59,10 +63,3 @@ class PartitionTable(Table):
 
 def open_file(stamp: Stamp) -> pa.NativeFile:
     return stamp.filesystem.open_input_file(stamp.path) if stamp.filesystem else pa.OSFile(stamp.path)
-
-
-def bad_cell_error(name: str, text: str, column: str, row: int) -> InputError:
-    return InputError(
-        f"{name} has {text!r}, which is not a number, in column {column!r} of row {row} (rows count from 0, below the "
-        "header). If that column holds no probabilities, pass probs_col."
-    )

@@ -1,67 +1,158 @@
-"""Reads CSV, TSV and one-per-line files as tables."""
+"""Reads delimited text as a table."""
 
 import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from ..._errors import InputError
+from ..files import File
 from ..parts import NULLS, Stamp
-from .tables import Batches, Table, bad_cell_error
+from .tables import Batches, Table
+from .values import bad_cell_error, numbers_of
 
+WHOLE_LINE, SPACES = "\x1f", " "  # as delimiters: none, and any run of whitespace
 _BAD_CELL = re.compile(r"column #(?P<column>\d+): Row #(?P<row>\d+): .* to double: invalid value '(?P<text>.*)'", re.S)
 
 
 class Dialect(NamedTuple):
-    delimiter: str
-    block_bytes: int
-    has_header: bool = True
+    delimiter: str = WHOLE_LINE
+    block_bytes: int = 1 << 20
+    n_skipped: int = 0  # the lines above the first row, with the header
+    has_header: bool = False
+    decimal_comma: bool = False
+    splits_once: bool = False  # at the last whitespace, as a path may have some
+
+    def __str__(self) -> str:
+        fields = {WHOLE_LINE: "a value a line", SPACES: "fields between spaces"}
+        notes = [
+            fields.get(self.delimiter, f"fields between {self.delimiter!r}"),
+            "a header" if self.has_header else "no header",
+        ]
+        notes += ["decimal commas"] * self.decimal_comma
+        return ", ".join(notes + [f"from line {self.n_skipped + 1}"] * (self.n_skipped > self.has_header))
 
 
-def _open(path: str, dialect: Dialect, columns: list[str], names: list[str] | None) -> pyarrow.csv.CSVStreamingReader:
-    return pyarrow.csv.open_csv(
-        path,
-        # Without threads, errors have row numbers.
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=dialect.block_bytes),
-        pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=True),
-        pyarrow.csv.ConvertOptions(
-            include_columns=columns,
-            column_types=dict.fromkeys(columns, pa.float64() if len(columns) > 1 else pa.string()),
-            null_values=[*NULLS, *(f" {null}" for null in NULLS)],
-        ),
+def open_stream(file: File) -> pa.NativeFile:
+    """The suffix says whether it is compressed."""
+    if file.filesystem:
+        return file.filesystem.open_input_stream(file.path, compression="detect")
+    return pa.input_stream(file.path, compression="detect")
+
+
+def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
+    return "skip" if not row.text.strip() or row.text.startswith("#") else "error"
+
+
+def _read(
+    stamp: Stamp, dialect: Dialect, n_fields: int, kinds: dict[int, pa.DataType], quoted: bool = True
+) -> Iterator[pa.RecordBatch]:
+    """The fields at these places. Without threads, errors have row numbers."""
+    reading = pyarrow.csv.ReadOptions(
+        column_names=list(map(str, range(n_fields))),
+        skip_rows=dialect.n_skipped,
+        use_threads=False,
+        block_size=dialect.block_bytes,
     )
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=dialect.delimiter,
+        quote_char=quoted and '"',
+        newlines_in_values=quoted,
+        invalid_row_handler=_skip_if_blank if n_fields > 1 else None,
+    )
+    converting = pyarrow.csv.ConvertOptions(
+        include_columns=list(map(str, kinds)),
+        column_types={str(place): kind for place, kind in kinds.items()},
+        null_values=[*NULLS, *(f" {null}" for null in NULLS)],
+        decimal_point="," if dialect.decimal_comma else ".",
+    )
+    with open_stream(File.of(stamp)) as stream:
+        yield from pyarrow.csv.open_csv(stream, reading, parsing, converting)
 
 
-def first_fields(path: str, dialect: Dialect) -> list[str]:
-    return list(_open(path, dialect, [], None).schema.names)
+def lines_of(stamp: Stamp, dialect: Dialect) -> Iterator[pa.Array]:
+    """Trimmed, and without those that are blank or comments."""
+    for batch in _read(stamp, dialect._replace(delimiter=WHOLE_LINE), 1, {0: pa.string()}, quoted=False):
+        lines = pc.utf8_trim_whitespace(batch.column(0))
+        yield lines.filter(pc.invert(pc.or_(pc.equal(lines, ""), pc.starts_with(lines, "#"))))
 
 
 class TextTable(Table):
-    """`fields` are those of the first line. They name the columns, also if that line is no header."""
+    """The schema says what the columns looked like in the first lines. It does not change how they are read."""
 
     from_text = True
     stamp: Stamp
 
-    def __init__(self, path: str, dialect: Dialect, fields: list[str]) -> None:
-        self.name, self.stamp, self.has_header, self._dialect = path, Stamp.of(path), dialect.has_header, dialect
-        self._names = None if dialect.has_header else fields
-        self._columns = {field.strip(): field for field in fields}
-        self.schema = pa.schema((field.strip(), pa.string()) for field in fields or ["label"])
-        self.n_rows = sum(len(batch) for _, batch in self.batches(self.schema.names[:1], 0, 0)) if fields else 0
-        self.decoding_offsets = (0, self.n_rows)
+    def __init__(self, file: File, dialect: Dialect, schema: pa.Schema, has_rows: bool) -> None:
+        self.name, self.stamp, self.schema, self._dialect = file.path, file.stamp(), schema, dialect
+        self.has_header, self.form = dialect.has_header, f"text with {dialect}"
+        self.n_rows = n_last_blank = 0
+        for batch in self._fields([0], as_numbers=False) if has_rows else ():
+            self.n_rows += len(batch)
+            n_last_blank = batch.column(0)[-1].as_py().strip() == "" if len(batch) else n_last_blank
+        self.n_blank_rows = self._count_blank_rows() if n_last_blank else 0
+        self.n_rows -= self.n_blank_rows
+
+    @property
+    def decoding_offsets(self) -> Sequence[int]:  # type: ignore[override]
+        return 0, self.n_rows
+
+    def _count_blank_rows(self) -> int:
+        """At the end, where a spreadsheet leaves rows of only delimiters."""
+        count = 0
+        for batch in self._fields(range(len(self.schema)), as_numbers=False):
+            lines = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*batch.columns, ""))
+            filled = np.flatnonzero(pc.binary_length(lines))
+            count = len(batch) - 1 - int(filled[-1]) if len(filled) else count + len(batch)
+        return count
+
+    def _fields(self, places: Sequence[int], as_numbers: bool) -> Iterator[pa.RecordBatch]:
+        if self._dialect.delimiter == SPACES:
+            return self._split(places, as_numbers)
+        kinds = dict.fromkeys(places, pa.float64() if as_numbers else pa.string())
+        batches = _read(self.stamp, self._dialect, len(self.schema), kinds)
+        if len(self.schema) > 1:
+            return batches
+        return (batch.filter(pc.invert(pc.utf8_is_space(batch.column(0)))) for batch in batches)
+
+    def _split(self, places: Sequence[int], as_numbers: bool) -> Iterator[pa.RecordBatch]:
+        width, position = len(self.schema), 0
+        for lines in lines_of(self.stamp, self._dialect):
+            fields = pc.utf8_split_whitespace(lines, max_splits=1 if self._dialect.splits_once else None, reverse=True)
+            if len(ragged := np.flatnonzero(pc.list_value_length(fields).to_numpy() != width)):
+                count, row = len(fields[int(ragged[0])]), position + ragged[0]
+                raise InputError(
+                    f"{self.name} has {count} fields in row {row} (rows count from 0), and {width} in others."
+                )
+            columns = [pc.list_element(fields, place) for place in places]
+            if as_numbers:
+                names = [self.schema.names[place] for place in places]
+                columns = [
+                    numbers_of(self._plain(*each), self.name, name, position)
+                    for name, *each in zip(names, columns, places, strict=True)
+                ]
+            yield pa.record_batch(columns, list(map(str, places)))
+            position += len(lines)
+
+    def _plain(self, texts: pa.Array, place: int) -> pa.Array:
+        is_number = not pa.types.is_string(self.schema.field(place).type)
+        return pc.replace_substring(texts, ",", ".") if self._dialect.decimal_comma and is_number else texts
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
-        """One column comes as text. Several are probabilities, and come as numbers."""
-        position = 0
+        """Several columns come as numbers, unless all of them looked like text. One comes as text."""
+        places, position = [self.schema.get_field_index(name) for name in columns], 0
+        as_numbers = len(places) > 1 and not all(pa.types.is_string(self.schema.field(at).type) for at in places)
         try:
-            for batch in _open(self.stamp.path, self._dialect, [self._columns[name] for name in columns], self._names):
-                if len(self._columns) == 1:
-                    batch = batch.filter(pc.invert(pc.utf8_is_space(batch.column(0))))
-                yield position, batch if len(columns) > 1 else batch.rename_columns(columns)
+            for batch in self._fields(places, as_numbers):
+                arrays = batch.columns if as_numbers else list(map(self._plain, batch.columns, places))
+                yield position, pa.record_batch(arrays, columns)[: max(self.n_rows - position, 0)]
                 position += len(batch)
         except pa.ArrowInvalid as error:
             if found := _BAD_CELL.search(str(error)):
-                column, row = self.schema.names[int(found["column"])], int(found["row"]) - 2
+                column, row = self.schema.names[int(found["column"])], int(found["row"]) - 1 - self._dialect.n_skipped
                 raise bad_cell_error(self.name, found["text"], column, row) from error
             raise

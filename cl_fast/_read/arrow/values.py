@@ -1,5 +1,6 @@
 """Arrow values as NumPy's, and back."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._errors import InputError
+from ..parts import NULLS
 
 _LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
 _WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
@@ -111,3 +113,42 @@ def dictionary_of(labels: pa.Array) -> tuple[list[object], np.ndarray]:
     coded = labels if pa.types.is_dictionary(labels.type) else labels.dictionary_encode()
     places = coded.indices.cast(pa.int32()).fill_null(-1) if coded.null_count else coded.indices
     return coded.dictionary.to_pylist(), places.to_numpy()
+
+
+def numbers_of(column: pa.Array, table_name: str, name: str, first_row: int) -> pa.Array:
+    """Text as floats; any other column as it is."""
+    if not is_text(column.type):
+        return column
+    texts = pc.utf8_trim_whitespace(column)
+    texts = pc.if_else(pc.is_in(texts, pa.array(NULLS, texts.type)), None, texts)
+    try:
+        return texts.cast(pa.float64())
+    except pa.ArrowInvalid as error:
+        row = _first_non_number(texts)
+        raise bad_cell_error(table_name, texts[row].as_py(), name, first_row + row) from error
+
+
+def _first_non_number(texts: pa.Array) -> int:
+    def fails(last: int) -> bool:
+        try:
+            texts[: last + 1].cast(pa.float64())
+        except pa.ArrowInvalid:
+            return True
+        return False
+
+    return bisect_left(range(len(texts)), True, key=fails)
+
+
+def bad_cell_error(name: str, text: str, column: str, row: int) -> InputError:
+    return InputError(
+        f"{name} has {text!r}, which is not a number, in column {column!r} of row {row} (rows count from 0, below the "
+        "header). If that column holds no probabilities, pass probs_col."
+    )
+
+
+def distinct(piece: np.ndarray | pa.Array, name: str) -> list[object]:
+    """The values of a flat piece, or the items of lists, each once."""
+    with reading(name):
+        values = from_values(piece.reshape(-1), name) if isinstance(piece, np.ndarray) else piece
+        values, places = dictionary_of(plain(values.flatten()) if item_type(values.type) else values)
+    return [values[place] for place in np.unique(places) if place >= 0]  # a dictionary can have unused values

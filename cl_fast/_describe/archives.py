@@ -1,0 +1,69 @@
+"""Files that hold named arrays: `.npz` and safetensors."""
+
+from zipfile import BadZipFile, ZipFile
+
+from .._errors import InputError, listed
+from .._read.arrays import sparse_part
+from .._read.files import File
+from .._read.parts import Part
+from .._read.streams import member_part
+from .._read.tensors import tensor_names, tensor_part
+
+SUFFIXES = (".npz", ".safetensors")
+
+
+def pytorch_error(path: str) -> InputError:
+    return InputError(
+        f"{path} is a PyTorch file, which is a pickle and not safe to open. "
+        "Save the tensor with numpy.save(path, tensor.float().numpy(force=True)), or as safetensors."
+    )
+
+
+def _chosen(path: str, names: list[str], wanted: str | None) -> str:
+    if wanted in names or (wanted is None and len(names) == 1):
+        return wanted or names[0]
+    problem = f"has no array named {wanted!r}" if wanted else f"holds {len(names)} arrays"
+    raise InputError(
+        f"{path} {problem}: it has {listed(names) or 'none'}. Name the one to read with label_col, probs_col or "
+        "features_col."
+    )
+
+
+def open_safetensors(file: File, array: str | None = None) -> Part:
+    if file.filesystem:
+        raise InputError(f"{file.path} is in a store, and the safetensors library reads only local files. Download it.")
+    name = _chosen(file.path, tensor_names(file.path), array)
+    return tensor_part(file.path, name)._replace(form=f"the tensor {name!r}")
+
+
+def open_npz(file: File, array: str | None = None) -> Part:
+    """Other things are zip files too."""
+    try:
+        with file.open() as stream, ZipFile(stream) as archive:
+            sizes = {member.filename: member.file_size for member in archive.infolist()}
+    except BadZipFile as error:
+        raise InputError(f"{file.path} is a zip file that is truncated or damaged: {error}") from error
+    if any(member.endswith("data.pkl") for member in sizes):
+        raise pytorch_error(file.path)
+    if "xl/workbook.xml" in sizes:
+        raise InputError(f"{file.path} is an Excel workbook. Save the sheet as CSV.")
+    if {"format.npy", "data.npy"} <= set(sizes):
+        return _open_sparse(file)
+    if not all(member.endswith(".npy") for member in sizes):
+        raise InputError(f"{file.path} is an archive of {listed(sizes, 5)}. Unpack it, and pass the file.")
+    name = _chosen(file.path, [member.removesuffix(".npy") for member in sizes], array)
+    return member_part(file, f"{name}.npy", sizes[f"{name}.npy"])._replace(form=f"the array {name!r}")
+
+
+def _open_sparse(file: File) -> Part:
+    try:
+        import scipy.sparse
+
+        with file.open() as stream:
+            return sparse_part(scipy.sparse.load_npz(stream).tocsr(), file.path)
+    except (ImportError, ValueError, KeyError, BadZipFile) as error:
+        raise InputError(f"Cannot read {file.path} as a SciPy sparse matrix: {error}") from error
+
+
+def open_array(file: File, name: str) -> Part:
+    return (open_npz if file.path.lower().endswith(".npz") else open_safetensors)(file, name)
