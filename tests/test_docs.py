@@ -31,6 +31,7 @@ def folder(tmp_path):
     np.save(tmp_path / "labels.npy", labels)
     np.save(tmp_path / "pred_probs.npy", probs)
     np.save(tmp_path / "embeddings.npy", np.log(probs) @ np.random.default_rng(0).standard_normal((3, 16)))
+    np.savez(tmp_path / "arrays.npz", y=labels, p=probs)
     for index, shard in enumerate(np.array_split(probs, 3)):
         np.save(tmp_path / f"probs-{index}.npy", shard)
     table = pa.table({"path": ids, "label": labels, "probs": probs.tolist()})
@@ -83,6 +84,9 @@ def test_each_line_of_the_inputs_table(folder, monkeypatch):
     known = {"audit": cl_fast.audit, "labels": labels, "probs": probs, "np": np, "pyarrow": pa, "scipy": scipy}
     known |= {"frame": pandas.DataFrame(probs, columns=names), "words": np.array(names)[labels], "paths": range(3000)}
     known |= {"classes": classes, "top": np.take_along_axis(probs, classes, 1)}
+    known["pairs"] = [
+        [{"label": name, "score": p} for name, p in zip(names, row, strict=True)] for row in probs.tolist()
+    ]
     importlib.import_module("pyarrow.dataset")
     lines = re.findall(r"\| `(audit\(.*?\))` \|", (ROOT / "docs" / "inputs.md").read_text(encoding="utf-8"))
     assert len(lines) > 12

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pyarrow.fs
 
 BATCH_BYTES = 16 << 20  # of ids or text that are read at once
-NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A")  # as text files spell them
+NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A", "n/a", "#N/A")  # as text files spell them
 REQUESTS = 16  # at once
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")

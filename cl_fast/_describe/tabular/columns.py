@@ -23,7 +23,7 @@ from . import structs
 LABEL_NAME = re.compile(r"y|.*(label|class|target|category).*", re.IGNORECASE)
 PREDICTION_NAME = re.compile(r"(^y?|[^a-z])pred(s?($|[^a-z])|ict|label|class)|argmax|top_?1|y_?hat", re.IGNORECASE)
 WORDS_NAME = re.compile(r"(token|word)s?", re.IGNORECASE)
-_PANDAS_INDEX = re.compile(r"|__index_level_\d+__|Unnamed: 0")
+_PANDAS_INDEX = re.compile(r" ?|__index_level_\d+__|Unnamed: 0")
 Taken = Collection[str | None]  # the columns that have another role
 
 
@@ -58,6 +58,8 @@ def column_of(
 
 
 def ask(table: Table, problem: str, option: str) -> InputError:
+    if table.from_text and not (table.n_rows or table.has_header):
+        return InputError(f"{table.name} is empty.")
     columns = ", ".join(f"{field.name!r} ({field.type})" for field in list(table.schema)[:30])
     more = ", ..." if len(table.schema) > 30 else ""
     if table.from_text:
@@ -243,7 +245,7 @@ def probabilities(
     column, names = values_column(tables, chosen, options, names)
     if is_guessed and not (are_features or is_top_k) and len(chosen) > 1 and table.n_rows:
         are_counted = headings.count_columns(chosen) and (
-            table.has_header or (options.logits and len(chosen) == len(table.schema))
+            table.has_header or (options.logits and len(chosen) == len(free(table, ())))
         )
         if not (are_counted or (names and headings.headings_of(names, chosen))):
             _require_no_stray(table, column, options.logits)

@@ -113,15 +113,13 @@ def _are_decimal_fractions(lines: Sequence[str]) -> bool:
     return are_below_two and any(len(line) > 3 for line in lines)
 
 
+def _has_path(text: str) -> bool:
+    return bool(re.search(r"/|\.[a-z]\w{1,4}$", text, re.IGNORECASE))
+
+
 def _is_file_list(rows: Sequence[_Row], is_value: IsValue) -> bool:
     """Lines of a path and a label."""
-
-    def has_path(row: _Row) -> bool:
-        return len(row.fields) > 1 and bool(
-            re.search(r"/|\.[a-z]\w{1,4}$", row.fields[-2], re.IGNORECASE) or "/" in row.fields[0]
-        )
-
-    return all(has_path(row) and is_value(row.fields[-1]) for row in rows[:5])
+    return all(_has_path(" ".join(row.fields[:-1])) and is_value(row.fields[-1]) for row in rows[:5])
 
 
 def _delimiter(lines: Sequence[str], is_value: IsValue) -> str:
@@ -165,9 +163,10 @@ def _first_row(rows: list[_Row], width: int, is_value: IsValue) -> tuple[_Row | 
     header = None
     for at, row in enumerate(rows):
         fields, is_near_top = row.fields, at < MOST_TITLE_LINES
-        if (fields[0].startswith("#") and fields[0] != "#") or (fields[0] == "#" and len(fields) != width):
-            names = [name for name in (fields[0].lstrip("# "), *fields[1:]) if name]
-            header = row._replace(fields=names) if len(names) == width else None
+        names = [*filter(None, [fields[0].lstrip("# ")]), *fields[1:]]
+        is_header = len(names) == width and _is_header(names, is_value)
+        if fields[0].startswith("#") and (is_header or len(fields) != width or fields[0].startswith("# ")):
+            header = row._replace(fields=names) if is_header else None
         elif is_near_top and at + 1 < len(rows) and _is_title(row, rows[at + 1 :], width, is_value):
             header = None
         elif _is_header(fields, is_value):
@@ -183,7 +182,7 @@ def _is_title(row: _Row, below: list[_Row], width: int, is_value: IsValue) -> bo
     if row.fields[0].lower().startswith("sep="):
         return True
     is_one_text = not any(row.fields[1:]) and not _is_number(row.fields[0])
-    if is_one_text and len(row.fields) != width:
+    if is_one_text and (len(row.fields) != width or (width > 2 and _is_number(below[0].fields[0]))):
         return True
     next_full = next(
         (each for each in below[:MOST_TITLE_LINES] if len(each.fields) == width and all(each.fields[1:])), None
@@ -230,6 +229,8 @@ def _open_delimited(file: File, lines: list[str], dialect: Dialect, is_value: Is
     kinds = (
         list(map(_kind, zip(*values, strict=True))) if values and len(names) == width else [pa.float64()] * len(names)
     )
+    if width > 1 and values and not any(fields[-1] for fields in values) and not (header and names[-1]):
+        names[-1], kinds[-1] = " ", pa.null()  # each line ends in a delimiter
     if delimiter == WHOLE_LINE and header:
         names = [names[0].lstrip("# ") or names[0]]
     numbers = [field for fields in values for field in fields if _is_number(field)]

@@ -27,6 +27,8 @@ def pair_fields(kind: pa.DataType) -> tuple[pa.Field, pa.Field] | None:
     scores = [field for field in items if pa.types.is_floating(field.type)]
     labels = [field for field in items if is_text(field.type)]
     labels = labels or [field for field in items if pa.types.is_integer(field.type)]
+    labels = [field for field in labels if field.name == "label"] or labels
+    scores = [field for field in scores if field.name in ("score", "prob", "probability")] or scores
     return (labels[0], scores[0]) if len(labels) == len(scores) == 1 else None
 
 

@@ -45,7 +45,7 @@ def open_stream(file: File) -> pa.NativeFile:
 
 
 def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
-    return "skip" if not row.text.strip() or row.text.startswith("#") else "error"
+    return "skip" if not row.text.strip() or row.text.startswith("# ") else "error"
 
 
 def _read(
