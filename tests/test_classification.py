@@ -233,3 +233,27 @@ def test_words_go_from_cross_validation_into_an_audit():
     assert type(probs.sum(axis=1)) is np.ndarray
     with pytest.raises(InputError, match="class_names"):
         audit(words, probs[:, ::-1])
+
+
+def test_a_data_set_of_the_users_own_keeps_its_type():
+    class Rows:
+        def __init__(self, values):
+            self.values = values
+
+        def __len__(self):
+            return len(self.values)
+
+        def __getitem__(self, rows):
+            return Rows(self.values[rows])
+
+    class OfRows(LogisticRegression):
+        def fit(self, X, y, sample_weight=None):
+            return super().fit(X.values, y, sample_weight)
+
+        def predict_proba(self, X):
+            return super().predict_proba(X.values)
+
+    values = np.random.default_rng(0).normal(size=(200, 3))
+    labels = (values[:, 0] > 0) ^ (np.arange(200) % 10 == 0)
+    own, plain = CleanLearning(OfRows(), seed=0), CleanLearning(LogisticRegression(), seed=0)
+    assert own.fit(Rows(values), labels).get_label_issues().equals(plain.fit(values, labels).get_label_issues())

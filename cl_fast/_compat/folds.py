@@ -1,7 +1,8 @@
 """Out-of-sample probabilities from a scikit-learn model."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -95,6 +96,9 @@ def unfitted(clf: BaseEstimator | None) -> BaseEstimator:
 
 
 def rows_at(X: object, rows: np.ndarray) -> object:
+    if hasattr(X, "__getitem__") and not (hasattr(X, "shape") or isinstance(X, Sequence)):
+        with suppress(TypeError):  # a data set of the user's own may take a list of rows, and keep its type
+            return X[rows.tolist()]
     return _safe_indexing(indexable(X)[0], rows)
 
 

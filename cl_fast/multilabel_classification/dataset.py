@@ -40,7 +40,7 @@ def rank_classes_by_multilabel_quality(
     confident_joint: ArrayLike | None = None,
     **options: Unpack[ReadingKeywords],
 ) -> "pd.DataFrame":
-    """A row for each tag, most spurious first. `joint` is another name for `confident_joint`."""
+    """A row for each tag, most spurious first. `joint` is another name for `confident_joint`, and takes counts."""
     named: InputKeywords = {**options, "class_names": class_names}
     return _compat.health.TagHealth(labels, pred_probs, confident_joint if joint is None else joint, named).classes()
 

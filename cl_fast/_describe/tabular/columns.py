@@ -96,7 +96,10 @@ def guess_labels(table: Table, taken: Taken) -> str:
         """pandas turns labels into floats when one is missing; a folder such as lr=0.1 is seldom the label."""
         if LABEL_NAME.fullmatch(name) or name in table.partition_keys:
             return bool(LABEL_NAME.fullmatch(name))
-        if not pa.types.is_floating(table.schema.field(name).type):
+        return could_be_classes(name)
+
+    def could_be_classes(name: str) -> bool:
+        if not pa.types.is_floating(having([table], [name])[0].schema.field(name).type):
             return True
         return table.n_rows > 0 and not (column_of([table], [name], numeric=True).peek(0, 256) % 1 > 0).any()
 
@@ -104,6 +107,7 @@ def guess_labels(table: Table, taken: Taken) -> str:
     scalars = free(table, taken, lambda kind: not (pa.types.is_temporal(kind) or storage_type(kind).num_fields))
     likely = list(filter(is_likely, scalars))
     named = [name for name in likely if LABEL_NAME.fullmatch(name) and not PREDICTION_NAME.search(name)]
+    named = list(filter(could_be_classes, named)) if len(named) > 1 else named  # class_0 can hold probabilities
     is_plain_name = len(named) == 1 and LABEL_HEADER.fullmatch(named[0])  # and not `n_labels` or `class_weight`
     name = _only(table, named if is_plain_name else likely or scalars or free(table, taken), "labels", "label_col")
     if table.has_header and PREDICTION_NAME.search(name):

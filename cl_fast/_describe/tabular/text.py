@@ -38,14 +38,15 @@ class _Row(NamedTuple):
 
 
 def _first_lines(file: File) -> list[str]:
-    lines, n_letters = list[str](), 0
+    lines, n_letters, n_rows, n_quotes = list[str](), 0, 0, 0
     try:
         with io.TextIOWrapper(open_stream(file), "utf-8-sig") as text:
-            while len(lines) < SAMPLE_LINES and (n_letters < SAMPLE_LETTERS or len(lines) < 4):
+            while n_rows < SAMPLE_LINES and (n_letters < SAMPLE_LETTERS or len(lines) < 4):
                 if not (line := text.readline(LONGEST_LINE)):
                     break
                 lines.append(line)
-                n_letters += len(line)
+                n_letters, n_quotes = n_letters + len(line), n_quotes + line.count('"')
+                n_rows += n_quotes % 2 == 0  # a quoted field can have many lines
     except UnicodeError as error:
         raise not_utf8_error(file.path) from error
     if any("\0" in line for line in lines):
@@ -89,6 +90,7 @@ def _is_json(path: str, lines: list[str]) -> bool:
 def _rows(lines: Sequence[str], delimiter: str) -> list[_Row]:
     if delimiter == SPACES:
         return [_Row(at, at + 1, line.split()) for at, line in enumerate(lines) if line.strip()]
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))  # the module has no limit for each reader
     rows, start, reader = [], 0, csv.reader(lines, delimiter=delimiter)
     with suppress(csv.Error):  # a field past its limit on length
         for fields in reader:
@@ -126,6 +128,8 @@ def _delimiter(lines: Sequence[str], is_value: IsValue) -> str:
     first, *rest = (line.strip("\n") for line in lines if line.strip())
     if named := re.fullmatch(r'"?sep=(.)"?', first.rstrip(" "), re.IGNORECASE):
         return named[1]
+    if rest and re.match(r'"[^"]*"( "|$)', first) and re.match(r'("[^"]*"|[-\d.]+) ', rest[0]):
+        return " "  # as R writes a table
     has_one_heading = rest and not any(map(first.__contains__, DELIMITERS))
     if (
         is_value(first)
@@ -134,10 +138,14 @@ def _delimiter(lines: Sequence[str], is_value: IsValue) -> str:
     ):
         return WHOLE_LINE  # a class may be "tench, Tinca tinca"
     widths = {delimiter: _usual_width(_rows(lines, delimiter)) for delimiter in DELIMITERS}
+    for delimiter, (width, _) in widths.items():
+        if 1 < width == len(fields := first.split(delimiter)) and _has_known_name(fields):
+            return delimiter
     best = max(DELIMITERS, key=lambda each: widths[each][1] * (widths[each][0] > 1))
     rows = [row for row in _rows(lines, SPACES) if not row.fields[0].startswith("#")]
     is_matrix = _usual_width(rows)[0] > 1 and 2 * sum(all(map(_is_number, row.fields[-2:])) for row in rows) > len(rows)
-    if widths[best][0] > 1 and not (is_matrix and best == ","):
+    has_decimal_commas = is_matrix and any("," in row.fields[-1] for row in rows[1:])
+    if widths[best][0] > 1 and not (has_decimal_commas and best == ","):
         return best
     is_table = (
         _usual_width(rows)[0] > 1 and any(map(_is_number, rows[-1].fields)) and _usual_width(rows)[1] >= len(rows) - 1
@@ -145,33 +153,56 @@ def _delimiter(lines: Sequence[str], is_value: IsValue) -> str:
     return SPACES if is_matrix or is_table or (rows and _is_file_list(rows, is_value)) else WHOLE_LINE
 
 
-def _is_header(fields: Sequence[str], is_value: IsValue) -> bool:
-    """Classes that are numbers make a header too, but they are whole, distinct and short."""
-    if any(LABEL_HEADER.fullmatch(field) or ID_HEADER.fullmatch(field) for field in fields if "," not in field):
+def _has_known_name(fields: Sequence[str]) -> bool:
+    plain = (field for field in fields if not re.search("[,;\t]", field))
+    return any(LABEL_HEADER.fullmatch(field) or ID_HEADER.fullmatch(field) for field in plain)
+
+
+def _value(number: str) -> float:
+    return float(number.replace(",", "."))
+
+
+def _is_header(fields: Sequence[str], below: Sequence[_Row], is_value: IsValue) -> bool:
+    """Classes that are numbers make a header too, so the rows below have to tell."""
+    if _has_known_name(fields):
         return True
-    numbers = [field for field in fields if _is_number(field)]
-    if not all(re.fullmatch(r"-?\d+(\.0)?", number) for number in numbers) or len(set(numbers)) < len(numbers):
+    columns = zip(*(row.fields for row in below if len(row.fields) == len(fields)), strict=True)
+    headed = list(zip(fields, columns, strict=False))
+    numbers = [_value(field) for field in fields if _is_number(field)]
+    rise_past_one = len(numbers) > 1 and numbers == sorted(set(numbers)) and numbers[-1] > 1.01
+    under_last = [_value(each) for each in headed[-1][1] if _is_number(each)] if headed else []
+    if rise_past_one and len(under_last) >= 10 and 0 <= min(under_last) <= max(under_last) <= 1:
+        return True  # no probabilities, where all others are
+    if any(number % 1 for number in numbers) or len(set(numbers)) < len(numbers):
         return False
+    recurring = [field for field, column in headed if field and field in column]
     if len(numbers) == len(fields):
-        return [float(number) for number in numbers] != [1, 0]
+        is_sure_row = set(numbers) <= {0, 1} and len(recurring) > ("." not in "".join(fields))
+        return numbers != [1, 0] and not is_sure_row
+    words = [(field, column) for field, column in headed if field not in NULLS and not _is_number(field)]
+    if any(not pa.types.is_string(_kind(column)) for _, column in words):
+        return True
     is_named_row = len(fields) == 2 and fields[0] and is_value(fields[1]) and not is_value(fields[0])
-    return not (is_named_row or all(field.lower() == "nan" for field in fields))
+    has_value = any(field in recurring or (numbers and _has_path(field)) for field, _ in words)
+    return not (is_named_row or has_value or all(field.lower() == "nan" for field in fields))
 
 
 def _first_row(rows: list[_Row], width: int, is_value: IsValue) -> tuple[_Row | None, _Row | None]:
     """The header if there is one, and the first row of values. Titles and comments above them are passed over."""
     header = None
     for at, row in enumerate(rows):
-        fields, is_near_top = row.fields, at < MOST_TITLE_LINES
-        names = [*filter(None, [fields[0].lstrip("# ")]), *fields[1:]]
-        is_header = len(names) == width and _is_header(names, is_value)
-        if fields[0].startswith("#") and (is_header or len(fields) != width or fields[0].startswith("# ")):
-            header = row._replace(fields=names) if is_header else None
-        elif is_near_top and at + 1 < len(rows) and _is_title(row, rows[at + 1 :], width, is_value):
+        fields, below = row.fields, rows[at + 1 :]
+        if fields[0] == "#" or fields[0].startswith("# "):  # NumPy writes its header as a comment
+            names = [*filter(None, [fields[0].lstrip("# ")]), *fields[1:]]
+            if len(names) == width and _is_header(names, below, is_value):
+                header = row._replace(fields=names)
+                continue
+        is_comment = fields[0].startswith("#") and (len(fields) != width or not any(fields[1:]))
+        if is_comment or (at < MOST_TITLE_LINES and below and _is_title(row, below, width, is_value)):
             header = None
-        elif _is_header(fields, is_value):
+        elif _has_known_name(fields) if header else _is_header(fields, below, is_value):
             names = ["", *fields] if len(fields) == width - 1 else fields  # R gives its row names no heading
-            return row._replace(fields=names), next(iter(rows[at + 1 :]), None)
+            return row._replace(fields=names), next(iter(below), None)
         else:
             return header, row
     return header, None
@@ -179,24 +210,20 @@ def _first_row(rows: list[_Row], width: int, is_value: IsValue) -> tuple[_Row | 
 
 def _is_title(row: _Row, below: list[_Row], width: int, is_value: IsValue) -> bool:
     """A spreadsheet pads a title with empty fields."""
-    if row.fields[0].lower().startswith("sep="):
-        return True
     is_one_text = not any(row.fields[1:]) and not _is_number(row.fields[0])
+    if is_one_text and row.fields[0].lower().startswith("sep="):
+        return True
+    full = [each for each in below[:MOST_TITLE_LINES] if len(each.fields) == width and all(each.fields[1:])]
+    if full and _has_known_name(full[0].fields):
+        return is_one_text or len(row.fields) != width or not (row.fields[-1] or _has_known_name(row.fields))
+    if width - 1 <= len(row.fields) <= width and _has_known_name(row.fields):
+        return False
     if is_one_text and (len(row.fields) != width or (width > 2 and _is_number(below[0].fields[0]))):
         return True
-    next_full = next(
-        (each for each in below[:MOST_TITLE_LINES] if len(each.fields) == width and all(each.fields[1:])), None
-    )
-    is_odd = is_one_text or len(row.fields) != width or not row.fields[-1]
-    is_above_names = next_full is not None and _is_header(next_full.fields, is_value)
-    return is_odd and is_above_names and _looks_unlike_the_rest(next_full, below)
-
-
-def _looks_unlike_the_rest(row: _Row | None, rows: list[_Row]) -> bool:
-    """Where all columns are text, only a heading's name tells it from a value."""
-    assert row
-    has_known_name = any(LABEL_HEADER.fullmatch(field) or ID_HEADER.fullmatch(field) for field in row.fields)
-    return has_known_name or list(map(_kind, zip(row.fields))) != list(map(_kind, zip(rows[-1].fields)))
+    if not full or not (is_one_text or len(row.fields) != width or not row.fields[-1]):
+        return False
+    kinds = [[_kind([field]) for field in each.fields] for each in (full[0], below[-1])]
+    return kinds[0] != kinds[1] and _is_header(full[0].fields, below[below.index(full[0]) + 1 :], is_value)
 
 
 def _kind(fields: Sequence[str]) -> pa.DataType:
@@ -232,7 +259,7 @@ def _open_delimited(file: File, lines: list[str], dialect: Dialect, is_value: Is
     if width > 1 and values and not any(fields[-1] for fields in values) and not (header and names[-1]):
         names[-1], kinds[-1] = " ", pa.null()  # each line ends in a delimiter
     if delimiter == WHOLE_LINE and header:
-        names = [names[0].lstrip("# ") or names[0]]
+        names = [names[0].removeprefix("# ")]
     numbers = [field for fields in values for field in fields if _is_number(field)]
     dialect = Dialect(
         delimiter,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from ..parts import NULLS, Stamp
 from .tables import Batches, Table
 from .values import bad_cell_error, numbers_of
 
-WHOLE_LINE, SPACES = "\x1f", " "  # as delimiters: none, and any run of whitespace
+WHOLE_LINE, SPACES = "\x1f", "\x1e"  # as delimiters: none, and any run of whitespace
 _BAD_CELL = re.compile(r"column #(?P<column>\d+): Row #(?P<row>\d+): .* to double: invalid value '(?P<text>.*)'", re.S)
 
 
@@ -26,6 +27,7 @@ class Dialect(NamedTuple):
     has_header: bool = False
     decimal_comma: bool = False
     splits_once: bool = False  # at the last whitespace, as a path may have some
+    quoted: bool = True
 
     def __str__(self) -> str:
         fields = {WHOLE_LINE: "a value a line", SPACES: "fields between spaces"}
@@ -45,12 +47,11 @@ def open_stream(file: File) -> pa.NativeFile:
 
 
 def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
-    return "skip" if not row.text.strip() or row.text.startswith("# ") else "error"
+    is_comment = row.text.startswith("# ") and row.actual_columns < row.expected_columns
+    return "skip" if is_comment or not row.text.strip() else "error"
 
 
-def _read(
-    stamp: Stamp, dialect: Dialect, n_fields: int, kinds: dict[int, pa.DataType], quoted: bool = True
-) -> Iterator[pa.RecordBatch]:
+def _read(stamp: Stamp, dialect: Dialect, n_fields: int, kinds: dict[int, pa.DataType]) -> Iterator[pa.RecordBatch]:
     """The fields at these places. Without threads, errors have row numbers."""
     reading = pyarrow.csv.ReadOptions(
         column_names=list(map(str, range(n_fields))),
@@ -60,8 +61,8 @@ def _read(
     )
     parsing = pyarrow.csv.ParseOptions(
         delimiter=dialect.delimiter,
-        quote_char=quoted and '"',
-        newlines_in_values=quoted,
+        quote_char=dialect.quoted and '"',
+        newlines_in_values=dialect.quoted,
         invalid_row_handler=_skip_if_blank if n_fields > 1 else None,
     )
     converting = pyarrow.csv.ConvertOptions(
@@ -74,11 +75,15 @@ def _read(
         yield from pyarrow.csv.open_csv(stream, reading, parsing, converting)
 
 
+def _is_filled(lines: pa.Array) -> pa.Array:
+    """As opposed to spaces, or a comment."""
+    return pc.invert(pc.or_(pc.utf8_is_space(lines), pc.starts_with(lines, "# ")))
+
+
 def lines_of(stamp: Stamp, dialect: Dialect) -> Iterator[pa.Array]:
     """Trimmed, and without those that are blank or comments."""
-    for batch in _read(stamp, dialect._replace(delimiter=WHOLE_LINE), 1, {0: pa.string()}, quoted=False):
-        lines = pc.utf8_trim_whitespace(batch.column(0))
-        yield lines.filter(pc.invert(pc.or_(pc.equal(lines, ""), pc.starts_with(lines, "#"))))
+    for batch in _read(stamp, dialect._replace(delimiter=WHOLE_LINE, quoted=False), 1, {0: pa.string()}):
+        yield pc.utf8_trim_whitespace(batch.column(0).filter(_is_filled(batch.column(0))))
 
 
 class TextTable(Table):
@@ -90,16 +95,30 @@ class TextTable(Table):
     def __init__(self, file: File, dialect: Dialect, schema: pa.Schema, has_rows: bool) -> None:
         self.name, self.stamp, self.schema, self._dialect = file.path, file.stamp(), schema, dialect
         self.has_header, self.form = dialect.has_header, f"text with {dialect}"
-        self.n_rows = n_last_blank = 0
-        for batch in self._fields([0], as_numbers=False) if has_rows else ():
-            self.n_rows += len(batch)
-            n_last_blank = batch.column(0)[-1].as_py().strip() == "" if len(batch) else n_last_blank
-        self.n_blank_rows = self._count_blank_rows() if n_last_blank else 0
+        self.n_rows, is_last_blank = self._count_rows() if has_rows else (0, False)
+        if has_rows and dialect.delimiter == "\t":
+            self._allow_stray_quotes()
+        self.n_blank_rows = self._count_blank_rows() if is_last_blank else 0
         self.n_rows -= self.n_blank_rows
 
     @property
     def decoding_offsets(self) -> Sequence[int]:  # type: ignore[override]
         return 0, self.n_rows
+
+    def _count_rows(self) -> tuple[int, bool]:
+        """Also says whether the last row's first field is blank."""
+        count, is_last_blank = 0, False
+        for batch in filter(len, self._fields([0], as_numbers=False)):
+            count, is_last_blank = count + len(batch), not batch.column(0)[-1].as_py().strip()
+        return count, is_last_blank
+
+    def _allow_stray_quotes(self) -> None:
+        """Many tools quote nothing between tabs. If each line is a whole row, no quote may join two of them."""
+        plain = self._dialect._replace(quoted=False)
+        with suppress(pa.ArrowInvalid):
+            n_lines = sum(map(len, _read(self.stamp, plain, len(self.schema), {0: pa.string()})))
+            if n_lines > self.n_rows:
+                self._dialect, self.n_rows = plain, n_lines
 
     def _count_blank_rows(self) -> int:
         """At the end, where a spreadsheet leaves rows of only delimiters."""
@@ -117,7 +136,7 @@ class TextTable(Table):
         batches = _read(self.stamp, self._dialect, len(self.schema), kinds)
         if len(self.schema) > 1:
             return batches
-        return (batch.filter(pc.invert(pc.utf8_is_space(batch.column(0)))) for batch in batches)
+        return (batch.filter(_is_filled(batch.column(0))) for batch in batches)
 
     def _split(self, places: Sequence[int], as_numbers: bool) -> Iterator[pa.RecordBatch]:
         width, position = len(self.schema), 0
