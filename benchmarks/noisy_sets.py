@@ -6,6 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import pytest
 from sklearn.datasets import load_digits
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -18,8 +19,11 @@ from sklearn.neural_network import MLPClassifier
 from cl_fast._synthetic import planted
 
 DATA = Path(os.environ.get("CL_FAST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-REAL = [f"cifar10-noise{noise}-sparsity{sparsity}" for noise in (20, 40, 70) for sparsity in (0, 60)]
-REAL += ["cifar10n-aggregate", "cifar10n-worst"]
+EVAL = DATA.parent / "eval"
+EIGHT = [f"cifar10-noise{noise}-sparsity{sparsity}" for noise in (20, 40, 70) for sparsity in (0, 60)]
+EIGHT += ["cifar10n-aggregate", "cifar10n-worst"]
+TEN = ["agnews", "banking77-instance15", "banking77-similar20", "banking77-uniform10", "cifar10-swin", "cifar10h"]
+TEN += ["conll", "labelme", "sentiment", "sms"]
 MODELS = {
     "logistic": LogisticRegression(max_iter=100),
     "forest": RandomForestClassifier(60, random_state=0),
@@ -32,7 +36,42 @@ MODELS = {
 
 
 def real(name):
-    return tuple(np.load(DATA / name / f"{part}.npy") for part in ("labels", "pred_probs", "true_labels"))
+    folder = (DATA if name in EIGHT else EVAL) / name
+    if not folder.is_dir():
+        pytest.skip(f"needs the real data in {folder}")
+    return tuple(np.load(folder / f"{part}.npy") for part in ("labels", "pred_probs", "true_labels"))
+
+
+def camvid_pixels():
+    labels, probs, truth = real("camvid")
+    return labels.ravel(), np.moveaxis(probs, 1, -1).reshape(labels.size, -1), truth.ravel()
+
+
+def nlupp_pairs():
+    """Each pair of a row and a tag as a row of one binary problem."""
+    labels, probs, truth = (each.ravel() for each in real("nlupp"))
+    return labels.astype(int), np.stack([1 - probs, probs], axis=1), truth.astype(int)
+
+
+def retrained(name, model):
+    """A real set's labels, with another model of its embeddings."""
+    labels, _, truth = real(name)
+    features = np.load(EVAL / name.split("-")[0] / "embeddings.npy").astype(np.float32)
+    return labels, out_of_sample(model, features, labels), truth
+
+
+def held_out():
+    """Name -> a function that makes (labels, probabilities, true labels). No method was designed on these."""
+    sets = {"camvid, as rows": camvid_pixels, "nlupp, as rows": nlupp_pairs}
+    for name in ("banking77-instance15", "banking77-uniform10", "labelme", "sentiment", "sms"):
+        sets |= {f"{name}, {model}": partial(retrained, name, model) for model in ("neighbours", "network")}
+    return sets
+
+
+def out_of_sample(model, features, labels, seed=0):
+    with warnings.catch_warnings(action="ignore"):
+        folds = KFold(4, shuffle=True, random_state=seed)
+        return cross_val_predict(MODELS[model], features, labels, cv=folds, method="predict_proba")
 
 
 @cache
@@ -68,9 +107,7 @@ def trained(data, model, kind, rate, power=1.0, seed=0):
     """Out-of-sample probabilities; a `power` above 1 makes them over-confident."""
     features, truth = data()
     labels = corrupt(features, truth, kind, rate, np.random.default_rng([seed, 1]))
-    with warnings.catch_warnings(action="ignore"):
-        folds = KFold(4, shuffle=True, random_state=seed)
-        probs = cross_val_predict(MODELS[model], features, labels, cv=folds, method="predict_proba") ** power
+    probs = out_of_sample(model, features, labels, seed) ** power
     return labels, probs / probs.sum(axis=1, keepdims=True), truth
 
 

@@ -1,18 +1,25 @@
 """How well each method finds known errors, and how far top-k input moves the flags."""
 
+from functools import partial
+
 import noisy_sets
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
 import cl_fast
-from cl_fast._methods import METHODS
 
-COLUMNS = dict(
-    zip(
-        METHODS, ("default", "by class", "both", "joint", "argmax", "low conf.", "low margin", "posterior"), strict=True
-    )
-)
+COLUMNS = {
+    "prune_by_noise_rate": "default",
+    "prune_by_class": "by class",
+    "both": "both",
+    "confident_learning": "joint",
+    "predicted_neq_given": "argmax",
+    "low_self_confidence": "low conf.",
+    "low_normalized_margin": "low margin",
+    "prune_by_count": "by count",
+    "posterior": "posterior",
+}
 SEEDS = (7, 8, 9)  # posterior was designed on seeds 0 to 6, and on the real sets
 
 
@@ -39,17 +46,19 @@ def shown(name, runs):
     return {"set": name} | {key: f"{np.mean([run[key] for run in runs]):.1f}" for key in runs[0]}
 
 
-def real(name):
-    if not noisy_sets.DATA.is_dir():
-        pytest.skip(f"needs the real data in {noisy_sets.DATA}")
-    return noisy_sets.real(name)
-
-
-def test_real_sets(record):
-    runs = {name: quality(*real(name)) for name in noisy_sets.REAL}
-    for name, run in runs.items():
-        record("F1 on real sets", shown(name, [run]))
-    record("F1 on real sets", shown("mean", list(runs.values())))
+@pytest.mark.parametrize("group", ["ten", "eight", "held-out"])
+def test_real_sets(group, record):
+    names = {"ten": noisy_sets.TEN, "eight": noisy_sets.EIGHT}.get(group)
+    sets = {name: partial(noisy_sets.real, name) for name in names} if names else noisy_sets.held_out()
+    runs = {}
+    for name, make in sets.items():
+        labels, probs, truth = make()
+        estimate = cl_fast.audit(labels, probs, check_alignment=False).summary["estimated_error_rate"]
+        runs[name] = {"wrong": 100 * np.mean(labels != truth), "estimate": 100 * estimate} | quality(
+            labels, probs, truth
+        )
+        record(f"F1 on the {group} real sets", shown(name, [runs[name]]))
+    record(f"F1 on the {group} real sets", shown("mean", list(runs.values())))
 
 
 @pytest.mark.parametrize("name", noisy_sets.generated(0))
@@ -62,9 +71,9 @@ def test_generated_sets(name, full, record):
         record("Percent of rows flagged on clean labels", shown(name, runs))
 
 
-@pytest.mark.parametrize("name", noisy_sets.REAL)
+@pytest.mark.parametrize("name", noisy_sets.EIGHT)
 def test_top_k(name, record):
-    labels, probs, truth = real(name)
+    labels, probs, truth = noisy_sets.real(name)
     whole = cl_fast.audit(labels, probs).mask
     row = {"set": name, "all 10": f"{f1(whole, labels != truth):.1f}"}
     for k in (5, 3, 2):

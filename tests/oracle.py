@@ -99,20 +99,51 @@ def audit(labels, probs, method="prune_by_noise_rate", threshold=None, collision
     return bars, joint, mask
 
 
-def posterior(labels, probs, joint):
+def posterior(labels, probs):
     """Returns the scores and the suggested labels."""
     probs, rows = probs.astype(np.float64), np.arange(len(labels))
-    rates = joint / np.maximum(np.maximum(joint.diagonal(), joint.sum(axis=0) / 1000), 1e-9)
-    np.fill_diagonal(rates, 0)
     own, (rival, other) = probs[rows, labels], rivals(labels, probs)
-    argmax = np.where(other > own + 1e-6, rival, labels)
-    cleaned = np.maximum(probs - rates.T[argmax] * probs.max(axis=1, keepdims=True), probs / 4)
+    confusion = np.zeros((probs.shape[1], probs.shape[1]))
+    np.add.at(confusion, (labels, np.where(other > own + 1e-6, rival, labels)), 1)
+    rates = confusion / np.maximum(np.maximum(confusion.diagonal(), confusion.sum(axis=0) / 1000), 1)
+    np.fill_diagonal(rates, 0)
     counted = probs >= 1 / 32
     counted[rows, rival] = True
-    parts = rates[labels] * cleaned * counted
-    parts[rows, rival] += other / 16
+    parts = rates[labels] * probs * counted
+    parts[rows, rival] += other / 32
     suggested = np.where(other > 0, parts.argmax(axis=1), rival)
     return (own + 1e-30) / (own + 1e-30 + parts.sum(axis=1)), suggested
+
+
+def suspects_if_all_were(argmax, top, suspect, low, high):
+    """Rows are ranked within their predicted class by the odds of `top`, in four steps to each doubling."""
+    mantissa, exponent = np.frexp(top / np.maximum(1 - top, 1e-9))
+    steps = np.clip(4 * (exponent + 9) + (8 * mantissa).astype(int) - 4, 0, 127)
+    total = 0
+    for group in np.unique(argmax % 256):
+        inside = argmax % 256 == group
+        for step in np.unique(steps[inside]):
+            tied, before = inside & (steps == step), (steps[inside] < step).sum()
+            overlap = min(before + tied.sum(), high * inside.sum()) - max(before, low * inside.sum())
+            total += int(max(overlap, 0) / tied.sum() * suspect[tied].sum() * 1024)
+    return round(total / 1024 / (high - low))
+
+
+def posterior_mask(labels, probs, score, joint, frac_noise=1.0, min_examples_per_class=1):
+    probs, rows = probs.astype(np.float64), np.arange(len(labels))
+    rival, other = rivals(labels, probs)
+    suspect = other > probs[rows, labels] + 1e-6
+    ranked = np.where(suspect, rival, labels), probs.max(axis=1), suspect
+    clearest, typical = suspects_if_all_were(*ranked, 0.8, 1.0), suspects_if_all_were(*ranked, 0.4, 0.6)
+    cut = int(256 * (1 - min(clearest / max(typical, 1), 1) ** 2 / 2)) / 256
+    candidate = suspect | (score.astype(np.float64) < 0.6)
+    count = max((candidate & (np.minimum(score, 255 / 256) < cut)).sum(), min(clearest, typical))
+    count = min(count, max(joint.sum() - joint.trace(), min(typical, 3 * clearest), 2 * clearest))
+    for label in np.unique(labels):
+        own = np.flatnonzero(candidate & (labels == label))
+        spare = (labels == label).sum() - min_examples_per_class
+        candidate[np.setdiff1d(own, lowest(own, score[own], spare))] = False
+    return np.isin(rows, lowest(rows[candidate], score[candidate], int(count * frac_noise)))
 
 
 def tag_audits(tags, probs, **options):

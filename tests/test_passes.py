@@ -64,7 +64,7 @@ def written(folder, n_classes):
 
 @pytest.mark.parametrize(
     ("method", "passes", "reads"),
-    [("confident_learning", 2, 1), ("prune_by_noise_rate", 3, 1), ("both", 4, 1), ("posterior", 5, 2)],
+    [("confident_learning", 2, 1), ("prune_by_noise_rate", 3, 1), ("both", 4, 1), ("posterior", 6, 2)],
 )
 def test_narrow_rows(method, passes, reads, measure, tmp_path):
     path, size = written(tmp_path, 10)

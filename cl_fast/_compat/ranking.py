@@ -9,7 +9,7 @@ from .._errors import InputError, require_choice
 from .._kernels import ranking
 from .._kernels.kinds import Score
 from .._map.scorer import SCORES, RowScorer
-from .._methods.posterior import Weigher
+from .._methods.posterior import weigher_of
 from .._reduce.counts import ratio
 from . import shared
 
@@ -28,7 +28,7 @@ def label_scores(
     """Without `dtype`, in the float width that the reference gives."""
     require_method(method, adjust_pred_probs)
     if method == "posterior":
-        return engine.scores(Weigher(shared.count_joint(engine).calibrated))
+        return engine.scores(weigher_of(engine, shared.count_joint(engine)))
     thresholds = shared.class_means(engine).thresholds if adjust_pred_probs else None
     scorer = RowScorer(SCORES.get(method, Score.ENTROPY), thresholds)
     return shared.row_values(engine, scorer, dtype or (shared.float_type(engine) if method in SCORES else np.float64))

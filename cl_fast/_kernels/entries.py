@@ -76,3 +76,14 @@ def count_marked(entries: np.ndarray, marks: int, thresholds: np.ndarray, counts
         entry = entries[unsigned(at)]
         is_confident = entry.rival_prob >= thresholds[unsigned(entry.rival)]
         counts[unsigned(entry.label)] += (entry.tag & marks == marks) & is_confident
+
+
+@Kernel
+def list_suspects(entries: np.ndarray, n_classes: int, cells: np.ndarray) -> int:
+    """The cell of each suspect in the confusion matrix, as label * K + argmax. Returns how many there are."""
+    filled = 0
+    for at in range(len(entries)):
+        entry = entries[unsigned(at)]
+        cells[unsigned(filled)] = np.int64(entry.label) * n_classes + entry.rival
+        filled += entry.tag & SUSPECT != 0
+    return filled

@@ -8,7 +8,7 @@ import numpy as np
 from .._digest.digest import OpenBlock
 from .._digest.extracts import PADDING, in_batches
 from .._kernels import posterior, scan
-from .._kernels.posterior import N_BINS, N_HIDDEN, N_PLAUSIBLE, Noise
+from .._kernels.posterior import CONFIDENCE_BINS, SCORE_BINS, Noise
 from .._kernels.rules import ISSUE
 from .._map.flagger import Finder, Flagger, in_row_order
 from .._map.scorer import Scorer
@@ -16,34 +16,63 @@ from .._read.matrices import float_size
 from .._reduce.base import Reducer, Reduction
 from .._reduce.counts import LARGEST_WEIGHT, Counts, ratio
 from .._reduce.cut_search import by_cell
+from .._reduce.entry_counts import CountConfusion
 from .._reduce.joint import Joint
 from .selection import Selection, keep_worst
 
 PROFILE_CLASSES = 256  # more classes than this share their profiles
 CLEAREST, TYPICAL = (0.8, 1.0), (0.4, 0.6)  # ranges of rank by confidence, within each predicted class
+LOWEST_CUT = 0.5  # the score of a label whose whole probability is explained by noise
+
+
+def weigher_of(engine: Reducer, joint: Joint) -> "Weigher":
+    [confusion] = engine.reduce(CountConfusion(joint))
+    return Weigher(confusion)
 
 
 def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
-    counts = selection.counts or joint.calibrated
-    weigher = Weigher(counts)
-    [profile] = engine.reduce(CountDisagreement(weigher))
+    weigher = weigher_of(engine, joint)
+    [counted] = engine.reduce(CountDisagreement(weigher))
     flagger, spare = Flagger(weigher, weigher), selection.spare_rows(joint)
-    if (profile.class_candidates > spare).any():
-        flagger = keep_worst(engine, flagger, np.minimum(profile.class_candidates, spare))
-    return keep_worst(engine, flagger, [int(profile.n_errors(int(counts.cells.sum())) * selection.frac_noise)])
+    if (counted.by_class > spare).any():
+        flagger = keep_worst(engine, flagger, np.minimum(counted.by_class, spare))
+    n_errors = count_errors(counted, int((selection.counts or joint.calibrated).cells.sum()))
+    return keep_worst(engine, flagger, [int(n_errors * selection.frac_noise)])
 
 
 class Counters(NamedTuple):
-    """What the kernel counts as it weighs, for each thread."""
+    """What the kernel counts as it weighs. Until they are summed, each has a first axis for the threads."""
 
     profile: np.ndarray  # rows by predicted class, confidence, and whether they are suspects
-    counts: np.ndarray  # N_PLAUSIBLE, N_HIDDEN, and then the candidates of each class
+    by_score: np.ndarray  # candidates
+    by_class: np.ndarray
 
     @classmethod
     def blank(cls, n_threads: int, n_classes: int) -> "Counters":
         classes = min(1 << (n_classes - 1).bit_length(), PROFILE_CLASSES)
-        profile = np.zeros((n_threads, classes, N_BINS, 2), np.int64)
-        return cls(profile, np.zeros((n_threads, n_classes + PADDING), np.int64))
+        shapes = (classes, CONFIDENCE_BINS, 2), (SCORE_BINS,), (n_classes + PADDING,)
+        return cls(*(np.zeros((n_threads, *shape), np.int64) for shape in shapes))
+
+
+def _suspects_if_all_were(profile: np.ndarray, ranks: tuple[float, float]) -> int:
+    """The suspects that there would be, if all rows disagreed as often as those in this range of ranks."""
+    sizes = profile.sum(axis=2)
+    ends = sizes.cumsum(axis=1)
+    low, high = (rank * ends[:, -1:] for rank in ranks)
+    inside = np.maximum(np.minimum(ends, high) - np.maximum(ends - sizes, low), 0)
+    shares = (ratio(inside, sizes) * profile[..., 1] * 1024).astype(np.int64)  # an exact sum
+    return round(int(shares.sum()) / 1024 / (ranks[1] - ranks[0]))
+
+
+def count_errors(counted: Counters, joint_errors: int) -> int:
+    clearest, typical = (_suspects_if_all_were(counted.profile, ranks) for ranks in (CLEAREST, TYPICAL))
+    # Noise that depends on the class alone strikes clear rows as often as typical ones; a model's mistakes do not.
+    evenness = min(clearest / max(typical, 1), 1)
+    cut = 1 - (1 - LOWEST_CUT) * evenness**2
+    below_cut = int(counted.by_score[: int(cut * SCORE_BINS)].sum())
+    fewest = min(clearest, typical)  # an unsure model leaves too few rows below any cut
+    most = max(joint_errors, min(typical, 3 * clearest), 2 * clearest)  # only clear rows can outvote the joint
+    return min(max(below_cut, fewest), most)
 
 
 class Weigher(Finder, Scorer):
@@ -51,11 +80,12 @@ class Weigher(Finder, Scorer):
 
     name = "weighed rows"
 
-    def __init__(self, counts: Counts) -> None:
-        self.n_classes = len(counts.diagonal)
-        rates = counts.cells / np.maximum(counts.diagonal, counts.true_sizes / LARGEST_WEIGHT)[counts.columns]
-        row_sums = counts.sum_by_class(counts.labels, rates).astype(np.float64)
-        self._noise = Noise(by_cell(counts.labels, counts.columns, self.n_classes), np.append(rates, 0.0), row_sums)
+    def __init__(self, confusion: Counts) -> None:
+        self.n_classes, labels, columns = len(confusion.diagonal), confusion.labels, confusion.columns
+        agreeing = np.maximum(np.maximum(confusion.diagonal, 1), confusion.true_sizes / LARGEST_WEIGHT)
+        rates = confusion.cells / agreeing[columns]
+        row_sums = confusion.sum_by_class(labels, rates).astype(np.float64)
+        self._noise = Noise(by_cell(labels, columns, self.n_classes), np.append(rates, 0.0), row_sums)
 
     def gather(
         self, block: OpenBlock, counters: Counters | None = None, everyone: bool = False
@@ -78,37 +108,7 @@ class Weigher(Finder, Scorer):
             scores[weighed["row"]] = weighed["score"]
 
 
-class Disagreement(NamedTuple):
-    """How often the model disagrees with the labels, at each level of its confidence."""
-
-    profile: np.ndarray
-    n_plausible: int
-    n_hidden: int
-    class_candidates: np.ndarray
-
-    def _suspects_if_all_were(self, ranks: tuple[float, float]) -> int:
-        """The suspects that there would be, if all rows disagreed as often as those in this range of ranks."""
-        sizes = self.profile.sum(axis=2)
-        ends = sizes.cumsum(axis=1)
-        low, high = (rank * ends[:, -1:] for rank in ranks)
-        inside = np.maximum(np.minimum(ends, high) - np.maximum(ends - sizes, low), 0)
-        shares = (ratio(inside, sizes) * self.profile[..., 1] * 1024).astype(np.int64)  # an exact sum
-        return round(int(shares.sum()) / 1024 / (ranks[1] - ranks[0]))
-
-    def n_errors(self, joint_errors: int) -> int:
-        clearest, typical = self._suspects_if_all_were(CLEAREST), self._suspects_if_all_were(TYPICAL)
-        suspects = int(self.profile[..., 1].sum())
-        # A fifth of a small data set is mostly chance: within its sampling error, it yields to the joint's estimate.
-        gap, variance = joint_errors - typical, 5 * typical * (1 - typical / max(int(self.profile.sum()), 1))
-        steadied = typical + int(gap * min(2 * variance / max(gap * gap, 1), 1))
-        seen = min(steadied, max(joint_errors, self.n_plausible), suspects)
-        # Noise that depends on the class alone strikes clear rows as often as typical ones; a model's mistakes do not.
-        trust = min(max(4 * clearest / max(typical, 1) - 2, 0), 1)
-        among_hard_rows = max(min(joint_errors, suspects) - seen, 0)
-        return seen + int(trust * self.n_hidden + (1 - trust) * among_hard_rows)
-
-
-class CountDisagreement(Reduction[Disagreement]):
+class CountDisagreement(Reduction[Counters]):
     """Weighs every row. The digest gains the candidates."""
 
     extends_digest = True
@@ -120,7 +120,7 @@ class CountDisagreement(Reduction[Disagreement]):
         self._counters = Counters(*map(np.concatenate, zip(self._counters, more, strict=True)))
 
     def add(self, block: OpenBlock) -> OpenBlock:
-        if (missing := block.n_threads - len(self._counters.counts)) > 0:
+        if (missing := block.n_threads - len(self._counters.profile)) > 0:
             self._join(Counters.blank(missing, self._weigher.n_classes))
         return block.keeping(self._weigher.name, self._weigher.gather(block, self._counters))
 
@@ -128,8 +128,6 @@ class CountDisagreement(Reduction[Disagreement]):
         self._join(other._counters)
         self._counters = Counters(*(each.sum(axis=0, keepdims=True) for each in self._counters))
 
-    def finish(self) -> Disagreement:
-        profile, counts = (each.sum(axis=0) for each in self._counters)
-        return Disagreement(
-            profile, int(counts[N_PLAUSIBLE]), int(counts[N_HIDDEN]), counts[2 : 2 + self._weigher.n_classes]
-        )
+    def finish(self) -> Counters:
+        profile, by_score, by_class = (each.sum(axis=0) for each in self._counters)
+        return Counters(profile, by_score, by_class[: self._weigher.n_classes])

@@ -16,6 +16,14 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.inf)
 
 
+def merge_cells(keys: list[np.ndarray], cells: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of sparse tables, each of which has its keys in order."""
+    joined = np.concatenate(keys)
+    order = joined.argsort(kind="stable")
+    firsts = np.flatnonzero(np.diff(joined[order], prepend=-1))
+    return joined[order[firsts]], np.add.reduceat(np.concatenate(cells)[order], firsts)
+
+
 def supported_weights(kept_shares: np.ndarray, kept_rows: np.ndarray) -> np.ndarray:
     """1 / share, but at most the square root of the rows that are to carry the weight.
 

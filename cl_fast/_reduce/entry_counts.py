@@ -1,4 +1,4 @@
-"""Counts rows of one kind by their label, from the close rows."""
+"""Counts that need only the close rows."""
 
 from typing import Self
 
@@ -7,6 +7,7 @@ import numpy as np
 from .._digest.digest import OpenBlock
 from .._kernels import entries, scan
 from .base import Reduction
+from .counts import Counts, merge_cells
 from .joint import Joint
 
 
@@ -28,3 +29,34 @@ class CountMarked(Reduction[np.ndarray]):
 
     def finish(self) -> np.ndarray:
         return self._counts
+
+
+class CountConfusion(Reduction[Counts]):
+    """The rows by label and argmax."""
+
+    def __init__(self, joint: Joint) -> None:
+        self._close_rows, self._class_sizes = joint.close_rows, joint.class_sizes
+        self._keys = self._cells = np.empty(0, np.int64)
+
+    def _gain(self, keys: np.ndarray, cells: np.ndarray) -> None:
+        self._keys, self._cells = merge_cells([self._keys, keys], [self._cells, cells])
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        n_classes = len(self._class_sizes)
+        for batch in block.batches(self._close_rows):
+            listed = np.empty(len(batch), np.int64)
+            listed = listed[: entries.list_suspects(batch, n_classes, listed)]
+            if n_classes**2 <= len(listed):  # a table is then quicker than a sort, and no larger
+                table = np.bincount(listed)
+                self._gain(np.flatnonzero(table), table[table > 0])
+            else:
+                self._gain(*np.unique(listed, return_counts=True))
+        return block
+
+    def merge(self, other: Self) -> None:
+        self._gain(other._keys, other._cells)
+
+    def finish(self) -> Counts:
+        labels, columns = np.divmod(self._keys, len(self._class_sizes))
+        suspects = np.bincount(labels, self._cells, len(self._class_sizes)).astype(np.int64)
+        return Counts(self._class_sizes - suspects, labels, columns, self._cells)

@@ -13,7 +13,7 @@ from .._kernels import scan
 from .._kernels.kinds import Collision
 from .._options import Threshold
 from .base import Reducer, Reduction
-from .counts import Counts
+from .counts import Counts, merge_cells
 from .cut_search import EarlyHistograms
 from .thresholds import find_thresholds
 
@@ -87,14 +87,9 @@ class _Tally(NamedTuple):
     def plus(self, other: "_Tally | None") -> "_Tally":
         if other is None:
             return self
-        keys = np.concatenate([self.keys, other.keys])
-        order = keys.argsort(kind="stable")
-        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        cells = np.add.reduceat(np.concatenate([self.cells, other.cells])[order], firsts)
+        keys, cells = merge_cells([self.keys, other.keys], [self.cells, other.cells])
         sizes, diagonal, totals = self.sizes + other.sizes, self.diagonal + other.diagonal, self.totals + other.totals
-        return _Tally(
-            sizes, diagonal, keys[order[firsts]], cells, totals, max(self.highest_suspect, other.highest_suspect)
-        )
+        return _Tally(sizes, diagonal, keys, cells, totals, max(self.highest_suspect, other.highest_suspect))
 
 
 class JointCounts(Reduction[Joint]):
