@@ -9,7 +9,7 @@ from ._errors import InputError
 from ._version import __version__
 
 if TYPE_CHECKING:
-    from . import (  # noqa: F401  # noqa: F401
+    from . import (  # noqa: F401
         classification,
         count,
         dask,
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     )
     from ._audit import audit
     from ._building_blocks import JointAccumulator, PercentileThresholds, Selector, ThresholdAccumulator
+    from ._cleaning.clean import clean
     from ._out_of_sample import out_of_sample_probs
     from ._result import Result, load
 else:
@@ -46,6 +47,7 @@ else:
         {
             "_audit": ["audit"],
             "_building_blocks": ["JointAccumulator", "PercentileThresholds", "Selector", "ThresholdAccumulator"],
+            "_cleaning.clean": ["clean"],
             "_out_of_sample": ["out_of_sample_probs"],
             "_result": ["Result", "load"],
         },
@@ -61,6 +63,7 @@ __all__ = [
     "ThresholdAccumulator",
     "__version__",
     "audit",
+    "clean",
     "load",
     "out_of_sample_probs",
 ]

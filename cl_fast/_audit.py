@@ -31,6 +31,7 @@ from ._results.details import find_highlights
 from ._results.flags import Flags, LocalFlags
 from ._results.issues import Issues, issues_in
 from ._results.pixels import PixelFlags
+from ._review.decisions import DecisionFiles, read_decisions
 
 
 def audit(
@@ -52,6 +53,10 @@ def audit(
     min_examples_per_class: int = 1,
     top: int | None = None,
     rank_by: RankBy | None = None,
+    max_score: float | None = None,
+    decisions: DecisionFiles | None = None,
+    spot_check: int | None = None,
+    show_cols: str | Sequence[str] = (),
     check_alignment: bool = True,
     scores: bool = False,
     class_names: ClassNames | None = None,
@@ -93,7 +98,7 @@ def audit(
     fold_by : array, path or str
         A group for each row, or the table column that has it. The rows of a group are never split between folds.
     seed : int
-        Decides the folds.
+        Decides the folds, and the rows of the spot check.
     method : str
         Which rows to flag. docs/method.md defines each, and docs/quality.md helps to choose. The default is
         "prune_by_noise_rate", and for segmentation "prune_by_count".
@@ -109,6 +114,14 @@ def audit(
         Keeps at most this many flags, the worst.
     rank_by : "normalized_margin" or "self_confidence"
         The score that orders the flags. Each method has a default; `posterior` has only its own.
+    max_score : float
+        Flags every row with a score up to this, in place of the method's choice. `Result.measure` suggests one.
+    decisions : path, glob or list of paths
+        CSV files of verdicts, as the report gives them. Those rows are not flagged again.
+    spot_check : int
+        Draws this many rows, flagged or not. From their verdicts, `Result.measure` tells how many labels are wrong.
+    show_cols : str or list of str
+        Table columns, such as the text, to carry into the issues, the summary and the report.
     check_alignment : bool
         Whether to refuse labels and probabilities that look shifted or swapped.
     scores : bool
@@ -143,14 +156,19 @@ def audit(
     InputError
         For input or settings that cannot be used. The message names the cause.
     """
-    selection = Selection(_pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by)
-    settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores, seed)
+    selection = Selection(
+        _pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by, max_score
+    )
+    settings = _pipeline.Settings(
+        selection, threshold, collision, check_alignment, scores, seed, task, spot_check, read_decisions(decisions)
+    )
     options = InputOptions(
         class_names=class_names,
         ids=ids,
         label_col=label_col,
         probs_col=probs_col,
         id_col=id_col,
+        show_cols=show_cols,
         top_classes=top_classes,
         top_classes_col=top_classes_col,
         n_classes=n_classes,

@@ -57,6 +57,7 @@ class ReadingKeywords(TypedDict, total=False):
     label_col: str | None
     probs_col: ProbsColumn | None
     id_col: str | None
+    show_cols: str | Sequence[str]
     top_classes: Data | None
     top_classes_col: str | None
     n_classes: int | None
@@ -81,6 +82,7 @@ class InputOptions:
     label_col: str | None = None
     probs_col: ProbsColumn | None = None
     id_col: str | None = None
+    show_cols: str | Sequence[str] = ()
     top_classes: Data | None = None
     top_classes_col: str | None = None
     n_classes: int | None = None
@@ -93,6 +95,11 @@ class InputOptions:
         require_choice("on_invalid", self.on_invalid, ("raise", "skip"))
         require_count("threads", self.threads, 1, optional=True)
         require_count("n_classes", self.n_classes, 1 if isinstance(self, TaskOptions) else 2, optional=True)
+
+    @property
+    def shown(self) -> list[str]:
+        names = [self.show_cols] if isinstance(self.show_cols, str) else self.show_cols
+        return [] if names is None else list(dict.fromkeys(map(str, names)))
 
     @property
     def values_option(self) -> str:
@@ -175,6 +182,8 @@ def for_task(
         return options
     if isinstance(options, FeatureOptions):
         raise InputError(f'task="{task}" needs probabilities or logits, and not features.')
+    if task == "segmentation" and options.shown:
+        raise InputError("show_cols is not for masks. Give the images ids, and join `groups` on those.")
     if task != "tokens" and (options.top_classes is not None or options.top_classes_col is not None):
         raise InputError(f'task="{task}" needs a value for every class, and not top-k input.')
     if task == "multilabel" and not isinstance(options.label_col, str | None):

@@ -1,5 +1,6 @@
 """The order of the passes, written once for every engine."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
@@ -7,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from . import _methods
-from ._errors import InputError, require_choice
-from ._map.flagger import Flagger
+from ._errors import InputError, require_choice, require_count
+from ._map.flagger import Flagger, Unreviewed
 from ._map.scorer import TagScorer
 from ._methods.selection import Selection
 from ._options import CollisionName, MethodName, TaskName, Threshold
@@ -21,6 +22,9 @@ from ._reduce.joint import COLLISIONS, Joint, JointCounts, require_rows
 from ._reduce.sample import RunSample
 from ._reduce.thresholds import checked_percentile, find_thresholds
 from ._results.groups import PixelIssues, rank_groups
+from ._results.review import Review, Verdict
+from ._review import sampling
+from ._review.decisions import Decision
 from ._tasks import TASKS
 
 
@@ -34,10 +38,24 @@ class Settings:
     check_alignment: bool
     scores: bool
     seed: int
+    task: TaskName = "classification"
+    spot_check: int | None = None
+    decisions: Sequence[Decision] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "selection", _methods.checked(self.selection))
         require_choice("collision", self.collision, COLLISIONS)
+        require_count("spot_check", self.spot_check, sampling.FEWEST_ROWS, optional=True)
+        if (self.spot_check or 0) > sampling.MOST_ROWS:
+            raise InputError(f"spot_check={self.spot_check} is over the limit of {sampling.MOST_ROWS:,} rows.")
+        for_rows = {
+            "decisions": self.decisions or None,
+            "spot_check": self.spot_check,
+            "max_score": self.selection.max_score,
+        }
+        for name, value in for_rows.items():
+            if value is not None and self.task != "classification":
+                raise InputError(f'{name} is for rows with one label each, and not for task="{self.task}".')
         is_percentile = not self.has_mean_thresholds and np.asarray(self.threshold, object).ndim == 0
         if is_percentile and 0 < (percentile := checked_percentile(self.threshold)) < 1:
             raise InputError(
@@ -54,7 +72,7 @@ class Settings:
     def plain(self) -> dict[str, object]:
         """As JSON holds them."""
         values = vars(self.selection) | vars(self)
-        names = (name for name in values if name not in ("selection", "counts", "removals"))
+        names = (name for name in values if name not in ("selection", "counts", "removals", "task", "decisions"))
         return {name: np.asarray(values[name]).tolist() for name in names}
 
 
@@ -63,6 +81,7 @@ class Outcome(NamedTuple):
     flagger: Flagger
     groups: pa.Table | None = None  # sentences or images, worst first
     pixel_issues: PixelIssues | None = None
+    review: Review = Review()
 
 
 def method_for(task: TaskName, method: MethodName | None) -> MethodName:
@@ -94,13 +113,39 @@ def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScor
     return joint, cast(GroupScores | None, next(found, None))
 
 
+def _verdicts(engine: Engine[object], decisions: Sequence[Decision]) -> list[Verdict]:
+    if not decisions:
+        return []
+    from ._review import matching  # it needs pyarrow.compute, which is slow to import
+
+    overview = engine.overview
+    [rows] = engine.reduce(matching.FindRows(matching.Wanted(decisions, overview.has_ids)))
+    audited = matching.Audited(overview.n_rows, overview.n_classes, overview.names, overview.has_ids)
+    return matching.verdicts_of(decisions, rows, audited)
+
+
+def _select(engine: Engine[object], joint: Joint, settings: Settings) -> tuple[Flagger, Review]:
+    """The spot check takes no notice of the verdicts, so that the same rows are drawn once they have them."""
+    verdicts, selection = _verdicts(engine, settings.decisions), settings.selection
+    found, sample = _methods.unlimited(engine, joint, selection), None
+    if settings.spot_check or not verdicts:
+        flagger = _methods.within_top(engine, joint, selection, found)
+    if settings.spot_check:
+        sample = sampling.draw(engine, flagger, settings.spot_check, settings.seed)
+        sample.is_wrong = sample.answers_in(verdicts)
+    if verdicts:
+        unreviewed = Unreviewed(found, np.array([each.row for each in verdicts]))
+        flagger = _methods.within_top(engine, joint, selection, Flagger(unreviewed, found.scorer))
+    return flagger, Review(tuple(verdicts), sample)
+
+
 def run(engine: Engine[object], settings: Settings) -> Outcome:
     """Thresholds, the joint, and the method's own passes. Mapping the flagger over the rows is left to the engine."""
     with explaining_bad_rows(engine):
         joint, group_scores = _count(engine, settings)
-        flagger = _methods.select(engine, joint, settings.selection)
+        flagger, review = _select(engine, joint, settings)
         if joint.n_tags:
             flagger = replace(flagger, scorer=TagScorer(joint.n_tags))
         if group_scores is None:
-            return Outcome(joint, flagger)
+            return Outcome(joint, flagger, review=review)
         return Outcome(joint, flagger, *rank_groups(engine, joint, flagger, group_scores))

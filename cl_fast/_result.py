@@ -20,7 +20,10 @@ from ._results.flags import Flags
 from ._results.groups import preview_table
 from ._results.loading import read_findings
 from ._results.location import Location, SavedFile
+from ._results.measurement import Measurement
+from ._results.review import SpotCheck, verdict_table
 from ._results.writing import write_parquet
+from ._review.decisions import DecisionFiles, read_decisions
 
 
 class ImageViews(Sequence[Any]):
@@ -69,6 +72,7 @@ class Result(Findings):
             n_groups=overview.n_groups,
             group_shape=overview.group_shape,
             ranked_groups=outcome.groups,
+            review=outcome.review,
         )
 
     @cached_property
@@ -110,6 +114,33 @@ class Result(Findings):
         if self.ranked_groups is None:
             raise InputError("Only tokens and pixels have groups. For a score for each row, audit with scores=True.")
         return self.ranked_groups
+
+    def _sample(self) -> SpotCheck:
+        if self.review.spot_check is None:
+            raise InputError("This result has no spot check. Audit with spot_check=300, and review those rows.")
+        return self.review.spot_check
+
+    @property
+    def spot_check(self) -> pa.Table:
+        """The rows to review for `measure`, in random order, with the columns of `issues`."""
+        return self._sample().rows
+
+    def measure(self, decisions: DecisionFiles | None = None) -> Measurement:
+        """The error rate, and the flags' precision and recall, from the verdicts on the spot check.
+
+        From then on, the summary and the report show them too. Without `decisions`, it goes by those that it has.
+        """
+        from ._review.matching import verdicts_on  # it needs pyarrow.compute, which is slow to import
+
+        sample = self._sample()
+        answers = {**sample.is_wrong, **sample.answers_in(verdicts_on(sample.rows, read_decisions(decisions), self))}
+        if (measurement := sample.measured(answers)) is None:
+            raise InputError(
+                f"Only {len(answers):,} of the spot check's {len(sample.rows):,} rows have a verdict, which is too "
+                "few. Review more of them, in their order."
+            )
+        sample.is_wrong = answers
+        return measurement
 
     @cached_property
     def classes(self) -> pa.Table:
@@ -175,6 +206,11 @@ class Result(Findings):
             tables[storage.GROUPS_FILE] = self.ranked_groups
         if previews := self.flags.highlights.previews:
             tables[storage.PREVIEWS_FILE] = preview_table(previews)
+        values = self.summary | {"examples": self.flags.highlights.examples, "rows_are_ids": self.flags.rows_are_ids}
+        if self.review.verdicts:
+            tables[storage.VERDICTS_FILE] = verdict_table(self.review.verdicts)
+        if sample := self.review.spot_check:
+            tables[storage.SPOT_CHECK_FILE], values["spot_check"] = sample.rows, sample.plain
 
         def write(staging: Location) -> list[SavedFile]:
             return [
@@ -182,7 +218,7 @@ class Result(Findings):
                 *(write_parquet(staging, name, [each]) for name, each in tables.items()),
             ]
 
-        storage.save(Location.of(folder), write, self.summary | {"examples": self.flags.highlights.examples})
+        storage.save(Location.of(folder), write, values)
 
     def write_csv(self, path: PathLike) -> None:
         """Writes the issues as a CSV file for a spreadsheet. Text that would start a formula gets an apostrophe."""
@@ -190,9 +226,12 @@ class Result(Findings):
             raise InputError("These issues are on a cluster. Save the result, and write those of cl_fast.load(folder).")
         spreadsheet.write_issues(self.issues, Location.of(path))
 
-    def report(self, path: PathLike, images: PathLike | None = None) -> None:
-        """Writes one self-contained HTML file. With `images`, ids are paths of pictures under that folder."""
-        _report.page.write(self, Location.of(path), images)
+    def report(self, path: PathLike, images: PathLike | None = None, rows: int | None = None) -> None:
+        """Writes one self-contained HTML file, in which the rows can be reviewed.
+
+        With `images`, ids are paths of pictures under that folder. With `rows`, it lists that many of the worst.
+        """
+        _report.page.write(self, Location.of(path), images, rows)
 
 
 def load(folder: PathLike) -> Result:

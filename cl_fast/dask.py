@@ -29,6 +29,7 @@ from ._options import (
     for_task,
 )
 from ._result import Result
+from ._review.decisions import DecisionFiles, read_decisions
 
 with needs_extra("dask"):
     from dask import is_dask_collection
@@ -58,6 +59,10 @@ def audit(
     min_examples_per_class: int = 1,
     top: int | None = None,
     rank_by: RankBy | None = None,
+    max_score: float | None = None,
+    decisions: DecisionFiles | None = None,
+    spot_check: int | None = None,
+    show_cols: str | Sequence[str] = (),
     check_alignment: bool = True,
     scores: bool = False,
     class_names: ClassNames | None = None,
@@ -84,14 +89,19 @@ def audit(
     pred_probs : Dask collection or path
         A row of out-of-sample probabilities for each label.
     """
-    selection = Selection(_pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by)
-    settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores, seed)
+    selection = Selection(
+        _pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by, max_score
+    )
+    settings = _pipeline.Settings(
+        selection, threshold, collision, check_alignment, scores, seed, task, spot_check, read_decisions(decisions)
+    )
     options = InputOptions(
         class_names=class_names,
         ids=ids,
         label_col=label_col,
         probs_col=probs_col,
         id_col=id_col,
+        show_cols=show_cols,
         top_classes=top_classes,
         top_classes_col=top_classes_col,
         n_classes=n_classes,

@@ -27,6 +27,7 @@ from ._options import (
     for_task,
 )
 from ._result import Result
+from ._review.decisions import DecisionFiles, read_decisions
 
 with needs_extra("spark"):
     from pyspark.sql import DataFrame
@@ -49,6 +50,10 @@ class SparkResult(Result):
             raise InputError("annotate() needs the audit of a DataFrame. After one of paths, join `issues` on the id.")
         if self.task != "classification":
             raise InputError("annotate() is for rows with one label. For tags or tokens, join `issues` on the id.")
+        if self.review.verdicts and not self.flags.rows_are_ids:
+            raise InputError(
+                "With decisions, annotate() needs integer ids. Use cl_fast.clean, or join `issues` on the id."
+            )
         return annotate(self.df, self.flags.engine, self.flags.flagger)
 
 
@@ -74,6 +79,10 @@ def audit(
     min_examples_per_class: int = 1,
     top: int | None = None,
     rank_by: RankBy | None = None,
+    max_score: float | None = None,
+    decisions: DecisionFiles | None = None,
+    spot_check: int | None = None,
+    show_cols: str | Sequence[str] = (),
     check_alignment: bool = True,
     scores: bool = False,
     class_names: ClassNames | None = None,
@@ -101,13 +110,18 @@ def audit(
     is_frame = hasattr(df, "sparkSession")
     if not is_frame and label_col is not None and not _is_column_name(label_col):
         label_col, pred_probs = None, label_col
-    selection = Selection(_pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by)
-    settings = _pipeline.Settings(selection, threshold, collision, check_alignment, scores, seed)
+    selection = Selection(
+        _pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by, max_score
+    )
+    settings = _pipeline.Settings(
+        selection, threshold, collision, check_alignment, scores, seed, task, spot_check, read_decisions(decisions)
+    )
     options = InputOptions(
         class_names=class_names,
         label_col=None if label_col is None else str(label_col),
         probs_col=probs_col,
         id_col=id_col,
+        show_cols=show_cols,
         top_classes_col=top_classes_col,
         ids=ids,
         top_classes=top_classes,

@@ -25,11 +25,15 @@ def test_the_papers_experiment(tmp_path):
     assert round(f1(np.load(tmp_path / "mask.npy"), labels != truth), 1) == 76.7
 
 
-def test_demo_help_and_version():
+def test_demo_help_and_version(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     done = cli("demo", "--json", "--rows", 5000)
     assert min(json.loads(done.stdout)["precision"], json.loads(done.stdout)["recall"]) > 0.85
     assert "rows/s" not in done.stderr
     assert "precision" in cli("demo", "--rows", 5000).stdout
+    assert "Kept" in cli("clean", "cl_fast-demo", "--data", "cl_fast-demo.parquet", "--out", "cleaned").stdout
+    (tmp_path / "cl_fast-demo.parquet").write_text("mine")
+    assert "not the demo's" in cli("demo", code=2).output
     assert cl_fast.__version__ in cli("--version").stdout
     assert "--class-names" in cli("audit", "--help").stdout
 

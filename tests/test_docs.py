@@ -9,12 +9,10 @@ from difflib import SequenceMatcher
 import numpy as np
 import pyarrow as pa
 import pyarrow.feather
-import pyarrow.parquet as pq
 import pytest
-from support import EVAL, ROOT, lib, outside, python
+from support import EVAL, ROOT, cli, lib, outside, python
 
 import cl_fast
-from cl_fast._synthetic import planted
 
 PAGES = [ROOT / "README.md", ROOT / "benchmarks" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -26,21 +24,7 @@ def examples(page):
 @pytest.fixture
 def folder(tmp_path):
     """Holds the files that the examples name."""
-    labels, probs, _ = planted(3000, 3)
-    names, ids = ["cat", "dog", "fox"], [f"{row}.png" for row in range(3000)]
-    np.save(tmp_path / "labels.npy", labels)
-    np.save(tmp_path / "pred_probs.npy", probs)
-    np.save(tmp_path / "embeddings.npy", np.log(probs) @ np.random.default_rng(0).standard_normal((3, 16)))
-    np.savez(tmp_path / "arrays.npz", y=labels, p=probs)
-    for index, shard in enumerate(np.array_split(probs, 3)):
-        np.save(tmp_path / f"probs-{index}.npy", shard)
-    table = pa.table({"path": ids, "label": labels, "probs": probs.tolist()})
-    pq.write_table(table, tmp_path / "scored.parquet")
-    pyarrow.feather.write_feather(table, tmp_path / "scored.arrow")
-    (tmp_path / "names.txt").write_text("\n".join(names))
-    (tmp_path / "labels.csv").write_text(
-        "path,label\n" + "".join(f"{row},{label}\n" for row, label in zip(ids, labels, strict=True))
-    )
+    cli("examples", tmp_path)
     return tmp_path
 
 

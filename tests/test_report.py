@@ -1,10 +1,12 @@
 """The report, as headless Chromium shows it."""
 
 import base64
+import csv
 import shutil
 from xml.etree import ElementTree
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
@@ -54,14 +56,14 @@ def test_names_stay_text_and_rows_can_be_filtered(show, tmp_path):
     page = show(tmp_path / "a.html")
     assert f"{result.n_issues} of 3,000" in page.title()
     assert "1 row was skipped" in page.inner_text("#cautions")
-    assert page.locator("#rows td").nth(1).inner_text() == result.issues["id"][0].as_py()
+    assert page.locator(".item .id").first.inner_text() == result.issues["id"][0].as_py()
     for chart in ("#heatmap", "#bars"):
         assert {"$x$", "고양이", NAMES[3], "<script>document.tit…"} <= set(chart_texts(page, chart))
     for index, name in enumerate(NAMES[:4]):
         page.select_option("#filter", str(index))
-        assert set(page.locator("#rows tr:visible td:nth-child(3)").all_inner_texts()) == {name}
+        assert set(page.locator(".item:visible .given").all_text_contents()) == {name}
     page.select_option("#role", "suggested")
-    assert set(page.locator("#rows tr:visible td:nth-child(5)").all_inner_texts()) == {NAMES[3]}
+    assert set(page.locator(".item:visible .suggested").all_text_contents()) == {NAMES[3]}
     assert "<script>" not in result._repr_html_()
     assert "고양이" in result._repr_html_()
 
@@ -70,7 +72,7 @@ def test_names_stay_text_and_rows_can_be_filtered(show, tmp_path):
 def test_any_number_of_classes(n_rows, n_classes, show, tmp_path):
     names = [f"{index} {'long ' * 200}" for index in range(n_classes)]
     cl_fast.audit(*planted(n_rows, n_classes)[:2], class_names=names, check_alignment=False).report(tmp_path / "a.html")
-    assert (tmp_path / "a.html").stat().st_size < 2_000_000
+    assert (tmp_path / "a.html").stat().st_size < 2_500_000
     assert sum(" long" in text for text in chart_texts(show(tmp_path / "a.html"), "#heatmap")) == 2 * min(n_classes, 20)
 
 
@@ -115,3 +117,96 @@ def test_a_report_replaces_only_a_report_and_goes_with_its_result(tmp_path):
         result.report(tmp_path / "summary.json")
     result.save(tmp_path)
     assert not (tmp_path / "report.html").exists()
+
+
+ANIMALS = ["cat", "=dog()", 'red, "sly" fox', "007"]
+
+
+@pytest.fixture
+def reviewed(show, tmp_path):
+    """A page, its result, and a function that downloads the decisions."""
+    labels, probs, _ = planted(20_000, 4)
+    ids = [("=1+", "00", "it's ", 'a,"b";')[row % 4] + str(row) for row in range(20_000)]
+    texts = [f"</script><b>text</b> {row}" for row in range(20_000)]
+    table = pa.table({"key": ids, "text": texts, "label": labels})
+    options = {"class_names": ANIMALS, "id_col": "key", "show_cols": "text", "spot_check": 40}
+
+    def audit(**more):
+        return cl_fast.audit(table, probs, **options, **more)
+
+    audit().report(tmp_path / "a.html", rows=2000)
+    page = show(tmp_path / "a.html")
+
+    def download(page=page):
+        with page.expect_download() as download:
+            page.click("#download")
+        download.value.save_as(tmp_path / "decisions.csv")
+        with open(tmp_path / "decisions.csv", encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    return page, audit, download
+
+
+def test_rows_are_reviewed_by_keys_and_mouse(reviewed, tmp_path):
+    page, audit, download = reviewed
+    worst = audit().issues[:2000].to_pylist()
+    assert page.locator(".item").count() == 2000
+    assert page.locator(".item").first.bounding_box()["y"] < 350
+    assert page.locator(".item .text").first.inner_text() == worst[0]["text"]
+    other = next(name for name in ANIMALS if name not in (worst[3]["given_label"], worst[3]["suggested_label"]))
+    for key in "krdo":
+        page.keyboard.press(key)
+    page.keyboard.type("no such class\n")
+    page.fill("#label", other)
+    for key in ("Enter", "d", "u", "ArrowDown", "k", "Control+z"):
+        page.keyboard.press(key)
+    page.locator(".item .drop").nth(1999).click()
+    assert page.inner_text("#count") == "5 of 2,000 reviewed"
+    page.reload()
+    assert page.inner_text("#count") == "5 of 2,000 reviewed"
+    lines = download()
+    assert not any(
+        cell.startswith(("=", "0")) for line in lines for cell in (line["id"], line["label"], line["given_label"])
+    )
+    expected = [("keep", worst[0]["given_label"]), ("relabel", worst[1]["suggested_label"]), ("drop", None)]
+    expected += [("relabel", other), ("drop", None)]
+    verdicts = {each.row: each for each in audit(decisions=tmp_path / "decisions.csv").review.verdicts}
+    found = [verdicts[issue["row"]] for issue in worst[:4] + worst[-1:]]
+    assert [(each.verdict, ANIMALS[each.label] if each.label >= 0 else None) for each in found] == expected
+
+
+def test_filters_and_the_blind_spot_check(reviewed, tmp_path):
+    page, audit, download = reviewed
+    page.select_option("#pair", "0 1")
+    assert set(page.locator(".item:visible .given").all_text_contents()) == {ANIMALS[0]}
+    assert set(page.locator(".item:visible .suggested").all_text_contents()) == {ANIMALS[1]}
+    page.click("#tab-sample")
+    assert page.locator(".item:visible").count() == 40
+    assert not {"Suggested", "score", "%"} & set(page.inner_text("#rows").split())
+    for key in "k" * 30 + "d" * 10:
+        page.keyboard.press(key)
+    download()
+    result = audit()
+    assert result.measure(tmp_path / "decisions.csv").n_reviewed == 40
+    result.report(tmp_path / "a.html")
+    page.reload()
+    assert f"{result.measure().error_rate.estimate:.1%}" in page.locator(".measured").first.inner_text()
+
+
+def test_loading_decisions_loses_none(reviewed, show, tmp_path):
+    page, audit, download = reviewed
+    first, second = audit().issues[:2].to_pylist()
+    with open(tmp_path / "old.csv", "w", newline="") as file:
+        rows = [["ID", "Verdict", "Label"], [first["id"], "Relabel", first["suggested_label"]], ["=1+0", "drop", ""]]
+        csv.writer(file, delimiter=";").writerows([*rows, ["", "", ""]])
+    page.set_input_files("#file", tmp_path / "old.csv")
+    page.wait_for_selector("text=Loaded 2 verdicts")
+    assert page.inner_text("#count").startswith("1 of")
+    (tmp_path / "bad.csv").write_text(f"row,verdict,label\n{second['row']},relabel,unicorn\n")
+    page.set_input_files("#file", tmp_path / "bad.csv")
+    page.wait_for_selector("text=unicorn")
+    assert [line["verdict"] for line in download()] == ["relabel", "drop"]
+    audit(decisions=tmp_path / "decisions.csv").report(tmp_path / "b.html")
+    later = show(tmp_path / "b.html")
+    later.keyboard.press("k")
+    assert [line["verdict"] for line in download(later)] == ["drop", "relabel", "keep"]

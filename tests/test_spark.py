@@ -382,3 +382,28 @@ with pytest.raises(cl_fast.InputError, match="session has stopped"):
     )
     assert ("connect" in printed) == (master == "connect") != (tmp_path / "failed").exists()
     assert cl_fast.load(tmp_path / "out").n_issues == expected(id_col="id", method="posterior").n_issues
+
+
+@pytest.mark.parametrize("ids", ["id", "key", "files"])
+def test_review_and_clean(ids, spark, tmp_path):
+    table = TABLE.append_column("key", [[f"k{row}" for row in range(6000)]]).append_column(
+        "half", [np.arange(6000) / 2]
+    )
+    options = {"id_col": "key" if ids == "key" else "id", "show_cols": ["key", "half"], "spot_check": 50}
+    worst = expected(table, **options).issues["id"][:2].to_pylist()
+    (tmp_path / "a.csv").write_text(f"id,verdict,label\n{worst[0]},keep\n{worst[1]},relabel,5\n")
+    pq.write_table(table, tmp_path / "a.parquet")
+    data = str(tmp_path / "a.parquet") if ids == "files" else spark.createDataFrame(table)
+    data = data.repartition(3) if ids == "id" else data
+    local, result = (
+        expected(table, decisions=tmp_path / "a.csv", **options),
+        cl_fast.spark.audit(data, decisions=tmp_path / "a.csv", **options),
+    )
+    check(result, local)
+    assert result.spot_check.to_pylist() == local.spot_check.to_pylist()
+    result.save(tmp_path / "saved")
+    cl_fast.clean(table, local, tmp_path / "local", action="relabel")
+    cl_fast.clean(data, result, tmp_path / "live", action="relabel", decisions=tmp_path / "a.csv")
+    cl_fast.clean(tmp_path / "a.parquet", tmp_path / "saved", tmp_path / "loaded", action="relabel")
+    labels = [pq.read_table(tmp_path / name).sort_by("id")["label"].to_pylist() for name in ("local", "live", "loaded")]
+    assert labels[0] == labels[1] == labels[2] != LABELS.tolist()

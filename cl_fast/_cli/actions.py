@@ -2,6 +2,8 @@
 
 import json
 import tempfile
+from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,11 +22,11 @@ from .._results import spreadsheet, summary
 from .._results.loading import read_findings
 from .._results.location import Location
 from .._results.storage import CSV_FILE, REPORT_FILE, require_replaceable
-from .._synthetic import write_planted
+from . import demo
 from .terminal import working
 
 STDOUT = "-"
-DEMO_CLASSES = ["cat", "lynx", "fox", "wolf", "dog", "horse", "deer", "rabbit", "owl", "crow"]
+DEMO_OUT = "cl_fast-demo"
 
 
 class Outputs(NamedTuple):
@@ -33,13 +35,16 @@ class Outputs(NamedTuple):
     as_json: bool
     images: str | None = None
     csv: str | None = None
+    report_rows: int | None = None
 
     def check(self) -> None:
         """Before the audit, which may be long."""
         if self.report:
             if self.out is None:
                 raise InputError("--report needs --out, the folder to write it in.")
-            _report.page  # noqa: B018, fails without the extra
+            _report.page.review.require_row_count(self.report_rows)  # also fails without the extra
+        elif self.report_rows is not None:
+            raise InputError("--report-rows needs --report.")
         if self.images and not Path(self.images).expanduser().is_dir():
             raise InputError(f"--images {self.images} is not a folder.")
         if self.csv == STDOUT and self.as_json:
@@ -70,7 +75,7 @@ def _audit_and_save(outputs: Outputs, options: dict[str, Any]) -> tuple[Result, 
         text += f"\nSaved in {folder}"
         if outputs.report:
             try:
-                _report.page.write(result, folder / REPORT_FILE, outputs.images)
+                _report.page.write(result, folder / REPORT_FILE, outputs.images, outputs.report_rows)
             except InputError as error:
                 raise InputError(f"{error} The result is saved: `cl-fast report {folder}` tries again.") from error
             text += f"; open {folder / REPORT_FILE}"
@@ -94,7 +99,7 @@ def _location(path: str) -> Path | str:
 def _keywords(given: dict[str, Any]) -> dict[str, Any]:
     """The options that were given, as the functions take them."""
     options = {name: value for name, value in given.items() if value not in (None, ())}
-    for name in {"labels", "pred_probs", "features", "ids", "top_classes"} & set(options):
+    for name in {"labels", "pred_probs", "features", "ids", "top_classes", "decisions"} & set(options):
         options[name] = list(map(_location, options[name]))
     for name in ("probs_col", "features_col"):
         if len(options.get(name, ())) == 1:
@@ -152,18 +157,51 @@ def run_issues(folder: str, out: str) -> None:
 
 
 def run_demo(outputs: Outputs, n_rows: int) -> str:
+    """Unless it is told where to save, it leaves its result and its data in the current folder."""
+    keeps_data, can_report = outputs.out is None, all(map(find_spec, ("jinja2", "matplotlib", "PIL")))
+    outputs = outputs._replace(out=outputs.out or DEMO_OUT, report=outputs.report or can_report)
     outputs.check()
     with tempfile.TemporaryDirectory(prefix="cl_fast-demo-") as folder:
-        labels, probs, truth = write_planted(Path(folder), n_rows, len(DEMO_CLASSES))
-        result, text = _audit_and_save(outputs, {"labels": labels, "pred_probs": probs, "class_names": DEMO_CLASSES})
-        wrong = np.load(labels) != np.load(truth)
-    found, planted = int((wrong & result.mask).sum()), int(wrong.sum())
+        data = Path("" if keeps_data else folder, f"{DEMO_OUT}.parquet")
+        is_wrong = demo.write_table(data, n_rows)
+        options = {"id_col": "id", "class_names": list(demo.SIGNS), "show_cols": "text", "spot_check": 100}
+        result, text = _audit_and_save(outputs, {"labels": data, **options})
+    found, planted = int((is_wrong & result.mask).sum()), int(is_wrong.sum())
     scores = {"planted": planted, "precision": found / result.n_issues, "recall": found / planted}
+    text += "" if outputs.report else "\nFor a report to review, install the extra: pip install '.[report]'"
+    text += f"\nThe data is in {data}" * keeps_data
     text += "\nPlanted {planted:,} errors: precision {precision:.1%}, recall {recall:.1%}".format(**scores)
     return json.dumps(result.summary | scores, indent=2) if outputs.as_json else text
 
 
-def run_report(folder: str, out: str | None, images: str | None) -> str:
+def run_examples(folder: str) -> str:
+    return f"Wrote {', '.join(demo.write_examples(Path(folder)))} in {folder}. Run the manual's examples there."
+
+
+def _measured(folder: str, decisions: Sequence[str], keep_rows: bool = False) -> Result:
+    result = Result(**vars(read_findings(Location.of(folder), keep_rows)))
+    if decisions:
+        result.measure(list(map(_location, decisions)))
+    return result
+
+
+def run_report(folder: str, out: str | None, images: str | None, rows: int | None, decisions: Sequence[str]) -> str:
     file = Location.of(out) if out else Location.of(folder) / REPORT_FILE
-    _report.page.write(read_findings(Location.of(folder), keep_rows=False), file, images)
+    _report.page.write(_measured(folder, decisions, keep_rows=rows is not None), file, images, rows)
     return f"Open {file}"
+
+
+def run_measure(folder: str, decisions: Sequence[str], as_json: bool) -> str:
+    result = _measured(folder, decisions)
+    measurement = result.measure()
+    if as_json:
+        return json.dumps(measurement.plain, indent=2)
+    return (
+        f"{measurement}\nThe model's own estimate of the error rate was {result.summary['estimated_error_rate']:.1%}."
+    )
+
+
+def run_clean(folder: str, data: Sequence[str], decisions: Sequence[str], **options: Any) -> str:
+    from .._cleaning.clean import clean  # it needs pyarrow.parquet and .compute, which are slow to import
+
+    return str(clean(list(map(_location, data)), folder, decisions=list(map(_location, decisions)), **options))

@@ -36,6 +36,7 @@ def _with_flags(message: str) -> str:
         .replace("logits=True", "--logits")
         .replace("check_alignment=False", "--no-check-alignment")
     )
+    message = message.replace("spot_check=", "--spot-check ")
     names = "|".join(each.name for each in audit.params if each.name and "_" in each.name and each.name != "pred_probs")
     return re.sub(rf"(?<![^ ])({names})(?=[ ,=]|\.( |$))", lambda found: "--" + found[1].replace("_", "-"), message)
 
@@ -95,8 +96,12 @@ _features = option_group(
     option("--features", multiple=True, metavar="PATH", help="A linear model is cross-validated on them."),
     option("--features-col", multiple=True, help="Table column with them, a pattern, or repeat for each."),
     option("--fold-by", metavar="COLUMN|PATH", help="A group for each row. No group is split between folds."),
-    option("--seed", type=int, help="Decides the folds (default 0)."),
 )
+_seed = option("--seed", type=int, help="Decides the folds and the spot check (default 0).")
+_decisions = option(
+    "--decisions", multiple=True, metavar="FILE", help="Verdicts, as the report gives them; may be repeated."
+)
+ROWS_HELP = "List this many of the worst rows, in place of a mix of a few hundred."
 _threads = option("--threads", type=int, help="Default: all cores.")
 _images = option(
     "--images",
@@ -104,15 +109,11 @@ _images = option(
     metavar="ROOT",
     help="Show pictures in the report: ids are paths under this folder.",
 )
-_outputs = (
-    option("--out", metavar="OUT", help="Folder or URL to save the result in."),
-    option("--report", is_flag=True, help="Also write OUT/report.html."),
-    option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
-)
+_json = option("--json", "as_json", is_flag=True, help="Print JSON in place of the summary.")
 AUDIT_EXAMPLES = """\b
 Examples:
   cl-fast audit --labels labels.npy --probs pred_probs.npy --out out --report
-  cl-fast audit --labels train.csv --features embeddings.npy --csv issues.csv
+  cl-fast audit --labels train.csv --features embeddings.npy --show-col text --csv issues.csv
   cl-fast audit --probs 'scored/*.parquet' --id-col path --fail-above 5%
 
 The exit status is 2 for input that is refused, and 3 for --fail-above.
@@ -134,11 +135,29 @@ def _require_no_stray_argument() -> None:
 )
 @option_group(
     "Output",
-    *_outputs,
+    option("--out", metavar="OUT", help="Folder or URL to save the result in."),
+    option("--report", is_flag=True, help="Also write OUT/report.html."),
+    _json,
     _images,
+    option("--report-rows", type=int, metavar="N", help=ROWS_HELP),
     option("--csv", metavar="FILE", help="Write the issues as CSV; - prints them in place of the summary."),
     option("--scores", is_flag=True, help="Also write OUT/scores.npy, with a score for every row."),
     option("--fail-above", type=Rate(), help="Exit with 3 if more than this share is flagged: 0.05 or 5%."),
+)
+@option_group(
+    "Review",
+    option(
+        "--show-col",
+        "--show-cols",
+        "show_cols",
+        multiple=True,
+        metavar="COLUMN",
+        help="Table column to show with each row, such as the text; may be repeated.",
+    ),
+    _decisions,
+    option(
+        "--spot-check", type=int, metavar="N", help="Draw N rows to review, for `cl-fast measure`. 300 is a good start."
+    ),
 )
 @option_group(
     "Columns and classes",
@@ -165,8 +184,11 @@ def _require_no_stray_argument() -> None:
 @option_group(
     "What to flag",
     option(
-        "--method", help=f"One of {', '.join(get_args(MethodName))}. Default: the first, or for masks prune_by_count."
+        "--method",
+        help="prune_by_noise_rate (default) gives cleanlab's answer; posterior finds the errors better on most data. "
+        f"The others are {', '.join(get_args(MethodName)[1:-1])}; the last is the default for masks.",
     ),
+    option("--max-score", type=float, help="Flag every row with a score up to this, as `cl-fast measure` suggests."),
     option("--top", type=int, help="Flag at most this many, the worst."),
     option("--threshold", help="mean (default), a percentile, or a .npy file with one for each class."),
     option("--collision", help="Class of a row that is confident in several: argmax (default) or confident."),
@@ -175,6 +197,7 @@ def _require_no_stray_argument() -> None:
     option("--rank-by", help="Score: normalized_margin or self_confidence."),
 )
 @option("--check-alignment/--no-check-alignment", default=True, help="Refuse labels that agree only by chance.")
+@_seed
 @_threads
 def audit(
     out: str | None,
@@ -182,6 +205,7 @@ def audit(
     images: str | None,
     as_json: bool,
     csv: str | None,
+    report_rows: int | None,
     fail_above: float | None,
     **given: Any,
 ) -> None:
@@ -189,7 +213,7 @@ def audit(
     _require_no_stray_argument()
     if fail_above is not None and given["top"] is not None:
         raise InputError("--top limits the flags, so --fail-above could pass any data. Leave one out.")
-    share = _cli.actions.run_audit(_cli.actions.Outputs(out, report, as_json, images, csv), given)
+    share = _cli.actions.run_audit(_cli.actions.Outputs(out, report, as_json, images, csv, report_rows), given)
     if fail_above is not None and share > fail_above:
         click.echo(f"{share:.2%} is flagged, which is above {fail_above:.2%}.", err=True)
         click.get_current_context().exit(ABOVE_RATE)
@@ -199,6 +223,7 @@ def audit(
 @option_group("Input", _labels, *_label_options)
 @_features
 @option("--out", required=True, metavar="FILE", help="The .npy file to write.")
+@_seed
 @_threads
 def probs(out: str, **given: Any) -> None:
     """Write out-of-sample probabilities from features."""
@@ -208,19 +233,59 @@ def probs(out: str, **given: Any) -> None:
 
 @main.command()
 @option("--rows", type=click.IntRange(1000), default=30_000, show_default=True)
-@option_group("Output", *_outputs)
+@option("--out", metavar="OUT", help="Folder or URL for the result. Default: cl_fast-demo, beside its data.")
+@option("--report", is_flag=True, help='Fail if OUT/report.html cannot be written, for lack of the extra "report".')
+@_json
 def demo(rows: int, out: str | None, report: bool, as_json: bool) -> None:
-    """Plant label errors in generated data, and find them."""
+    """Plant label errors in generated texts, find them, and leave a report to review."""
     click.echo(_cli.actions.run_demo(_cli.actions.Outputs(out, report, as_json), rows))
+
+
+@main.command()
+@click.argument("folder", default="cl_fast-examples")
+def examples(folder: str) -> None:
+    """Write the small files that the manual's examples use."""
+    click.echo(_cli.actions.run_examples(folder))
 
 
 @main.command()
 @click.argument("folder")
 @option("--out", metavar="FILE", help="Default: FOLDER/report.html.")
+@option("--rows", type=int, metavar="N", help=ROWS_HELP)
+@option("--decisions", multiple=True, metavar="FILE", help="Show what the verdicts on the spot check measure.")
 @_images
-def report(folder: str, out: str | None, images: str | None) -> None:
-    """Write an HTML report of a saved result."""
-    click.echo(_cli.actions.run_report(folder, out, images))
+def report(folder: str, out: str | None, images: str | None, rows: int | None, decisions: tuple[str, ...]) -> None:
+    """Write an HTML report of a saved result, in which to review its rows."""
+    click.echo(_cli.actions.run_report(folder, out, images, rows, decisions))
+
+
+@main.command()
+@click.argument("folder")
+@_decisions
+@_json
+def measure(folder: str, decisions: tuple[str, ...], as_json: bool) -> None:
+    """From the verdicts on a spot check, tell how many labels are wrong."""
+    click.echo(_cli.actions.run_measure(folder, decisions, as_json))
+
+
+@main.command(context_settings={"allow_extra_args": True})
+@click.argument("folder")
+@option("--data", required=True, multiple=True, metavar="PATH", help="The audited table, shards or .npy labels.")
+@option("--out", required=True, metavar="OUT", help="A new folder or URL.")
+@option(
+    "--action",
+    type=click.Choice(["drop", "relabel", "annotate"]),
+    default="drop",
+    show_default=True,
+    help="What becomes of flagged rows that have no verdict.",
+)
+@_decisions
+@option("--label-col", help="Default: the column that the audit read.")
+@option("--id-col", help="Likewise.")
+def clean(folder: str, **given: Any) -> None:
+    """Write a cleaned copy of the data, from its saved result."""
+    _require_no_stray_argument()
+    click.echo(_cli.actions.run_clean(folder, **given))
 
 
 @main.command()

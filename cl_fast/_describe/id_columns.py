@@ -1,4 +1,4 @@
-"""Finds the ids, and the columns of other tables that must equal them."""
+"""Finds the ids, the columns of other tables that must equal them, and the columns to show beside them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._errors import InputError
-from .._options import InputOptions
+from .._options import InputOptions, TaskName, TaskOptions
 from .._read.description import Description
 from .._read.parts import Column
 from .._tasks import TASKS
@@ -42,6 +42,33 @@ def find_ids(options: InputOptions, n_rows: int, others: Sequence[Opened]) -> Co
     if column.shape[1:] not in ((), (1,)):
         raise InputError(f"{column.name} has shape {column.shape}. Pass one id for each row.")
     return column
+
+
+def _taken_names(task: TaskName) -> list[str]:
+    """Those that the issues, or the files of decisions, have for columns of their own."""
+    own = ["tag", "column", "problem", "tag_prob"] if task == "multilabel" else ["given_label", "suggested_label"]
+    own += ["sentence", "position", "word"] if task == "tokens" else []
+    return ["row", "id", "score", "given_prob", "suggested_prob", *own]
+
+
+def find_shown(options: InputOptions, n_rows: int, others: Sequence[Opened]) -> dict[str, Column]:
+    """Each is in the table of the labels, the probabilities or the ids."""
+    holders, shown = [each for each in others if each.tables], {}
+    for name in options.shown:
+        if name in _taken_names(options.task if isinstance(options, TaskOptions) else "classification"):
+            advice = "Pass it as id_col, or rename it" if name == "id" else "Rename yours"
+            raise InputError(f"show_cols has {name!r}, and the issues have a column of that name already. {advice}.")
+        if options.ids is not None and not any(each.has_column(name) for each in holders):
+            holders += [each for each in [open_argument(options.ids, "ids", n_rows)] if each.tables]
+        if not holders:
+            raise InputError(
+                f"show_cols names the column {name!r}, but the input is not a table. Pass the labels in one."
+            )
+        holder = max(holders, key=lambda opened: opened.has_column(name))
+        shown[name] = tabular.columns.column_of(holder.tables, [name], ragged=True)
+        if shown[name].shape[0] != n_rows:
+            raise InputError(f"{name!r} in {shown[name].name} has {shown[name].shape[0]:,} rows, and not {n_rows:,}.")
+    return shown
 
 
 def shared_ids(arguments: Sequence[Opened], ids: Column | None, options: InputOptions, guess: bool) -> Pairs:
@@ -93,4 +120,7 @@ def with_group_ids(
         group = TASKS[described.task].group
         raise InputError(f"{ids.name} has shape {ids.shape}. Pass one id for each of the {n_groups:,} {group}s.")
     same = [*described.same_ids, *by_group(shared_ids(arguments, ids, options, guess))]
-    return replace(described, ids=ids and ids._replace(by_group=True), same_ids=same)
+    shown = described.shown or {
+        name: column._replace(by_group=True) for name, column in find_shown(options, n_groups, arguments).items()
+    }
+    return replace(described, ids=ids and ids._replace(by_group=True), same_ids=same, shown=shown)

@@ -6,7 +6,7 @@ from .compiler.jit import Kernel, inline, share
 from .compiler.simd import prefetch
 from .cuts import KEY, ROW, Grouping, Numbering, cell_of, key_of, number_of, offer, place, precedes, score_of
 from .entries import BEST, ROW_SHIFT, put, row_of
-from .rows import unsigned
+from .rows import Rows, best_rival, label_at, unsigned, value_at
 
 ISSUE = {
     size: np.dtype(
@@ -167,3 +167,14 @@ def pick_examples(
         counts[label] += 1
         for heap in (cell_of(pairs, label, np.int64(issue.suggested)), class_heaps[label], len(starts) - 2):
             offer(heaps, starts[heap], starts[heap + 1] - starts[heap], key, at)
+
+
+@Kernel
+def describe_rows(rows: Rows, places: np.ndarray, score: int, issues: np.ndarray) -> None:
+    """The record that each of these labelled rows would have as an issue."""
+    for at in range(len(places)):
+        row, issue = places[at], issues[at]
+        label = label_at(rows, row)
+        issue.suggested, issue.suggested_prob = best_rival(rows, row, label, 0)
+        issue.row, issue.label, issue.label_prob = row, label, value_at(rows, row, label)
+        issue.score = score_of(score, issue.label_prob, issue.suggested_prob)

@@ -15,6 +15,7 @@ from .flagger import Flagger
 from .regions import Preview
 
 WORST, CLASSES, PER_CLASS, PAIRS, PER_PAIR = 200, 40, 10, 30, 4
+LONGEST_SHOWN = 4000  # letters of a shown value; the issues have all of it
 
 
 class Example(TypedDict):
@@ -27,6 +28,7 @@ class Example(TypedDict):
     label_prob: float
     suggested_prob: float
     id: NotRequired[str]
+    shown: NotRequired[dict[str, str]]
     sentence: NotRequired[int]  # this and the rest for tokens
     position: NotRequired[int]
     word: NotRequired[str]
@@ -57,8 +59,21 @@ def examples_of(issues: np.ndarray, details: Sequence[Details], n_tags: int) -> 
         for row, score, label, suggested, given, other in issues.tolist()
     ]
     for example, more in zip(examples, details, strict=False):
-        example.update(cast(Example, more | {"id": id_text(more["id"])} if "id" in more else more))
+        example.update(cast(Example, more))
     return sorted(examples, key=lambda example: example["score"])
+
+
+def plain_details(rows: list[Details], shown: Sequence[str]) -> list[Details]:
+    """Makes text of the ids and the shown columns in these rows of a table."""
+
+    def text_of(value: object) -> str:
+        text = "" if value is None else id_text(value)
+        return text if len(text) <= LONGEST_SHOWN else f"{text[:LONGEST_SHOWN]}…"
+
+    for row in rows:
+        row |= {"shown": {name: text_of(row.pop(name)) for name in shown}} if shown else {}
+        row |= {"id": "" if row["id"] is None else id_text(row["id"])} if "id" in row else {}
+    return rows
 
 
 def id_text(value: object) -> str:

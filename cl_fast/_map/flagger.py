@@ -79,6 +79,17 @@ class RuleFinder(Finder):
         return [rule.cuts for rule_list in self.rule_lists for rule in rule_list]
 
 
+@dataclass(frozen=True, eq=False)
+class ScoreFinder(Finder):
+    """Finds every row whose score is at most the cut."""
+
+    scorer: Scorer
+    max_score: float
+
+    def issues(self, block: OpenBlock) -> np.ndarray:
+        return self.scorer.issues_at(block, np.flatnonzero(self.scorer.scores(block) <= self.max_score))
+
+
 def in_row_order(batches: list[np.ndarray]) -> np.ndarray:
     """Threads that filled their buffers leave their rows interleaved."""
     if len(batches) == 1:
@@ -124,6 +135,21 @@ class Flagger:
         return mask
 
 
+@dataclass(frozen=True, eq=False)
+class Unreviewed(Finder):
+    """Finds a flagger's issues, but for the rows with these numbers."""
+
+    flagger: Flagger
+    reviewed: np.ndarray
+
+    def issues(self, block: OpenBlock) -> np.ndarray:
+        issues = self.flagger.issues(block)
+        return issues[~np.isin(block.numbers_of(issues["row"]), self.reviewed)]
+
+    def cuts(self) -> list[np.ndarray]:
+        return [*self.flagger.finder.cuts(), *self.flagger.limits]
+
+
 class FlaggedRows(NamedTuple):
     """An extract of a flagger's issues as entries, with the score in place of the label probability."""
 
@@ -131,7 +157,7 @@ class FlaggedRows(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"flagged rows within {len(self.flagger.limits)} limits"
+        return f"rows of a {type(self.flagger.finder).__name__} within {len(self.flagger.limits)} limits"
 
     def gather(self, block: OpenBlock) -> Iterator[np.ndarray]:
         issues = self.flagger.issues(block)

@@ -5,10 +5,11 @@ from typing import Protocol
 import numpy as np
 
 from .._digest.digest import OpenBlock
-from .._kernels import scan, scoring, tags
+from .._kernels import rules, scan, scoring, tags
 from .._kernels.kinds import Score
 from .._kernels.scan import Totals
 from .._read.blocks import require_sound
+from .._read.matrices import float_size
 
 SCORES = {"normalized_margin": Score.NORMALIZED_MARGIN, "self_confidence": Score.SELF_CONFIDENCE}
 
@@ -24,6 +25,10 @@ class Scorer(Protocol):
         scores = np.empty(block.n_rows // self.rows_per_score)
         self.fill(block, scores)
         return scores
+
+    def issues_at(self, block: OpenBlock, places: np.ndarray) -> np.ndarray:
+        """ISSUE records of these ascending rows, flagged or not. Each has a score. Not for tags."""
+        raise TypeError(f"{type(self).__name__} does not score single labels.")
 
 
 class RowScorer(Scorer):
@@ -55,6 +60,12 @@ class RowScorer(Scorer):
         else:
             scoring.score_rows.across(n_threads, rows, kind, scores, totals, scan.width_hint(rows))
         require_sound(loaded, Totals.of(totals), n_threads)
+
+    def issues_at(self, block: OpenBlock, places: np.ndarray) -> np.ndarray:
+        rows = block.above().rows
+        issues = np.empty(len(places), rules.ISSUE[float_size(rows)])
+        rules.describe_rows(rows, places, self._kind.value, issues)
+        return issues
 
 
 class TagScorer(Scorer):

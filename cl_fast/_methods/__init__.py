@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._digest.extracts import CloseRows
 from .._errors import InputError, require_choice
-from .._map.flagger import Flagger
+from .._map.flagger import Flagger, ScoreFinder
 from .._options import MethodName, RankBy, TaskName
 from .._reduce.base import Reducer
 from .._reduce.cut_search import EarlyHistograms
@@ -59,7 +59,19 @@ def checked(selection: Selection, task: TaskName = "classification") -> Selectio
     return selection
 
 
-def select(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
-    """Runs the passes that a checked selection needs."""
+def unlimited(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+    """Runs the passes that a checked selection needs, but for its `top`."""
     flagger = METHODS[selection.method].flagger(engine, joint, selection)
+    return (
+        flagger
+        if selection.max_score is None
+        else Flagger(ScoreFinder(flagger.scorer, selection.max_score), flagger.scorer)
+    )
+
+
+def within_top(engine: Reducer, joint: Joint, selection: Selection, flagger: Flagger) -> Flagger:
     return flagger if selection.top is None else keep_worst(engine, flagger, [min(selection.top, joint.n_rows)])
+
+
+def select(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+    return within_top(engine, joint, selection, unlimited(engine, joint, selection))

@@ -102,6 +102,9 @@ class Weigher(Finder, Scorer):
     def issues(self, block: OpenBlock) -> np.ndarray:
         return in_row_order(list(block.batches(self)))
 
+    def issues_at(self, block: OpenBlock, places: np.ndarray) -> np.ndarray:
+        return in_row_order([each[np.isin(each["row"], places)] for each in self.gather(block, everyone=True)])
+
     def fill(self, block: OpenBlock, scores: np.ndarray) -> None:
         scores[:] = np.nan
         for weighed in self.gather(block, everyone=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -23,19 +24,22 @@ from .._reduce.joint import Joint
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """Which rows to flag. `audit` describes the first five; the last two come from cleanlab's names."""
+    """Which rows to flag. `audit` describes the first six; the last two come from cleanlab's names."""
 
     method: MethodName = "prune_by_noise_rate"
     frac_noise: float = 1.0
     min_examples_per_class: int = 1
     top: int | None = None
     rank_by: RankBy | None = None
+    max_score: float | None = None
     counts: Counts | None = None  # in place of the calibrated joint
     removals: np.ndarray | None = None  # how many rows each class is to lose
 
     def __post_init__(self) -> None:
         if not isinstance(self.frac_noise, int | float | np.number) or not 0 < self.frac_noise <= 1:
             raise InputError(f"frac_noise={self.frac_noise!r} is not valid. Pass a number in (0, 1].")
+        if not (self.max_score is None or (isinstance(self.max_score, Real) and 0 <= float(self.max_score) <= 1)):
+            raise InputError(f"max_score={self.max_score!r} is not valid. Pass a number in [0, 1].")
         require_count("min_examples_per_class", self.min_examples_per_class, 0)
         require_count("top", self.top, 0, optional=True)
 

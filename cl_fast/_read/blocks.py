@@ -107,8 +107,9 @@ class InputReader:
             rows = matrices.relabelled(rows, np.where(failed, IGNORED, codes.classes.astype(np.int64)))
         return Block(rows, numbering_of(self.description, span), codes.n_ignored, n_skipped)
 
-    def ids_at(self, span: range, rows: np.ndarray) -> "pa.Table":
-        reader, groups = self.columns["ids"], self.description.groups
+    def ids_at(self, span: range, rows: np.ndarray, role: str = "ids") -> "pa.Table":
+        """A shown column is read as ids are."""
+        reader, groups = self.columns[role], self.description.groups
         if groups is None or not reader.column.by_group:
             return arrow.ids.ids_at(reader, span, rows)
         covering = groups.covering(span)

@@ -47,6 +47,11 @@ class Overview(NamedTuple):
         return self.n_classes // 2 if self.task == "multilabel" else 0
 
     @property
+    def shown(self) -> list[str]:
+        """The columns of `show_cols`."""
+        return self.columns.get("shown", [])
+
+    @property
     def shape(self) -> tuple[int, ...]:
         """Of the mask: that of the labels, or flat if the groups differ in size."""
         return (self.n_groups, *self.group_shape) if self.group_shape else (self.n_rows,)
@@ -59,6 +64,10 @@ class Overview(NamedTuple):
     def width(self) -> int:
         """How many values the user has for a row, a token or a pixel."""
         return self.n_features or self.n_tags or self.n_classes
+
+
+def shown_role(name: str) -> str:
+    return f"shown {name}"
 
 
 def stored_width(part: Part) -> int:
@@ -76,6 +85,7 @@ class Description:
     span: range  # the rows of the columns that belong to this partition
     names: list[Label] | None = None
     ids: Column | None = None
+    shown: Mapping[str, Column] = field(default_factory=dict)  # read only at the rows that people will see
     top_classes: Column | None = None
     logits: bool = False
     holds_features: bool = False  # in place of probabilities; `n_classes` is then their number, and 2 at least
@@ -101,11 +111,14 @@ class Description:
     def columns(self) -> dict[str, Column]:
         by_role = {"labels": self.labels, "probs": self.probs, "ids": self.ids, "top_classes": self.top_classes}
         by_role |= {"fold_groups": self.fold_groups, "words": self.words}
+        by_role |= {shown_role(name): column for name, column in self.shown.items()}
         return {role: column for role, column in by_role.items() if column is not None}
 
     @property
     def overview(self) -> Overview:
-        headings = {role: list(column.headings) for role, column in self.columns.items() if column.headings}
+        used = {role: column for role, column in self.columns.items() if role not in map(shown_role, self.shown)}
+        headings = {role: list(column.headings) for role, column in used.items() if column.headings}
+        headings |= {"shown": list(self.shown)} if self.shown else {}
         is_one_value = self.top_classes is None and self.probs.shape[1:] in ((), (1,))
         return Overview(
             n_rows=len(self.span),
@@ -116,7 +129,7 @@ class Description:
             shards=() if self.groups else self.probs.shards or self.labels.shards,
             has_text_labels=any(part.from_text for part in self.labels.parts),
             n_features=math.prod(self.probs.shape[1:]) * self.holds_features,
-            forms={role: column.parts[0].form for role, column in self.columns.items() if column.parts[0].form},
+            forms={role: column.parts[0].form for role, column in used.items() if column.parts[0].form},
             has_ids=self.ids is not None,
             has_words=self.words is not None,
             task=self.task,
@@ -177,6 +190,7 @@ class Description:
             labels=part_of(self.labels),
             probs=part_of(self.probs),
             ids=self.ids and part_of(self.ids),
+            shown={name: part_of(column) for name, column in self.shown.items()},
             top_classes=self.top_classes and part_of(self.top_classes),
             fold_groups=self.fold_groups and part_of(self.fold_groups),
             groups=groups,

@@ -2,6 +2,7 @@
 
 import base64
 import uuid
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from .._results.findings import Findings
 from .._results.location import Location
 from .._results.outputs import PROBLEMS
 from .._tasks import TASKS
-from . import charts, masks, pictures
+from . import charts, masks, pictures, review
 
 with needs_extra("report"):
     import jinja2
@@ -124,6 +125,8 @@ def _values(result: Findings) -> Values:
     return {
         "summary": summary.as_dict(result),
         "headline": summary.headline(result),
+        "method": summary.method_used(result),
+        "measured": result.review.measurement,
         "n_audited": summary.n_audited(result),
         "unit": TASKS[result.task].unit,
         "group": TASKS[result.task].group,
@@ -140,35 +143,38 @@ def compact(result: Findings) -> str:
     return _template("compact.html").render(_values(result))
 
 
-def _add_pictures(values: Values, root: Path) -> None:
-    rows = values["rows"] or values["previews"]
+def _pictures(rows: Sequence[Mapping[str, object]], root: Path, cautions: list[str]) -> dict[str, str | None]:
+    """By id, as data URLs."""
     if rows and "id" not in rows[0]:
         raise InputError("Pictures need the result's ids to be their paths. Audit again with ids or id_col.")
-    for row in rows:
-        picture = pictures.thumbnail(root, row["id"])
-        row["picture"] = picture and _data_url(picture, "jpeg")
-    missing = [row["id"] for row in rows if not row["picture"]]
-    if rows and len(missing) == len(rows):
+    found = {name: pictures.thumbnail(root, name) for name in dict.fromkeys(str(row["id"]) for row in rows)}
+    missing = [name for name, picture in found.items() if not picture]
+    if rows and len(missing) == len(found):
         raise InputError(f"No id is the path of a picture under {root}. The first are {listed(missing, 3)}.")
     if missing:
-        values["summary"]["cautions"].append(
-            f"{len(missing):,} pictures could not be read: {listed(map(_clipped, missing), 3)}."
-        )
-    values["images"] = True
+        cautions.append(f"{len(missing):,} pictures could not be read: {listed(map(_clipped, missing), 3)}.")
+    return {name: _data_url(picture, "jpeg") if picture else None for name, picture in found.items()}
 
 
-def write(result: Findings, file: Location, images: PathLike | None) -> None:
+def write(result: Findings, file: Location, images: PathLike | None, n_rows: int | None = None) -> None:
     if file.exists() and not (storage.is_report(file) or file.info().size == 0):
         raise InputError(f"{file} exists and is not a cl_fast report. Choose another file name.")
-    values = _values(result) | {"previews": _previews(result)}
+    values: Values = _values(result) | {"previews": _previews(result)}
+    flagged = review.listed_rows(result, n_rows)
+    sample = review.examples_in(result.review.spot_check.rows, result) if result.review.spot_check else []
+    found, drawn = {}, values["rows"] + values["previews"]
     if images is not None:
-        _add_pictures(values, Path(images).expanduser())
+        found = _pictures([*flagged, *sample, *drawn], Path(images).expanduser(), values["summary"]["cautions"])
+    for row in drawn:
+        row["picture"] = found.get(row.get("id"))
+    values["rows"] = values["rows"][:n_rows]
     shown = sorted({index for row in values["rows"] for index in (row["given_column"], row["suggested_column"])})
-    flagged = result.flags.highlights.class_issues.reshape(result.n_classes, -1).sum(axis=1)
-    classes = [(index, result.name_of(index), flagged[index]) for index in shown]
+    counts = result.flags.highlights.class_issues.reshape(result.n_classes, -1).sum(axis=1)
     page = _template("page.html").render(
         values | _charts(result),
-        classes=classes,
+        review=review.page_data(result, flagged, sample, found) if result.task == "classification" else None,
+        images=images is not None,
+        classes=[(index, result.name_of(index), counts[index]) for index in shown],
         columns=summary.columns_read(result),
         forms=summary.forms_read(result),
         nonce=uuid.uuid4().hex,

@@ -1,20 +1,43 @@
 """A loaded result's own copy of its files."""
 
+import io
 import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from .location import CHUNK_BYTES
+from .location import chunks_of
 
 if TYPE_CHECKING:
     import pyarrow.parquet as pq
 
 MEMORY_BYTES = 64 << 20
+
+
+class _Span(io.RawIOBase):
+    """Some bytes of a larger file, as a file."""
+
+    def __init__(self, read_at: Callable[[int, int], bytes], span: range) -> None:
+        self._read_at, self._span, self._position = read_at, span, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, len(self._span))[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        wanted = self._span[self._position :][: None if size < 0 else size]
+        self._position += len(wanted)
+        return self._read_at(wanted.start, len(wanted))
 
 
 class Copies:
@@ -32,13 +55,16 @@ class Copies:
             self._file.write(chunk)
         self.spans[name] = range(start, self._file.tell())
 
+    def _read_at(self, start: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(size)
+
+    def open(self, name: str) -> io.RawIOBase:
+        return _Span(self._read_at, self.spans[name])
+
     def chunks(self, name: str) -> Iterator[bytes]:
-        span = self.spans[name]
-        for start in span[::CHUNK_BYTES]:
-            with self._lock:
-                self._file.seek(start)
-                chunk = self._file.read(min(CHUNK_BYTES, span.stop - start))
-            yield chunk
+        return chunks_of(self.open(name))
 
     def read(self, name: str) -> bytearray:
         data = bytearray()
@@ -49,10 +75,10 @@ class Copies:
     def parquet(self, name: str) -> "pq.ParquetFile":
         import pyarrow.parquet as pq  # slow to import, and an audit does not need it
 
-        return pq.ParquetFile(pa.BufferReader(self.read(name)))
+        return pq.ParquetFile(self.open(name), pre_buffer=False)
 
     def table(self, name: str) -> pa.Table:
-        return self.parquet(name).read()
+        return self.parquet(name).read(use_threads=False)  # Arrow's threads would wait for the GIL
 
     def __getstate__(self) -> dict[str, bytearray]:
         return {name: self.read(name) for name in self.spans}

@@ -1,4 +1,4 @@
-"""What the input says of some rows besides their labels: the id and, of a token, where it stands and its word."""
+"""What the input says of some rows besides their labels: the id, the shown columns, a token's place and word."""
 
 from functools import partial
 
@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from .._digest.digest import OpenBlock
-from .._map.examples import Details, FindHighlights, Highlights
+from .._map.examples import Details, FindHighlights, Highlights, plain_details
 from .._map.flagger import Flagger
 from .._read import arrow
-from .._read.description import Overview
+from .._read.description import Overview, shown_role
 from .._reduce.base import Reducer
 from .._reduce.counts import Counts
 from .._reduce.groups import BlockGroups
@@ -29,6 +29,8 @@ def _words_at(block: OpenBlock, rows: np.ndarray) -> pa.ChunkedArray:
 def details_at(overview: Overview, block: OpenBlock, rows: np.ndarray, with_words: bool = True) -> pa.Table | None:
     """For these ascending rows of the block."""
     columns = {"id": block.ids_at(rows)["id"]} if overview.has_ids else {}
+    for name in overview.shown:
+        columns[name] = block.input.reader.ids_at(block.digest.span, rows, shown_role(name))["id"]
     if overview.task == "tokens":
         found = BlockGroups.of(block)
         places = found.at(rows)
@@ -41,7 +43,7 @@ def details_at(overview: Overview, block: OpenBlock, rows: np.ndarray, with_word
 def example_details(overview: Overview, block: OpenBlock, rows: np.ndarray) -> list[Details]:
     """The same as plain values, with the words before and after each."""
     table = details_at(overview, block, rows, with_words=False)
-    details = [{} for _ in rows] if table is None else table.to_pylist()
+    details = [{} for _ in rows] if table is None else plain_details(table.to_pylist(), overview.shown)
     if not (overview.has_words and len(rows)):
         return details
     found = BlockGroups.of(block)

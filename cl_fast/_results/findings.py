@@ -8,6 +8,7 @@ import pyarrow as pa
 from .._options import Label, TaskName
 from .._reduce.counts import Counts
 from .flags import Flags
+from .review import Review
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +29,7 @@ class Findings:
     n_groups: int
     group_shape: tuple[int, ...]  # of the labels of a group, if all have the same
     ranked_groups: pa.Table | None  # sentences or images
+    review: Review
 
     @property
     def n_classes(self) -> int:

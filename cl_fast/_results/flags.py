@@ -1,5 +1,6 @@
 """Where a result's rows live. Each engine has its own place for them."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Protocol
@@ -30,6 +31,7 @@ class Flags(Protocol):
     """`mask`, `issues` and `scores` are of the engine's own types. The mask and the scores are flat."""
 
     n_issues: int
+    rows_are_ids: bool = False  # and not places, as in a Spark DataFrame with integer ids
 
     @property
     def highlights(self) -> Highlights: ...
@@ -42,6 +44,14 @@ class Flags(Protocol):
 
     @property
     def scores(self) -> object: ...
+
+    def issue_tables(self) -> Iterator[pa.Table]:
+        """The issues on this machine, in any order, in one table or more of bounded size."""
+        yield self.issues
+
+    def score_pieces(self) -> Iterator[np.ndarray] | None:
+        """Every row's score in row order, if there are such."""
+        return None
 
     def write(self, folder: Location) -> list[SavedFile]:
         """Writes the issues, as a file or a folder of parts, and the mask and the scores if there are any."""
@@ -73,6 +83,12 @@ class LocalFlags(Flags):
     def scores(self) -> np.ndarray | None:
         require_scores(self._scores is not None)
         return self._scores
+
+    def issue_tables(self) -> Iterator[pa.Table]:
+        return self._issues.tables(worst_first=False)
+
+    def score_pieces(self) -> Iterator[np.ndarray] | None:
+        return None if self._scores is None else iter([self._scores])
 
     def write(self, folder: Location) -> list[SavedFile]:
         overview = self._issues.overview

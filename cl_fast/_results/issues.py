@@ -11,14 +11,14 @@ from .._digest.digest import OpenBlock
 from .._kernels import ranking, rules
 from .._kernels.cuts import Numbering
 from .._kernels.rules import ISSUE
-from .._map.examples import ExamplePicker, Highlights, examples_of
+from .._map.examples import ExamplePicker, Highlights, examples_of, plain_details
 from .._map.flagger import Flagger
 from .._read import arrow
 from .._read.description import Overview
 from .._read.matrices import frozen
 from .._reduce.counts import Counts
 from .details import details_at
-from .outputs import Labels, batches_of, issue_table, table_of, wrap
+from .outputs import BATCH_ROWS, Labels, batches_of, issue_table, table_of, wrap
 
 MASK_ROWS = 1 << 24
 
@@ -42,7 +42,7 @@ def issue_columns(overview: Overview) -> list[str]:
     empty = issue_table(np.empty(0, ISSUE[8]), np.empty(0, np.int64), Labels(None), {}, overview.n_tags, 1)
     row, *rest = empty.column_names
     places = ["sentence", "position"] if overview.task == "tokens" else []
-    return [row, *["id"] * overview.has_ids, *places, *["word"] * overview.has_words, *rest]
+    return [row, *["id"] * overview.has_ids, *overview.shown, *places, *["word"] * overview.has_words, *rest]
 
 
 class Issues:
@@ -90,10 +90,11 @@ class Issues:
     def _details_at(self, places: np.ndarray) -> dict[str, pa.Array]:
         return {name: column.take(wrap(places)).cast(kind) for name, (column, kind) in self._details.items()}
 
-    def tables(self) -> Iterator[pa.Table]:
-        """Worst first, in tables of bounded size."""
-        labels, n_tags = Labels(self.overview.names), self.overview.n_tags
-        for order in batches_of(ranking.ascending(self.records["score"], self._n_threads)):
+    def tables(self, worst_first: bool = True) -> Iterator[pa.Table]:
+        """In tables of bounded size."""
+        labels, n_tags, count = Labels(self.overview.names), self.overview.n_tags, len(self.records)
+        orders = (np.arange(start, min(start + BATCH_ROWS, count)) for start in range(0, max(count, 1), BATCH_ROWS))
+        for order in batches_of(ranking.ascending(self.records["score"], self._n_threads)) if worst_first else orders:
             yield issue_table(self.records, order, labels, self._details_at(order), n_tags, self._n_threads)
 
     def table(self) -> pa.Table:
@@ -101,5 +102,5 @@ class Issues:
 
     def highlights(self, counts: Counts) -> Highlights:
         places, class_issues = ExamplePicker(counts).pick(self.records)
-        details = table_of(self._details_at(places)).to_pylist()
+        details = plain_details(table_of(self._details_at(places)).to_pylist(), self.overview.shown)
         return Highlights(class_issues, examples_of(self.records[places], details, self.overview.n_tags))

@@ -19,6 +19,7 @@ from .findings import Findings
 from .flags import NO_MASK, Flags, require_scores
 from .groups import previews_from
 from .location import Location, SavedFile, chunks_of
+from .review import Review, SpotCheck, verdicts_from
 from .storage import (
     CLASSES_FILE,
     GROUPS_FILE,
@@ -29,6 +30,8 @@ from .storage import (
     SCORE_PARTS,
     SCORES_FILE,
     SMALL_FILES,
+    SPOT_CHECK_FILE,
+    VERDICTS_FILE,
 )
 
 ATTEMPTS = 100  # each but the last is overtaken by a save
@@ -44,9 +47,15 @@ class Damage(Exception):
     """A saved result is not as it was written."""
 
 
+def _skip_npy_header(stream: io.BytesIO | io.RawIOBase) -> None:
+    np.lib.format.read_magic(stream)
+    np.lib.format.read_array_header_1_0(stream)
+
+
 class SavedFlags(Flags):
     def __init__(self, files: Copies, summary: Summary, class_issues: np.ndarray) -> None:
         self._files, self.n_issues = files, summary["n_issues"]
+        self.rows_are_ids = summary.get("rows_are_ids", False)
         previews = previews_from(files.table(PREVIEWS_FILE)) if PREVIEWS_FILE in files.spans else []
         self._highlights = Highlights(class_issues, summary["examples"], previews)
 
@@ -63,8 +72,7 @@ class SavedFlags(Flags):
     def _array(self, name: str, dtype: type) -> np.ndarray:
         data = self._files.read(name)
         header = io.BytesIO(data[:4096])
-        np.lib.format.read_magic(header)
-        np.lib.format.read_array_header_1_0(header)
+        _skip_npy_header(header)
         return np.frombuffer(data, dtype, offset=header.tell())
 
     @cached_property
@@ -88,6 +96,18 @@ class SavedFlags(Flags):
             return self._joined(SCORE_PARTS).sort_by("row")
         require_scores(bool(self._parts(SCORES_FILE)))
         return self._array(SCORES_FILE, np.float64)
+
+    def issue_tables(self) -> Iterator[pa.Table]:
+        for file in map(self._files.parquet, self._parts(ISSUES_FILE)):
+            yield file.schema_arrow.empty_table()
+            yield from map(pa.table, file.iter_batches(outputs.BATCH_ROWS // 2, use_threads=False))
+
+    def score_pieces(self) -> Iterator[np.ndarray] | None:
+        if not self._parts(SCORES_FILE):
+            return None
+        stream = self._files.open(SCORES_FILE)
+        _skip_npy_header(stream)
+        return map(np.frombuffer, chunks_of(stream))
 
     def write(self, folder: Location) -> list[SavedFile]:
         names = [name for name in self._files.spans if name not in SMALL_FILES]
@@ -163,7 +183,10 @@ def _result(files: Copies, summary: Summary) -> Findings:
     classes, pairs = files.table(CLASSES_FILE), files.table(PAIRS_FILE)
     names = classes["label"].to_pylist() if summary["named_classes"] else None
     counts, thresholds, class_issues = outputs.read_tables(classes, pairs, outputs.Labels(names))
+    verdicts = verdicts_from(files.table(VERDICTS_FILE)) if VERDICTS_FILE in files.spans else ()
+    sample = files.table(SPOT_CHECK_FILE) if SPOT_CHECK_FILE in files.spans else None
     return Findings(
+        review=Review(tuple(verdicts), sample and SpotCheck.of_saved(sample, summary["spot_check"])),
         class_names=names,
         thresholds=thresholds,
         counts=counts,
@@ -216,7 +239,7 @@ def _require_agreement(result: Findings, files: Copies, parts: list[str], summar
     unseen = np.load(io.BytesIO(files.read(MASK_FILE))) if summary["has_mask"] else None
     agrees = unseen is None or (unseen.shape == (result.n_rows,) and np.count_nonzero(unseen) == result.n_issues)
     for part in parts:
-        for batch in files.parquet(part).iter_batches():
+        for batch in files.parquet(part).iter_batches(use_threads=False):
             batch.validate(full=True)
             class_issues += np.bincount(labels.classes(batch["given_label"]), minlength=result.n_classes)
             given, rival, score = (batch[name].to_numpy() for name in ("given_prob", "suggested_prob", "score"))

@@ -11,6 +11,8 @@ from .._reduce.counts import Counts, ratio
 from .._reduce.tag_counts import TagCounts
 
 BATCH_ROWS = 1 << 20
+# The columns that annotate the user's own table.
+FLAG, SCORE, SUGGESTION, WEIGHT = "is_label_issue", "label_score", "suggested_label", "sample_weight"
 PROBLEMS = ("missing", "spurious")  # of a tag that a row does not have, and of one that it has
 
 
@@ -31,8 +33,9 @@ class Labels:
     def __init__(self, names: list[Label] | None) -> None:
         self._names = None if names is None else pa.array(names)
 
-    def __call__(self, classes: np.ndarray) -> pa.Array:
-        numbers = wrap(classes.astype(np.int64, copy=False))
+    def __call__(self, classes: np.ndarray, is_null: np.ndarray | None = None) -> pa.Array:
+        classes = classes.astype(np.int64, copy=False)
+        numbers = wrap(classes) if is_null is None else pa.array(classes, mask=is_null)
         return numbers if self._names is None else self._names.take(numbers)
 
     def classes(self, labels: pa.ChunkedArray) -> np.ndarray:

@@ -24,13 +24,23 @@ ISSUES_FILE, MASK_FILE = "issues.parquet", "mask.npy"
 CLASSES_FILE, PAIRS_FILE, SUMMARY_FILE = "classes.parquet", "class_pairs.parquet", "summary.json"
 SCORES_FILE, SCORE_PARTS = "scores.npy", "scores.parquet"  # the second is from Spark, whose rows have no order
 GROUPS_FILE, PREVIEWS_FILE = "groups.parquet", "previews.parquet"
-SMALL_FILES = (CLASSES_FILE, PAIRS_FILE, GROUPS_FILE, PREVIEWS_FILE)  # all that a report needs
+SPOT_CHECK_FILE, VERDICTS_FILE = "spot_check.parquet", "verdicts.parquet"
+SMALL_FILES = (
+    CLASSES_FILE,
+    PAIRS_FILE,
+    GROUPS_FILE,
+    PREVIEWS_FILE,
+    SPOT_CHECK_FILE,
+    VERDICTS_FILE,
+)  # all that a report needs
 DATA_FILES = (ISSUES_FILE, MASK_FILE, SCORES_FILE, SCORE_PARTS, *SMALL_FILES)
-OPTIONAL_FILES = (SCORES_FILE, SCORE_PARTS, GROUPS_FILE, PREVIEWS_FILE)
+OPTIONAL_FILES = (SCORES_FILE, SCORE_PARTS, GROUPS_FILE, PREVIEWS_FILE, SPOT_CHECK_FILE, VERDICTS_FILE)
 REPORT_FILE, REPORT_MARK = "report.html", b'<meta name="generator" content="cl_fast">'
 CSV_FILE = "issues.csv"
 # As it is written. A spreadsheet that saves it again, with a person's notes, drops the quotes.
 _ISSUES_HEADER = re.compile(rb'\xef\xbb\xbf"(row|image)",.*"(suggested_label|problem)",.*"score"\n')
+# People's files, which a save leaves alone: with a name or "(1)" added, and as a spreadsheet's lock file.
+_DECISIONS = re.compile(r".*decisions.*\.(csv#?|tsv|txt|xlsx|ods)", re.IGNORECASE)
 HIDDEN = ".cl_fast-"
 STAGING, LOCK_FILE = f"{HIDDEN}staging-", f"{HIDDEN}lock"
 FORMAT_1_STAGING = f"{HIDDEN}committed"  # holds the summary too, after a kill
@@ -80,7 +90,7 @@ def is_issues_csv(file: Location) -> bool:
 
 
 def _may_replace(folder: Location, name: str, summary: Mapping[str, object] | None) -> bool:
-    if name.startswith(HIDDEN) or name == ".DS_Store":
+    if name.startswith(HIDDEN) or name == ".DS_Store" or _DECISIONS.fullmatch(name):
         return True
     if name in (REPORT_FILE, CSV_FILE):
         return (is_report if name == REPORT_FILE else is_issues_csv)(folder / name) or not (folder / name).exists()

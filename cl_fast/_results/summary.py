@@ -9,10 +9,12 @@ from .._map.examples import id_text
 from .._tasks import TASKS
 from .._version import __version__
 from .findings import Findings
+from .outputs import PROBLEMS
 
 TINY = 10  # rows; a threshold that is the mean of fewer is mostly chance
 PERFECT = 0.001  # of the rows disagree; out of sample, even MNIST has more
 WEAK = 0.4  # of the way from guessing the commonest class to agreeing with every label
+LONGEST_TEXT = 100  # letters of a shown value
 ROLES = {
     "labels": "labels",
     "probs": "probabilities",
@@ -78,6 +80,8 @@ def cautions(result: Findings) -> list[str]:
             f"The model agrees with {extent}. Clean labels cannot be told from a model that saw them in training: "
             "check that the probabilities are out of sample."
         )
+    if count := len(result.review.verdicts):
+        notes.append(f"{_counted(count, 'row has', 'rows have')} been reviewed, and cannot be flagged again.")
     if result.settings["top"] == result.n_issues:
         notes.append(f"The flags are limited to the {result.n_issues:,} worst.")
     return notes
@@ -104,6 +108,8 @@ def as_dict(result: Findings) -> dict[str, object]:
         "forms": result.forms,
         "estimated_errors": errors,
         "estimated_error_rate": errors / audited,
+        "measured": measured.plain if (measured := result.review.measurement) else None,
+        "n_reviewed": len(result.review.verdicts),
         "named_classes": result.class_names is not None,
         "cautions": cautions(result),
     }
@@ -195,19 +201,41 @@ def _first_to_check(result: Findings) -> str:
     return f"Check first: {noun} {', '.join(map(_printable, shown))}"
 
 
+def method_used(result: Findings) -> str:
+    cut = result.settings.get("max_score")
+    return str(result.settings["method"]) if cut is None else f"a {result.settings['rank_by']} score up to {cut}"
+
+
+def _shown_lines(result: Findings) -> Iterator[str]:
+    """The worst rows, with what the user asked to see of them."""
+    for example in result.flags.highlights.examples[:5]:
+        texts = [" ".join(text.split()) for text in example["shown"].values()]
+        texts = [_printable(text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}...") for text in texts]
+        if result.task == "multilabel":
+            tag, has_tag = divmod(example["label"], 2)
+            problem = f"{_printable(result.name_of(tag))} {PROBLEMS[has_tag]}"
+        else:
+            problem = " -> ".join(_printable(result.name_of(each)) for each in (example["label"], example["suggested"]))
+        yield f"  {_printable(example.get('id') or example['row'])}: {' | '.join(texts)} [{problem}]"
+
+
 def as_text(result: Findings) -> str:
     rate = as_dict(result)["estimated_error_rate"]
     classes, share = "classes", f"{rate:.1%}"
     if result.task == "multilabel":
         classes, share = "tags", f"{rate:.2%} of the pairs of a row and a tag"
-    method = f"by {result.settings['method']} over {result.n_classes:,} {classes}"
-    lines = [f"{headline(result)}, {method}.", f"Estimated error rate: {share}"]
+    method = f"by {method_used(result)} over {result.n_classes:,} {classes}"
+    lines = [f"{headline(result)}, {method}.", f"Error rate, as the model estimates it: {share}"]
+    if measured := result.review.measurement:
+        lines.append(str(measured))
     if result.n_features:
         lines.append(model_line(result))
     lines += _noise_lines(result)
-    if result.n_issues:
+    if result.n_issues and "shown" in result.columns:
+        lines += ["Check first:", *_shown_lines(result)]
+    elif result.n_issues:
         lines.append(_first_to_check(result))
-    if result.columns:
+    if columns_read(result):
         lines.append(f"Columns: {columns_read(result)}")
     if result.forms:
         lines.append(f"Read: {forms_read(result)}")

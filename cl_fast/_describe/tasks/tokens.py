@@ -55,7 +55,7 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
     if top_classes is not None:
         _require_same_lengths(flat_labels, top := _flatten(top_classes, "top_classes", flat_labels.groups, True))
         top_classes = top.opened
-    flat_options = replace(options, label_col=label_col, ids=None, id_col=None, top_classes=top_classes)
+    flat_options = replace(options, label_col=label_col, ids=None, id_col=None, show_cols=(), top_classes=top_classes)
     described = single_label.describe(flat_labels.opened, flat_probs.opened, flat_options, checks)
     described = replace(described, task="tokens", groups=flat_probs.groups)
     words = _nested_words(options, described, flat_probs) if options.words is not None else None

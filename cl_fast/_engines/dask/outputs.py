@@ -1,6 +1,6 @@
 """A result's rows as Dask collections, and their writing by the workers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import dask
@@ -37,8 +37,12 @@ def _as_frame(issues: pa.Table) -> object:
     return frame
 
 
+def _issue_table(overview: Overview, blocks: Iterable[BlockIssues]) -> pa.Table:
+    return Issues(blocks, overview).table()
+
+
 def _issue_frame(overview: Overview, blocks: Iterable[BlockIssues]) -> object:
-    return _as_frame(Issues(blocks, overview).table())
+    return _as_frame(_issue_table(overview, blocks))
 
 
 def _write_issues(folder: Location, overview: Overview, blocks: Iterable[BlockIssues], index: int) -> SavedFile:
@@ -75,6 +79,15 @@ class DaskFlags(ClusterFlags):
         frames = self._engine.map(self._issues_in, partial(_issue_frame, self._engine.overview))
         issues = dd.from_delayed(frames, verify_meta=False)
         return issues.sort_values(issue_order(issues.columns), ignore_index=True)
+
+    def issue_tables(self) -> Iterator[pa.Table]:
+        return (
+            each.compute() for each in self._engine.map(self._issues_in, partial(_issue_table, self._engine.overview))
+        )
+
+    def score_pieces(self) -> Iterator[np.ndarray] | None:
+        pieces = self._engine.map(self.flagger.scorer.scores, _joined)
+        return (each.compute() for each in pieces) if self.has_scores else None
 
     def write(self, folder: Location) -> list[SavedFile]:
         engine, overview, numbers = self._engine, self._engine.overview, range(len(self._engine.sizes))

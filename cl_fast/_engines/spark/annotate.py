@@ -15,7 +15,7 @@ from ..._errors import InputError
 from ..._kernels.cuts import MAX_KEY, MIN_KEY
 from ..._map.flagger import Flagger
 from ..._read.description import Description
-from ..._results.outputs import Labels
+from ..._results.outputs import FLAG, SCORE, SUGGESTION, Labels
 from .. import tasks
 from ..local import LocalEngine
 from . import columns
@@ -23,8 +23,7 @@ from .engine import SparkEngine
 from .executors import Batches, Layout
 from .outputs import label_type
 
-FLAG, SUGGESTION = "is_label_issue", "suggested_label"
-ADDED = FLAG, "label_score", SUGGESTION
+ADDED = FLAG, SCORE, SUGGESTION
 TIE_KEY = "tie_key"
 _INTERVALS = ("YearMonthIntervalType", "CalendarIntervalType")  # by name, as Spark 3.5 lacks the second
 
@@ -118,7 +117,7 @@ def _added_columns(flagger: Flagger, description: Description) -> list[pa.Array]
     for start, issues in engine.map(lambda block: (block.digest.span.start, flagger.issues(block))):
         suggested[start + issues["row"]] = issues["suggested"]
     mask = suggested >= 0
-    labels = Labels(description.names)(suggested * mask).take(pa.array(np.arange(len(mask)), mask=~mask))
+    labels = Labels(description.names)(suggested, ~mask)
     return [pa.array(mask), pa.array(engine.scores(flagger.scorer), from_pandas=True), labels]
 
 

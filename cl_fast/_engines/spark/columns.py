@@ -1,6 +1,7 @@
 """Chooses the columns of a DataFrame, and selects them in a form that Arrow carries."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -46,6 +47,23 @@ def numbered(df: DataFrame) -> DataFrame:
     return df.toDF(*(f"c{index}" for index in range(len(df.columns))))
 
 
+def _serialised(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, batch.schema) as writer:
+            writer.write_batch(batch)
+        yield pa.record_batch({"stream": pa.array([sink.getvalue().to_pybytes()], pa.binary())})
+
+
+def tables_of(df: DataFrame) -> Iterator[pa.Table]:
+    """Brings the rows to the driver in order, a partition at a time. There is one table at least."""
+    streams = numbered(df).mapInArrow(_serialised, "stream binary").toLocalIterator()
+    tables = (pa.ipc.open_stream(bytes(row.stream)).read_all().rename_columns(df.columns) for row in streams)
+    first = next(tables, None)
+    yield first_rows(df, 0) if first is None else first
+    yield from tables
+
+
 def _is_readable(kind: T.DataType) -> bool:
     if isinstance(kind, T.ArrayType):
         return _is_readable(kind.elementType) and not _is_vector(kind.elementType)
@@ -60,7 +78,7 @@ def describe_frame(df: DataFrame, options: InputOptions, check_alignment: bool) 
     uses = Counter(name.lower() for name in df.columns)  # Spark's names ignore case
     usable = [field.name for field in df.schema if uses[field.name.lower()] == 1 and _is_readable(field.dataType)]
     for name in df.columns:
-        if name in (*options.named_columns, options.probs_col) and name not in usable:
+        if name in (*options.named_columns, *options.shown, options.probs_col) and name not in usable:
             cause = (
                 "is named twice" if uses[name.lower()] > 1 else f"has type {df.schema[name].dataType.simpleString()}"
             )

@@ -60,17 +60,21 @@ class SparkEngine:
         digest: DataFrame | None,
         layout: Layout,
         overview: Overview,
-        id_type: T.DataType | None,
+        detail_types: dict[str, T.DataType],
         persister: Persister,
     ) -> None:
         self.input = self._last_read = source
-        self.layout, self.overview, self.id_type = layout, overview, id_type
+        self.layout, self.overview, self.detail_types = (
+            layout,
+            overview,
+            detail_types,
+        )  # of the id and the shown columns
         self._digest, self._persister = digest, persister
         self._extensions: list[Reduction[object]] = []  # the blank reductions that made the digest what it is
 
     def predicting(self, model: Model) -> "SparkEngine":
         layout, overview = replace(self.layout, model=model), model.overview(self.overview)
-        return SparkEngine(self.input, None, layout, overview, self.id_type, self._persister)
+        return SparkEngine(self.input, None, layout, overview, self.detail_types, self._persister)
 
     def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
         extensions = [reduction for reduction in reductions if reduction.extends_digest]

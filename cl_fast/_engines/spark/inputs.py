@@ -44,8 +44,9 @@ def from_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> S
         )
     description, persister = columns.describe_frame(df, options, check_alignment), Persister()
     options, overview = resolved(description, options), description.overview
-    id_type = df.schema[options.id_col].dataType if options.id_col else None
-    by_id = isinstance(id_type, T.IntegralType) and not description.groups
+    details = {name: name for name in overview.shown} | ({"id": options.id_col} if options.id_col else {})
+    types = {role: df.select(columns.column(df, name)).schema[0].dataType for role, name in details.items()}
+    by_id = isinstance(types.get("id"), T.IntegralType) and not description.groups
     layout = Layout(options, by_id, tuple(columns.used(overview)))
     layout = replace(layout, scratch_name=persister.scratch_name(), abandoned=tuple(ABANDONED))
     selected = columns.numbered(df.select([columns.column(df, name) for name in layout.columns]))
@@ -69,11 +70,11 @@ def from_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> S
     else:
         overview = overview._replace(n_classes=max(width, 2))
     if description.holds_features:  # their digest is made once there is a model
-        return SparkEngine(selected, None, layout, overview._replace(n_features=max(width, 1)), id_type, persister)
+        return SparkEngine(selected, None, layout, overview._replace(n_features=max(width, 1)), types, persister)
     # Packs of another width have a digest that does not fit. A pass over the input refuses them.
     is_ragged = any(facts.fewest_classes not in (None, width) for facts in partitions if facts)
     digest = None if persister.is_refused or is_ragged else packed.select(*Pack._fields)
-    return SparkEngine(selected, digest, layout, overview, id_type, persister)
+    return SparkEngine(selected, digest, layout, overview, types, persister)
 
 
 def from_files(labels: object, pred_probs: object, options: InputOptions, check_alignment: bool) -> SparkEngine:
@@ -89,8 +90,9 @@ def from_files(labels: object, pred_probs: object, options: InputOptions, check_
     numbers = session.range(0, len(partitions), 1, len(partitions))
     packs = numbers.mapInArrow(partial(executors.pack_files, partitions), PACK_SCHEMA)
     layout = Layout(InputOptions(), False, abandoned=tuple(ABANDONED), fingerprints=(0,) * len(partitions))
-    id_type = description.ids and _id_type(description.ids)
-    return SparkEngine(packs, None, layout, description.overview, id_type, persister)
+    details = {**description.shown, **({"id": description.ids} if description.ids else {})}
+    types = {name: _type_of(column) for name, column in details.items()}
+    return SparkEngine(packs, None, layout, description.overview, types, persister)
 
 
 def _slots(session: SparkSession, task_cpus: int) -> int:
@@ -100,8 +102,8 @@ def _slots(session: SparkSession, task_cpus: int) -> int:
     return max(int(session.sparkContext.defaultParallelism) // task_cpus, 1)
 
 
-def _id_type(ids: Column) -> T.DataType:
-    reader = ColumnReader(ids)
+def _type_of(column: Column) -> T.DataType:
+    reader = ColumnReader(column)
     kind = ids_at(reader, range(1), np.arange(1))["id"].type
     reader.close()
     if pa.types.is_integer(kind):  # Spark has no unsigned types

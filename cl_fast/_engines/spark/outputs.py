@@ -1,6 +1,6 @@
 """A result's rows as DataFrames, and their writing by the executors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -50,12 +50,12 @@ def _write_mask(folder: Location, flagger: Flagger, block: OpenBlock) -> pa.Tabl
 class SparkFlags(ClusterFlags):
     def __init__(self, engine: SparkEngine, settings: Settings, outcome: Outcome) -> None:
         super().__init__(engine, settings, outcome)
-        self.engine = engine
+        self.engine, self.rows_are_ids = engine, engine.layout.by_id
 
     def _schema(self, names: Iterable[str]) -> T.StructType:
         kinds = dict.fromkeys(("given_label", "suggested_label", "tag"), label_type(self.engine.overview.names))
         kinds |= dict.fromkeys(("given_prob", "suggested_prob", "tag_prob", "score"), T.DoubleType())
-        kinds |= {"id": self.engine.id_type, "word": T.StringType(), "problem": T.StringType()}
+        kinds |= {"word": T.StringType(), "problem": T.StringType(), **self.engine.detail_types}
         return T.StructType([T.StructField(name, kinds.get(name, T.LongType())) for name in names])
 
     @property
@@ -68,9 +68,17 @@ class SparkFlags(ClusterFlags):
         if self.pixel_issues:
             table = self.pixel_issues.table
             return engine.input.sparkSession.createDataFrame(table.to_pylist(), self._schema(table.column_names))
-        names, table = issue_columns(engine.overview), partial(_issue_table, self.flagger, engine.overview)
-        issues = engine.map(table, self._schema(names), needs_input=engine.overview.task != "classification")
-        return issues.orderBy(*issue_order(names))
+        return self._unsorted().orderBy(*issue_order(issue_columns(engine.overview)))
+
+    def _unsorted(self) -> DataFrame:
+        overview = self.engine.overview
+        needs_input = overview.task != "classification" or bool(overview.shown)
+        return self.engine.map(
+            partial(_issue_table, self.flagger, overview), self._schema(issue_columns(overview)), needs_input
+        )
+
+    def issue_tables(self) -> Iterator[pa.Table]:
+        return columns.tables_of(self._unsorted())
 
     @property
     def scores(self) -> DataFrame:

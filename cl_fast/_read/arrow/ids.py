@@ -1,5 +1,7 @@
 """Reads ids, and compares those of two tables that are meant to have the same rows."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,15 +11,24 @@ from ..parts import Column, ColumnReader
 from .values import from_values, is_text, reading
 
 
+def as_ids(values: pa.Array, from_text: bool) -> pa.Array:
+    ids = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+    return pc.utf8_trim_whitespace(ids) if from_text and pa.types.is_string(ids.type) else ids
+
+
 def _as_arrow(piece: np.ndarray | pa.Array, column: Column) -> pa.Array:
     ids = from_values(piece.reshape(-1), column.name) if isinstance(piece, np.ndarray) else piece
-    if pa.types.is_dictionary(ids.type):
-        ids = ids.dictionary_decode()
+    ids = as_ids(ids, column.parts[0].from_text)
     try:
         ids.validate(full=True)
     except pa.ArrowInvalid as error:
-        raise InputError(f"{column.name} has an id that is not UTF-8 text. Store such ids as binary.") from error
-    return pc.utf8_trim_whitespace(ids) if column.parts[0].from_text and pa.types.is_string(ids.type) else ids
+        raise InputError(f"{column.name} has a value that is not UTF-8 text. Store such ids as binary.") from error
+    return ids
+
+
+def id_pieces(reader: ColumnReader, span: range) -> Iterator[pa.Array]:
+    with reading(reader.column.name):
+        yield from (_as_arrow(piece, reader.column) for piece in reader.batches(span))
 
 
 def ids_at(reader: ColumnReader, span: range, rows: np.ndarray) -> pa.Table:
@@ -40,7 +51,7 @@ def joined_at(tables: list[pa.Table], places: np.ndarray) -> pa.ChunkedArray:
         return ids.take(pa.array(places, mask=places < 0))
 
 
-def _differ(ids: pa.Array, others: pa.Array) -> pa.Array:
+def differ(ids: pa.Array, others: pa.Array) -> pa.Array:
     """One file may hold as a number what the other holds as text."""
     if is_text(ids.type):
         ids, others = others, ids
@@ -59,7 +70,7 @@ def require_same_ids(reader: ColumnReader, other_reader: ColumnReader, span: ran
             ids = _as_arrow(piece, one)
             for other_piece in other_reader.batches(range(row, row + len(ids))):
                 others = _as_arrow(other_piece, other)
-                at = pc.index(_differ(ids[: len(others)], others), True).as_py()
+                at = pc.index(differ(ids[: len(others)], others), True).as_py()
                 if at >= 0:
                     raise InputError(
                         f"The ids differ at row {first_row + row + at}: {ids[at].as_py()!r} in {one.where(row + at)} "

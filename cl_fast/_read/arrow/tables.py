@@ -42,7 +42,7 @@ class PartitionTable(Table):
     """A file of a partitioned table, with the columns that its path gives."""
 
     def __init__(self, file: Table, keys: Mapping[str, object]) -> None:
-        self._file, self._keys = file, {key: value for key, value in keys.items() if key not in file.schema.names}
+        self.file, self._keys = file, {key: value for key, value in keys.items() if key not in file.schema.names}
         self.name, self.n_rows, self.stamp = file.name, file.n_rows, file.stamp
         self.batch_offsets, self.needs_decoding = file.batch_offsets, file.needs_decoding
         self.decoding_offsets, self.partition_keys = file.decoding_offsets, list(self._keys)
@@ -53,12 +53,12 @@ class PartitionTable(Table):
         if len(columns) > 1 and not self._keys.keys().isdisjoint(columns):
             raise InputError(f"{self.name}: a partition key cannot be one of the probability columns.")
         if columns[0] not in self._keys:
-            return self._file.batches(columns, row, size)
+            return self.file.batches(columns, row, size)
         batch = pa.record_batch([pa.repeat(self._keys[columns[0]], size)], columns)
         return ((start, batch) for start in range(row, self.n_rows, size))
 
     def value_bytes(self, column: str) -> int:
-        return self._file.value_bytes(column)
+        return self.file.value_bytes(column)
 
 
 def open_file(stamp: Stamp) -> pa.NativeFile:

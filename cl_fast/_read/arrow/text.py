@@ -14,7 +14,7 @@ from ..._errors import InputError
 from ..files import File
 from ..parts import NULLS, Stamp
 from .tables import Batches, Table
-from .values import bad_cell_error, numbers_of
+from .values import bad_cell_error, numbers_of, reading
 
 WHOLE_LINE, SPACES = "\x1f", "\x1e"  # as delimiters: none, and any run of whitespace
 _BAD_CELL = re.compile(r"column #(?P<column>\d+): Row #(?P<row>\d+): .* to double: invalid value '(?P<text>.*)'", re.S)
@@ -53,7 +53,7 @@ def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
 
 def _read(stamp: Stamp, dialect: Dialect, n_fields: int, kinds: dict[int, pa.DataType]) -> Iterator[pa.RecordBatch]:
     """The fields at these places. Without threads, errors have row numbers."""
-    reading = pyarrow.csv.ReadOptions(
+    blocks = pyarrow.csv.ReadOptions(
         column_names=list(map(str, range(n_fields))),
         skip_rows=dialect.n_skipped,
         use_threads=False,
@@ -72,7 +72,7 @@ def _read(stamp: Stamp, dialect: Dialect, n_fields: int, kinds: dict[int, pa.Dat
         decimal_point="," if dialect.decimal_comma else ".",
     )
     with open_stream(File.of(stamp)) as stream:
-        yield from pyarrow.csv.open_csv(stream, reading, parsing, converting)
+        yield from pyarrow.csv.open_csv(stream, blocks, parsing, converting)
 
 
 def _is_filled(lines: pa.Array) -> pa.Array:
@@ -93,7 +93,7 @@ class TextTable(Table):
     stamp: Stamp
 
     def __init__(self, file: File, dialect: Dialect, schema: pa.Schema, has_rows: bool) -> None:
-        self.name, self.stamp, self.schema, self._dialect = file.path, file.stamp(), schema, dialect
+        self.name, self.stamp, self.schema, self.dialect = file.path, file.stamp(), schema, dialect
         self.has_header, self.form = dialect.has_header, f"text with {dialect}"
         self.n_rows, is_last_blank = self._count_rows() if has_rows else (0, False)
         if has_rows and dialect.delimiter == "\t":
@@ -114,11 +114,11 @@ class TextTable(Table):
 
     def _allow_stray_quotes(self) -> None:
         """Many tools quote nothing between tabs. If each line is a whole row, no quote may join two of them."""
-        plain = self._dialect._replace(quoted=False)
+        plain = self.dialect._replace(quoted=False)
         with suppress(pa.ArrowInvalid):
             n_lines = sum(map(len, _read(self.stamp, plain, len(self.schema), {0: pa.string()})))
             if n_lines > self.n_rows:
-                self._dialect, self.n_rows = plain, n_lines
+                self.dialect, self.n_rows = plain, n_lines
 
     def _count_blank_rows(self) -> int:
         """At the end, where a spreadsheet leaves rows of only delimiters."""
@@ -130,18 +130,18 @@ class TextTable(Table):
         return count
 
     def _fields(self, places: Sequence[int], as_numbers: bool) -> Iterator[pa.RecordBatch]:
-        if self._dialect.delimiter == SPACES:
+        if self.dialect.delimiter == SPACES:
             return self._split(places, as_numbers)
         kinds = dict.fromkeys(places, pa.float64() if as_numbers else pa.string())
-        batches = _read(self.stamp, self._dialect, len(self.schema), kinds)
+        batches = _read(self.stamp, self.dialect, len(self.schema), kinds)
         if len(self.schema) > 1:
             return batches
         return (batch.filter(_is_filled(batch.column(0))) for batch in batches)
 
     def _split(self, places: Sequence[int], as_numbers: bool) -> Iterator[pa.RecordBatch]:
         width, position = len(self.schema), 0
-        for lines in lines_of(self.stamp, self._dialect):
-            fields = pc.utf8_split_whitespace(lines, max_splits=1 if self._dialect.splits_once else None, reverse=True)
+        for lines in lines_of(self.stamp, self.dialect):
+            fields = pc.utf8_split_whitespace(lines, max_splits=1 if self.dialect.splits_once else None, reverse=True)
             if len(ragged := np.flatnonzero(pc.list_value_length(fields).to_numpy() != width)):
                 count, row = len(fields[int(ragged[0])]), position + ragged[0]
                 raise InputError(
@@ -159,7 +159,15 @@ class TextTable(Table):
 
     def _plain(self, texts: pa.Array, place: int) -> pa.Array:
         is_number = not pa.types.is_string(self.schema.field(place).type)
-        return pc.replace_substring(texts, ",", ".") if self._dialect.decimal_comma and is_number else texts
+        return pc.replace_substring(texts, ",", ".") if self.dialect.decimal_comma and is_number else texts
+
+    def rows_as_text(self) -> Iterator[pa.RecordBatch]:
+        """Every field as it stands, but for its quotes."""
+        position = 0
+        with reading(self.name):
+            for batch in self._fields(range(len(self.schema)), as_numbers=False) if self.n_rows else ():
+                yield batch[: max(self.n_rows - position, 0)]
+                position += len(batch)
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         """Several columns come as numbers, unless all of them looked like text. One comes as text."""
@@ -172,6 +180,6 @@ class TextTable(Table):
                 position += len(batch)
         except pa.ArrowInvalid as error:
             if found := _BAD_CELL.search(str(error)):
-                column, row = self.schema.names[int(found["column"])], int(found["row"]) - 1 - self._dialect.n_skipped
+                column, row = self.schema.names[int(found["column"])], int(found["row"]) - 1 - self.dialect.n_skipped
                 raise bad_cell_error(self.name, found["text"], column, row) from error
             raise

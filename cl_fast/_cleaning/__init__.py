@@ -1,0 +1,1 @@
+"""Writes a cleaned copy of the user's data."""

@@ -1,0 +1,131 @@
+"""Draws the spot check: a sample that is stratified by flag and score, and the same on every engine."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from .._digest.digest import OpenBlock
+from .._map.flagger import Flagger
+from .._read.description import Overview
+from .._reduce.base import Reducer, Reduction
+from .._results.details import details_at
+from .._results.measurement import Stratum
+from .._results.outputs import Labels, issue_table, wrap
+from .._results.review import SpotCheck
+
+FEWEST_ROWS, MOST_ROWS = 20, 20_000
+FLAGGED_STRATA, MOST_UNFLAGGED_STRATA = 3, 6
+BIN_SHIFT = 17  # scores are binned by the leading bits of their odds, which gives 64 bins to each doubling
+N_BINS = 1 << (
+    31 - BIN_SHIFT
+)  # for the flagged rows; the others have as many after those, and rows without a score one
+
+
+def _bins(flagger: Flagger, block: OpenBlock) -> np.ndarray:
+    scores = np.clip(flagger.scorer.scores(block), 1e-30, 1 - 1e-9)
+    bins = (scores / (1 - scores)).astype(np.float32).view(np.int32) >> BIN_SHIFT
+    bins += ~flagger.mask(block) * np.int32(N_BINS)
+    bins[np.isnan(scores)] = 2 * N_BINS
+    return np.asarray(bins)
+
+
+def lots(numbers: np.ndarray, seed: int) -> np.ndarray:
+    """A number in [0, 1) for each row, by SplitMix64."""
+    mixed = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.random.SeedSequence(seed).generate_state(
+        1, np.uint64
+    )
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    return (mixed >> np.uint64(11)) * 2.0**-53
+
+
+class CountBins(Reduction[np.ndarray]):
+    title = "Spot check"
+
+    def __init__(self, flagger: Flagger) -> None:
+        self._flagger, self._counts = flagger, np.zeros(2 * N_BINS + 1, np.int64)
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        self._counts = self._counts + np.bincount(_bins(self._flagger, block), minlength=len(self._counts))
+        return block
+
+    def merge(self, other: Self) -> None:
+        self._counts = self._counts + other._counts
+
+    def finish(self) -> np.ndarray:
+        return self._counts[:-1]
+
+
+class Design(NamedTuple):
+    strata: list[Stratum]
+    last_bins: np.ndarray  # of each stratum
+    quotas: np.ndarray
+
+
+def _quotas(sizes: np.ndarray, n_rows: int) -> np.ndarray:
+    """By the square root of the size, as the small strata are those with many errors. Each gets two, if it has them."""
+    quotas = np.minimum(sizes, 2)
+    for _ in range(min(n_rows, sizes.sum()) - quotas.sum()):
+        quotas[np.where(quotas < sizes, np.sqrt(sizes) / (quotas + 0.5), 0).argmax()] += 1
+    return np.asarray(quotas)
+
+
+def design_of(counts: np.ndarray, n_rows: int) -> Design:
+    """The flagged rows are in equal strata. The others' double in size with the score, as errors thin out."""
+    ends = counts.cumsum()
+    n_flagged, n_others = int(ends[N_BINS - 1]), int(ends[-1] - ends[N_BINS - 1])
+    halves = n_others / 2.0 ** np.arange(MOST_UNFLAGGED_STRATA)
+    ranks = [n_flagged * part / FLAGGED_STRATA for part in range(1, FLAGGED_STRATA + 1)]
+    ranks += [n_flagged + rank for rank in halves if rank == n_others or rank >= n_flagged / FLAGGED_STRATA]
+    last_bins = np.unique(ends.searchsorted([rank for rank in ranks if rank > 0]))
+    sizes = np.diff(ends[last_bins], prepend=0)
+    strata = [Stratum(size, last < N_BINS) for size, last in zip(sizes.tolist(), last_bins.tolist(), strict=True)]
+    return Design(strata, last_bins, _quotas(sizes, n_rows))
+
+
+class DrawRows(Reduction[SpotCheck]):
+    """Takes the rows with the lowest lots in each stratum. Until the end, it keeps all that have a chance to be."""
+
+    title = "Spot check"
+
+    def __init__(self, flagger: Flagger, overview: Overview, design: Design, seed: int) -> None:
+        self._flagger, self._overview, self._design, self._seed = flagger, overview, design, seed
+        generous = design.quotas + 6 * np.sqrt(design.quotas) + 20
+        limits = np.append(generous / [each.size for each in design.strata], 0)
+        self._strata_of_bins = design.last_bins.searchsorted(np.arange(2 * N_BINS + 1))
+        self._limits_of_bins = limits[self._strata_of_bins]
+        self._tables: list[pa.Table] = []
+        self._strata: list[np.ndarray] = []
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        bins, numbers = _bins(self._flagger, block), block.numbers_of(np.arange(block.n_rows))
+        if len(places := np.flatnonzero(lots(numbers, self._seed) < self._limits_of_bins[bins])):
+            records, details = self._flagger.scorer.issues_at(block, places), details_at(self._overview, block, places)
+            records["row"] = numbers[places]
+            columns = {name: details[name].combine_chunks() for name in details.column_names} if details else {}
+            self._tables.append(
+                issue_table(records, np.arange(len(places)), Labels(self._overview.names), columns, 0, 1)
+            )
+            self._strata.append(self._strata_of_bins[bins[places]])
+        return block
+
+    def merge(self, other: Self) -> None:
+        self._tables += other._tables
+        self._strata += other._strata
+
+    def finish(self) -> SpotCheck:
+        table, strata = pa.concat_tables(self._tables, promote_options="permissive"), np.concatenate(self._strata)
+        numbers = np.array(table["row"].to_pylist())
+        by_lot = lots(numbers, self._seed).argsort()
+        drawn = np.concatenate(
+            [by_lot[strata[by_lot] == index][:quota] for index, quota in enumerate(self._design.quotas)]
+        )
+        drawn = drawn[lots(numbers[drawn], self._seed + 1).argsort()]  # so that the order does not tell the stratum
+        return SpotCheck(table.take(wrap(drawn)).combine_chunks(), self._design.strata, strata[drawn])
+
+
+def draw(engine: Reducer, flagger: Flagger, n_rows: int, seed: int) -> SpotCheck:
+    [counts] = engine.reduce(CountBins(flagger))
+    return engine.reduce(DrawRows(flagger, engine.overview, design_of(counts, n_rows), seed))[0]
