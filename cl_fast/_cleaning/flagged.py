@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from .._read.arrow.values import is_text
 from .._results.findings import Findings
 from .._results.outputs import PROBLEMS, Labels, table_of
+from .._results.writing import write_behind
 
 WINDOW_BITS = 20  # the issues of this many rows, as a power of two, are in memory at a time
 
@@ -30,7 +31,7 @@ def _needed(issues: pa.Table, result: Findings) -> pa.Table:
     if result.task == "multilabel":
         columns |= {"given": pc.equal(issues["problem"], PROBLEMS[1]).cast(pa.int64()), "position": issues["column"]}
     else:
-        columns |= {name: labels.classes(issues[f"{name}_label"]) for name in ("given", "suggested")}
+        columns |= {name: labels.classes(issues[f"{name}_label"]).astype(np.int32) for name in ("given", "suggested")}
         columns |= {"position": issues["position"]} if result.task == "tokens" else {}
     if "id" in issues.column_names:
         columns["id"] = issues["id"].cast(_wide(issues["id"].type))
@@ -43,29 +44,32 @@ def _by_row(tables: list[pa.Table]) -> tuple[np.ndarray, pa.Table]:
     return table["row"].to_numpy(), table
 
 
+def _in_windows(table: pa.Table) -> Iterator[tuple[int, pa.RecordBatch]]:
+    windows = table["row"].to_numpy() >> WINDOW_BITS
+    order = windows.astype(np.min_scalar_type(windows.max(initial=0))).argsort(kind="stable")  # a radix sort
+    ordered, windows = table.take(order), windows[order]
+    for start, stop in pairwise([*np.flatnonzero(np.diff(windows, prepend=-1)).tolist(), len(windows)]):
+        yield int(windows[start]), ordered[start:stop].to_batches()[0]
+
+
 class FlaggedRows:
     def __init__(self, result: Findings, scratch: Path) -> None:
         tables = (_needed(table, result) for table in result.flags.issue_tables())
-        self._empty, self._batches = next(tables), defaultdict[int, list[int]](list)
-        first, self._empty = self._empty, self._empty[:0]
-        if result.flags.rows_are_ids:  # they come in any order, so all are held
-            self._window, self._held = -1, _by_row([first, *tables])
-            return
+        first = next(tables)
+        self._empty, self._window = first.schema.empty_table(), -1
+        # Rows that are ids come in any order, so all of their issues are held.
+        self._held = _by_row([first, *tables] if result.flags.rows_are_ids else [self._empty])
+        self._batches = defaultdict[int, list[int]](list)  # where in the file each window's are
         with pa.OSFile(str(scratch), "wb") as sink, pa.ipc.new_file(sink, first.schema) as writer:
-            for index, (window, batch) in enumerate(self._in_windows(first, tables)):
-                writer.write_batch(batch)
-                self._batches[window].append(index)
-        self._source = pa.OSFile(str(scratch))
-        self._file, self._window, self._held = pa.ipc.open_file(self._source), -1, _by_row([self._empty])
 
-    def _in_windows(self, table: pa.Table | None, rest: Iterator[pa.Table]) -> Iterator[tuple[int, pa.RecordBatch]]:
-        while table is not None:
-            windows = table["row"].to_numpy() >> WINDOW_BITS
-            order = windows.astype(np.min_scalar_type(windows.max(initial=0))).argsort(kind="stable")
-            ordered, windows = table.take(order).cast(self._empty.schema), windows[order]
-            for start, stop in pairwise([*np.flatnonzero(np.diff(windows, prepend=-1)).tolist(), len(windows)]):
-                yield int(windows[start]), ordered[start:stop].to_batches()[0]
-            table = next(rest, None)
+            def spill(table: pa.Table) -> None:
+                for window, batch in _in_windows(table.cast(first.schema)):
+                    self._batches[window].append(writer.stats.num_record_batches)
+                    writer.write_batch(batch)
+
+            write_behind(spill, () if result.flags.rows_are_ids else chain([first], tables))
+        self._source = pa.OSFile(str(scratch))
+        self._file = pa.ipc.open_file(self._source)
 
     def within(self, span: range) -> tuple[np.ndarray, pa.Table]:
         """The issues of these rows, and the place of each among them."""
@@ -86,8 +90,7 @@ class FlaggedRows:
         return places, table.take(at)
 
     def close(self) -> None:
-        if hasattr(self, "_source"):
-            self._source.close()
+        self._source.close()
 
 
 def places_among(ascending: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -18,11 +18,12 @@ from .._read.arrow.text import SPACES, WHOLE_LINE, Dialect, TextTable, open_stre
 from .._read.arrow.values import plain, reading
 from .._read.files import File
 from .._results.location import Location
+from .._results.outputs import SCORE
 from .._results.writing import write_behind
 from .editor import Editor, added_fields
 from .spelling import relabelled_column
 
-BATCH_BYTES, BATCH_ROWS = 24 << 20, 1 << 20
+BATCH_BYTES, BATCH_ROWS, SAMPLE_ROWS = 16 << 20, 1 << 20, 1 << 12
 SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"  # Spark would read only the columns that this lists
 
 
@@ -71,12 +72,27 @@ def _codec(table: Table) -> str:
     return "snappy"
 
 
+def _repeating(table: Table, added: list[pa.Field]) -> list[str] | bool:
+    """The columns that gain from a dictionary. For the others, Arrow would try one in each row group, and give up."""
+    if any(map(pa.types.is_nested, table.schema.types)) or table.n_rows < BATCH_ROWS:
+        return True
+    with reading(table.name):
+        _, sample = next(table.batches(table.schema.names, 0, SAMPLE_ROWS))
+        is_distinct = [
+            not pa.types.is_float16(column.type) and len(pc.unique(plain(column))) > 0.99 * len(sample)
+            for column in sample.columns
+        ]
+    own = [name for name, distinct in zip(table.schema.names, is_distinct, strict=True) if not distinct]
+    return own + [field.name for field in added if field.name != SCORE]
+
+
 def _copy_to_parquet(table: Table, roles: Roles, editor: Editor, target: Location) -> None:
     added = _added(table, editor)
     metadata = {key: value for key, value in (table.schema.metadata or {}).items() if not added or key != SPARK_SCHEMA}
     schema = pa.schema([*table.schema, *added], metadata or None)
     edited = (_edited(batch, table, roles, editor) for batch in _batches(table))
-    with target.create() as stream, pq.ParquetWriter(stream, schema, compression=_codec(table)) as writer:
+    options = {"compression": _codec(table), "use_dictionary": _repeating(table, added)}
+    with target.create() as stream, pq.ParquetWriter(stream, schema, **options) as writer:
         write_behind(
             writer.write_batch, (pa.record_batch(batch.columns, schema=schema) for batch in edited if len(batch))
         )
