@@ -34,7 +34,7 @@ def test_methods(n_rows, n_classes, rows, timed, record):
     times = {
         name: best(lambda name=name: find_label_issues(labels, probs, filter_by=name)) for name in list(METHODS)[1:]
     }
-    posterior = against(times.pop("posterior") / usual, most=3)
+    posterior = against(times.pop("posterior") / usual, most=2)
     record(
         "Methods, over the default",
         row | {name: time / usual for name, time in times.items()} | {"posterior": posterior},

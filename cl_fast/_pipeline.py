@@ -22,7 +22,7 @@ from ._reduce.joint import COLLISIONS, Joint, JointCounts, require_rows
 from ._reduce.sample import RunSample
 from ._reduce.thresholds import checked_percentile, find_thresholds
 from ._results.groups import PixelIssues, rank_groups
-from ._results.review import Review, Verdict
+from ._results.review import Review
 from ._review import sampling
 from ._review.decisions import Decision
 from ._tasks import TASKS
@@ -113,20 +113,22 @@ def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScor
     return joint, cast(GroupScores | None, next(found, None))
 
 
-def _verdicts(engine: Engine[object], decisions: Sequence[Decision]) -> list[Verdict]:
+def _review_of(engine: Engine[object], decisions: Sequence[Decision]) -> Review:
     if not decisions:
-        return []
+        return Review()
     from ._review import matching  # it needs pyarrow.compute, which is slow to import
 
     overview = engine.overview
     [rows] = engine.reduce(matching.FindRows(matching.Wanted(decisions, overview.has_ids)))
     audited = matching.Audited(overview.n_rows, overview.n_classes, overview.names, overview.has_ids)
-    return matching.verdicts_of(decisions, rows, audited)
+    gone = matching.dropped_ids(decisions, rows) if overview.has_ids else []
+    return Review(tuple(matching.verdicts_of(decisions, rows, audited)), dropped_ids=tuple(gone))
 
 
 def _select(engine: Engine[object], joint: Joint, settings: Settings) -> tuple[Flagger, Review]:
     """The spot check takes no notice of the verdicts, so that the same rows are drawn once they have them."""
-    verdicts, selection = _verdicts(engine, settings.decisions), settings.selection
+    review = _review_of(engine, settings.decisions)
+    verdicts, selection = review.verdicts, settings.selection
     found, sample = _methods.unlimited(engine, joint, selection), None
     if settings.spot_check or not verdicts:
         flagger = _methods.within_top(engine, joint, selection, found)
@@ -136,7 +138,7 @@ def _select(engine: Engine[object], joint: Joint, settings: Settings) -> tuple[F
     if verdicts:
         unreviewed = Unreviewed(found, np.array([each.row for each in verdicts]))
         flagger = _methods.within_top(engine, joint, selection, Flagger(unreviewed, found.scorer))
-    return flagger, Review(tuple(verdicts), sample)
+    return flagger, review._replace(spot_check=sample)
 
 
 def run(engine: Engine[object], settings: Settings) -> Outcome:

@@ -136,8 +136,8 @@ class Result(Findings):
         answers = {**sample.is_wrong, **sample.answers_in(verdicts_on(sample.rows, read_decisions(decisions), self))}
         if (measurement := sample.measured(answers)) is None:
             raise InputError(
-                f"Only {len(answers):,} of the spot check's {len(sample.rows):,} rows have a verdict, which is too "
-                "few. Review more of them, in their order."
+                f"Only {len(answers):,} of the spot check's {len(sample.rows):,} rows have a verdict, which leaves too "
+                "few at some scores. Review more of them, in their order, in the report's tab Spot check."
             )
         sample.is_wrong = answers
         return measurement
@@ -207,6 +207,7 @@ class Result(Findings):
         if previews := self.flags.highlights.previews:
             tables[storage.PREVIEWS_FILE] = preview_table(previews)
         values = self.summary | {"examples": self.flags.highlights.examples, "rows_are_ids": self.flags.rows_are_ids}
+        values["dropped_ids"] = list(self.review.dropped_ids)
         if self.review.verdicts:
             tables[storage.VERDICTS_FILE] = verdict_table(self.review.verdicts)
         if sample := self.review.spot_check:

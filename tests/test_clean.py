@@ -1,17 +1,23 @@
 """Cleaned copies, against a naive edit of the whole table."""
 
 import gzip
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import ROOT, cli, lib
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast._cleaning import arrays, flagged, tables
+from cl_fast._cleaning import arrays, flagged, parquet
+from cl_fast._cleaning import text as text_copy
+from cl_fast._read.arrow.text import Dialect
 from cl_fast._synthetic import planted, planted_tags
 
 NAMES = ["cat", "a much longer dog", "fox"]
@@ -34,11 +40,15 @@ TABLE = pa.table(
 )
 
 
-@pytest.fixture(autouse=True)
-def small_batches(monkeypatch):
-    monkeypatch.setattr(tables, "BATCH_ROWS", 90)
+@pytest.fixture(autouse=True, scope="module")
+def small_batches():
+    monkeypatch = pytest.MonkeyPatch()
+    monkeypatch.setattr(parquet, "BATCH_ROWS", 90)
+    monkeypatch.setattr(text_copy, "CHUNK_ROWS", 70)
     monkeypatch.setattr(arrays, "BATCH_BYTES", 900)
     monkeypatch.setattr(flagged, "WINDOW_BITS", 6)
+    yield
+    monkeypatch.undo()
 
 
 @pytest.fixture
@@ -121,6 +131,9 @@ TEXTS = {
     "a.csv": ("\ufeffid,label,zip,note\r\n", '{id},{word},007,"a ""b"",\r\nc"\r\n'),
     "b.csv.gz": ("Survey of May\nid;label;price\n", "{id};{number};1,50\n"),
     "c.tsv": ("id\tlabel\tnote\n", '{id}\t{number}.0\ta 5" disk\n'),
+    "quotes.csv": ('"id","label","a","b"\n', '"{id}","{word}","",NA\n'),
+    "spoken.tsv": ("label\ttext\r", '{word}\t"Hi" he said\r'),
+    "commas.csv": ("id;label;price\n", "{id};{number},00;1,5\n"),
     "d.txt": ("", "my pictures/{id}.jpg {number}\n"),
     "e.txt": ("", "{word}\n"),
     "f.txt": ("# label\n", "{number}\n"),
@@ -194,6 +207,49 @@ def test_a_frame_keeps_its_index(tmp_path):
     pandas.testing.assert_frame_equal(pandas.read_parquet(tmp_path / "out"), frame[~RESULT.mask])
 
 
+@given(
+    st.lists(st.text('a,"\n\r #', max_size=6), min_size=1, max_size=30),
+    st.integers(1, 40),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_rows_are_found_wherever_a_chunk_ends(cells, chunk_bytes, line_end):
+    lines = [f'"{cell.replace(chr(34), 2 * chr(34))}",{at}{line_end}' for at, cell in enumerate(cells)]
+    table = SimpleNamespace(dialect=Dialect(","), schema=pa.schema([("text", pa.string()), ("label", pa.string())]))
+    with mock.patch.object(text_copy, "CHUNK_BYTES", chunk_bytes):
+        chunks = list(text_copy._chunks(pa.BufferReader(line_end.join(lines).encode()), b"", table, "label"))
+    assert [bytes(text[row["start"] : row["next"]]).decode() for text, rows in chunks for row in rows] == lines
+    labels = [int(bytes(text[row["label_start"] : row["label_stop"]])) for text, rows in chunks for row in rows]
+    assert labels == list(range(len(cells)))
+
+
+def test_ids_that_pandas_keeps_as_a_range(tmp_path):
+    pandas = lib("pandas")
+    frame = pandas.DataFrame({"label": LABELS}, pandas.RangeIndex(5000, 6000, name="key"))
+    frame.to_parquet(tmp_path / "a.parquet")
+    cl_fast.clean(tmp_path / "a.parquet", RESULT, tmp_path / "out")
+    assert pandas.read_parquet(tmp_path / "out").index.tolist() == frame.index[~RESULT.mask].tolist()
+
+
+@pytest.mark.parametrize(("time", "unit"), [(253402214400 * 10**6, "us"), (10**18 + 1, "ns")])
+def test_sparks_times(time, unit, tmp_path):
+    table = pa.table({"label": LABELS, "until": pa.array([time] * 1000, pa.timestamp(unit))})
+    pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    cl_fast.clean(tmp_path / "a.parquet", RESULT, tmp_path / "out")
+    file = pq.ParquetFile(tmp_path / "out" / "a.parquet", coerce_int96_timestamp_unit=unit)
+    assert file.read().equals(table.filter(~RESULT.mask))
+    assert file.schema.column(1).physical_type == "INT96"
+
+
+def test_the_views_that_polars_writes(tmp_path):
+    polars = lib("polars")
+    frame = polars.DataFrame(
+        {"label": polars.Series(WORDS, dtype=polars.Enum(NAMES)), "text": WORDS, "words": [["a"]] * 1000}
+    )
+    frame.write_ipc(tmp_path / "a.arrow")
+    cl_fast.clean(tmp_path / "a.arrow", RESULT, tmp_path / "out", label_col="label")
+    assert pq.read_table(tmp_path / "out").to_pylist() == frame.filter(~RESULT.mask).to_dicts()
+
+
 def one_label_changed():
     words = WORDS.copy()
     words[SOUND[0]] = OTHER
@@ -229,7 +285,7 @@ def test_the_input_is_never_written_to(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(tables, "relabelled_column", interrupt)
+    monkeypatch.setattr(parquet, "relabelled_column", interrupt)
     with pytest.raises(KeyboardInterrupt):
         cl_fast.clean(data, RESULT, tmp_path / "out")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "link"]
@@ -262,6 +318,7 @@ def test_whole_rows_of_tags_and_sentences(task, tmp_path):
     cl_fast.clean(table, result, tmp_path / "marked", action="annotate")
     assert pq.read_table(tmp_path / "dropped").to_pylist() == table.filter(~is_flagged).to_pylist()
     assert np.array_equal(pq.read_table(tmp_path / "marked")["is_label_issue"], is_flagged)
+    assert cl_fast.clean(labels, result, tmp_path / "lists").n_dropped == is_flagged.sum()
     with pytest.raises(InputError, match="not the data"):
         cl_fast.clean(table.take(np.arange(len(table))[::-1]), result, tmp_path / "out")
     with pytest.raises(InputError, match="dropped or annotated"):

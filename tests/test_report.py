@@ -210,3 +210,22 @@ def test_loading_decisions_loses_none(reviewed, show, tmp_path):
     later = show(tmp_path / "b.html")
     later.keyboard.press("k")
     assert [line["verdict"] for line in download(later)] == ["drop", "relabel", "keep"]
+
+
+def test_verdicts_follow_their_ids_through_a_shuffle(show, tmp_path):
+    labels, probs, _ = planted(600, 3)
+    for name, order in (("a.html", np.arange(600)), ("b.html", np.random.default_rng(0).permutation(600))):
+        cl_fast.audit(labels[order], probs[order], ids=order).report(tmp_path / name)
+    page = show(tmp_path / "a.html")
+    for key in "d" * 30 + "r" * 10:
+        page.keyboard.press(key)
+    dropped = set(page.locator(".item[data-verdict=drop] .id").all_text_contents())
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as(tmp_path / "a.csv")
+    pytest.importorskip("pandas").read_csv(tmp_path / "a.csv").to_csv(tmp_path / "b.csv", index=False, sep="|")
+    page.goto((tmp_path / "b.html").as_uri())
+    assert page.inner_text("#count").startswith("0 of")
+    page.set_input_files("#file", tmp_path / "b.csv")
+    page.wait_for_selector("text=Loaded 40 verdicts")
+    assert set(page.locator(".item[data-verdict=drop] .id").all_text_contents()) == dropped

@@ -114,13 +114,33 @@ def test_reviewed_rows_are_not_flagged_again(method, tmp_path, shrink):
 
 def test_ids_last_when_rows_move_and_go(tmp_path):
     gone, kept = WORST[:2]
-    lines = f"row,id,verdict,label,given_label,n_rows\n{gone},{gone},drop,,cat,3000\n{kept},{kept},keep,,cat,3000\n"
+    lines = f"row,id,verdict,label,given_label,n_rows\n{gone},{gone},drop,,cat,3000\n"
+    lines += f"{kept},{kept},keep,,{WORDS[kept]},3000\n"
     order = np.random.default_rng(0).permutation(np.delete(np.arange(3000), gone))
     for ids in (order, order.astype(str), order.astype("S")):
         options = {"ids": ids, "class_names": NAMES}
         before = cl_fast.audit(LABELS[order], PROBS[order], **options)
         after = cl_fast.audit(LABELS[order], PROBS[order], decisions=written(tmp_path, lines), **options)
         assert order[before.mask ^ after.mask].tolist() == [kept]
+        assert after.review.dropped_ids == (str(gone),)
+
+
+def test_a_keep_does_not_cover_a_label_that_changed(tmp_path):
+    lines = f"id,verdict,given_label\nk{WORST[0]},keep,{NAMES[LABELS[WORST[0]] - 1]}\n"
+    assert audit(id_col="key", decisions=written(tmp_path, lines)).mask[WORST[0]]
+
+
+def test_verdicts_from_before_a_shuffle_are_measured(tmp_path):
+    lines = "".join(f"{2999 - row},k{row},keep,3000\n" for row in range(3000))
+    assert (
+        audit(id_col="key", spot_check=60).measure(written(tmp_path, "row,id,verdict,n_rows\n" + lines)).n_reviewed
+        == 60
+    )
+
+
+def test_showing_the_labels_does_not_change_them():
+    table = pa.table({"label": LABELS, "earlier": TRUTH})
+    assert np.array_equal(cl_fast.audit(table, PROBS, show_cols="label").mask, PLAIN.mask)
 
 
 def test_a_file_that_went_through_excel(tmp_path):
@@ -150,6 +170,7 @@ def test_guarded_text_comes_back_and_is_no_formula(text):
         ("row,verdict\n5,maybe\n", "'maybe'"),
         ("row,verdict\n3000,keep\n", "row 3000"),
         ("row,verdict\n-1,keep\n", "row -1"),
+        ("row;verdict\n1.000;keep\n", "'1.000'"),
         ("row,verdict\n1.5,keep\n", "'1.5'"),
         ("row,verdict,n_rows\n5,keep,2999\n", "another input"),
         (f"row,verdict,given_label\n5,keep,{NAMES[LABELS[5] - 1]}\n", "another input"),

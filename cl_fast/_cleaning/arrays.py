@@ -19,9 +19,9 @@ def _as_numpy(piece: Piece) -> np.ndarray:
     array = piece if isinstance(piece, np.ndarray) else piece.to_numpy(zero_copy_only=False)
     if array.dtype != object:
         return array
-    return np.array(
-        ["" if each is None or each != each else each for each in array.tolist()]
-    )  # NumPy would pickle objects
+    values = array.tolist()  # NumPy would pickle objects
+    missing = "" if any(isinstance(each, str) for each in values) else np.nan
+    return np.array([missing if each is None or each != each else each for each in values])
 
 
 def _common_type(labels: Column, editor: Editor) -> np.dtype:

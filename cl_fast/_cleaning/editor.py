@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .._errors import InputError
+from .._errors import InputError, listed
 from .._read.arrow.ids import differ
+from .._read.arrow.tables import Table
 from .._read.labels import LabelCoder
 from .._read.parts import Piece
 from .._results.findings import Findings
@@ -47,6 +48,13 @@ class Cleaned:
         return "\n".join(lines + [f"Rows that follow a person's verdict: {self.n_reviewed:,}"] * bool(self.n_reviewed))
 
 
+class Roles(NamedTuple):
+    """The names of columns."""
+
+    labels: str
+    ids: str | None
+
+
 class Edits(NamedTuple):
     """For a batch of rows."""
 
@@ -59,13 +67,6 @@ class Edits(NamedTuple):
 
 def not_audited_error(cause: str) -> InputError:
     return InputError(f"This is not the data that was audited: {cause}. Pass the same rows, in the same order.")
-
-
-def added_fields(result: Findings) -> pa.Schema:
-    fields = [(FLAG, pa.bool_()), (SCORE, pa.float64())]
-    if result.task == "classification":
-        fields += [(SUGGESTION, Labels(result.class_names)(NOBODY).type), (WEIGHT, pa.float64())]
-    return pa.schema(fields)
 
 
 class _Scores:
@@ -183,6 +184,15 @@ class Editor:
         for index in np.flatnonzero(self._sizes[1:] < self.result.counts.given_sizes)[:1]:
             label, size = self.result.name_of(index), self.result.counts.given_sizes[index]
             raise not_audited_error(f"{self._sizes[index + 1]:,} rows have the label {label!r}, and {size:,} had it")
+
+
+def added_fields(editor: Editor, table: Table) -> list[pa.Field]:
+    kinds = {FLAG: pa.bool_(), SCORE: pa.float64()} if editor.cleaned.action == "annotate" else {}
+    if kinds and editor.result.task == "classification":
+        kinds |= {SUGGESTION: Labels(editor.result.class_names)(NOBODY).type, WEIGHT: pa.float64()}
+    if taken := [name for name in kinds if name in table.schema.names]:
+        raise InputError(f"{table.name} has the columns {listed(taken)} already. Rename them.")
+    return [pa.field(*each) for each in kinds.items()]
 
 
 def numbers_of(ids: pa.Array | None) -> np.ndarray:

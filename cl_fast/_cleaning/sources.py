@@ -9,19 +9,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .._describe import tabular
-from .._describe.arguments import Opened, open_argument
+from .._describe.arguments import Opened, as_lists, open_argument
 from .._errors import InputError
 from .._read.arrow.ids import id_pieces
 from .._read.arrow.json_lines import FastTextTable, JsonTable
-from .._read.arrow.values import plain, reading
+from .._read.arrow.values import from_values, plain, reading
 from .._read.labels import UNKNOWN, LabelCoder
 from .._read.parts import ColumnReader
 from .._results.findings import Findings
 from .._results.review import Verdict
 from .._review import matching
 from .._review.decisions import Decision
-from .editor import not_audited_error, numbers_of
-from .tables import Roles
+from .editor import Roles, not_audited_error, numbers_of
 
 BATCH_ROWS = 1 << 20
 
@@ -56,6 +55,10 @@ def open_data(data: object, result: Findings, label_col: str | None, scratch: Pa
         return line.strip() not in (label_col, *result.columns.get("labels", ())) and coder.code(line) != UNKNOWN
 
     with reading("the data"):
+        if result.task != "classification" and (lists := as_lists(data)) is not None:
+            data = pa.table(
+                {"labels": lists if isinstance(lists, pa.Array) else from_values(list(map(list, lists)), "data")}
+            )
         opened = open_argument(_local(data, scratch), "data", n_rows, is_label)
     opened.take_blank_rows(n_rows)
     if opened.n_rows != n_rows:
@@ -75,8 +78,10 @@ def roles_in(opened: Opened, result: Findings, label_col: str | None, id_col: st
 
     id_col = id_col or as_audited("ids") or opened.table.id_column
     taken = [id_col, *(name for role, names in result.columns.items() if role != "labels" for name in names)]
-    if result.task != "classification" and not label_col and len(result.columns.get("labels", ())) != 1:
-        raise InputError("Cleaning needs one column with a list of labels in each row. Pass label_col.")
+    if result.task != "classification" and not label_col and len(result.columns.get("labels", ())) > 1:
+        raise InputError(
+            "Cleaning needs a list of tags in each row. With a column for each, drop result.mask.any(axis=1)."
+        )
     roles = Roles(label_col or as_audited("labels") or tabular.columns.guess_labels(opened.table, taken), id_col)
     tabular.columns.having(opened.tables, [name for name in roles if name is not None])
     return roles

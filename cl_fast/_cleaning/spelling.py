@@ -13,15 +13,16 @@ from .._read.labels import SYNSET
 from .editor import Edits
 
 
-def _text_forms(names: list[Label] | None) -> Iterator[Callable[[int], str]]:
+def _text_forms(names: list[Label] | None, example: str) -> Iterator[Callable[[int], str]]:
     """The ways in which text can stand for a class."""
     if names and isinstance(names[0], str):
         yield lambda index: str(names[index])
         yield lambda index: found[1] if (found := SYNSET.fullmatch(str(names[index]))) else str(names[index])
-    for form in (str, "{}.0".format, "{:.18e}".format):  # as pandas and NumPy write whole floats
-        yield lambda index, form=form: form(_number(index, names))  # type: ignore[misc]
-    for case in (str.title, str.lower, str.upper):
-        yield lambda index, case=case: case(str(bool(index)))  # type: ignore[misc]
+    decimals = len(example.partition(".")[2].partition("e")[0])
+    yield lambda index: str(_number(index, names))
+    yield lambda index: f"{_number(index, names):.{decimals}{'e' if 'e' in example else 'f'}}"
+    case = str.upper if example.isupper() else str.lower if example.islower() else str.title
+    yield lambda index: case(str(bool(_number(index, names))))
 
 
 def _number(index: int, names: list[Label] | None) -> Label:
@@ -33,8 +34,8 @@ def spelt(classes: list[int], names: list[Label] | None, example: object, exampl
     if not isinstance(example, str | bytes):
         return [_number(index, names) for index in classes]
     text = (example.decode(errors="replace") if isinstance(example, bytes) else example).strip()
-    fitting = (form for form in _text_forms(names) if example_class >= 0 and form(example_class) == text)
-    return list(map(next(fitting, next(_text_forms(names))), classes))
+    fitting = (form for form in _text_forms(names, text) if example_class >= 0 and form(example_class) == text)
+    return list(map(next(fitting, next(_text_forms(names, text))), classes))
 
 
 def _new_values(

@@ -75,7 +75,7 @@ def _choose_columns(labels: object, pred_probs: object, options: InputOptions) -
     if opened_probs.take_blank_rows(opened_labels.n_rows):
         return _choose_columns(opened_labels, opened_probs, options)
     opened_labels.take_blank_rows(opened_probs.n_rows)
-    taken = [*options.named_columns, *options.shown, *(probs.headings if is_one_table else ())]
+    taken = [*options.named_columns, *(probs.headings if is_one_table else ())]
     taken += top_classes.headings if top_classes and is_one_table else ()
     label_column = labels_in(opened_labels, options, taken)
     width = probs.shape[1] if len(probs.shape) == 2 and probs.shape[1] > 1 else 2

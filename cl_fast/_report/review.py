@@ -82,8 +82,8 @@ def page_data(
     earlier = result.review.verdicts
     used = [each["label"] for each in flagged + sample] + [each["suggested"] for each in flagged]
     used += [index for each in earlier for index in (each.given, each.label)]
-    # Reports of the same labels and probabilities share the verdicts that the browser keeps; no others do.
-    identity = repr((result.class_names, result.thresholds.tolist(), result.counts.given_sizes.tolist()))
+    # Only reports of one audit share the verdicts that the browser keeps. In another, rows may have moved.
+    identity = repr((result.class_names, result.thresholds.tolist(), result.flags.highlights.examples, earlier))
     return {
         "storageKey": f"cl_fast {xxhash.xxh3_64_hexdigest(identity.encode(errors='replace'))}",
         "columns": COLUMNS,
@@ -93,5 +93,6 @@ def page_data(
         "classes": _classes(result, used),
         "flagged": [_row(each, pictures) | _model_view(each) for each in flagged],
         "sample": [_row(each, pictures) for each in sample],
+        "droppedIds": list(map(_text, result.review.dropped_ids)),
         "earlier": [each._asdict() | {"row": str(each.row), "id": _text(each.id)} for each in earlier],
     }

@@ -185,8 +185,9 @@ def _result(files: Copies, summary: Summary) -> Findings:
     counts, thresholds, class_issues = outputs.read_tables(classes, pairs, outputs.Labels(names))
     verdicts = verdicts_from(files.table(VERDICTS_FILE)) if VERDICTS_FILE in files.spans else ()
     sample = files.table(SPOT_CHECK_FILE) if SPOT_CHECK_FILE in files.spans else None
+    spot_check = sample and SpotCheck.of_saved(sample, summary["spot_check"])
     return Findings(
-        review=Review(tuple(verdicts), sample and SpotCheck.of_saved(sample, summary["spot_check"])),
+        review=Review(tuple(verdicts), spot_check, tuple(summary.get("dropped_ids", ()))),
         class_names=names,
         thresholds=thresholds,
         counts=counts,

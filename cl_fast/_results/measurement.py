@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 N_DRAWS = 4000  # from the posterior of the errors in each stratum
-PRIOR_ROWS = 1.0  # of each kind, wrong and right, that are imagined over all strata of one side
+PRIOR_ROWS = 1.5  # that are imagined among the flagged rows, and as many among the others
 LEAST_JUDGED = 1 / 3  # of each stratum's sample
 
 
@@ -64,7 +64,9 @@ def _draw_errors(sizes: np.ndarray, judged: np.ndarray, wrong: np.ndarray, flagg
     """Draws x strata: how many rows may be wrong. The prior is spent where a verdict stands for the most rows."""
     rng, weights = np.random.default_rng(0), sizes / judged
     prior = PRIOR_ROWS * weights / np.where(flagged, weights[flagged].sum(), weights[~flagged].sum())
-    rates = rng.beta(wrong + prior, judged - wrong + prior, (N_DRAWS, len(sizes)))
+    # In some draws they are wrong and in others right, so that the prior pushes neither end of an interval inward.
+    imagined_wrong = prior * rng.beta(0.5, 0.5, (N_DRAWS, 1)).clip(1e-6, 1 - 1e-6)
+    rates = rng.beta(wrong + imagined_wrong, judged - wrong + prior - imagined_wrong)
     return np.asarray(wrong + rng.binomial(sizes - judged, rates))
 
 

@@ -84,6 +84,7 @@ class SpotCheck:
 class Review(NamedTuple):
     verdicts: tuple[Verdict, ...] = ()  # those that the audit was given, in row order
     spot_check: SpotCheck | None = None
+    dropped_ids: tuple[str, ...] = ()  # of rows that are gone; the report hands their verdicts on
 
     @property
     def measurement(self) -> Measurement | None:

@@ -46,23 +46,23 @@ def unguarded(cell: str) -> str:
 def _whole_number(cell: str, column: str, where: str) -> int | None:
     if not cell.strip():
         return None
-    if not (found := re.fullmatch(r"\s*([-+]?[0-9]{1,19})([.,]0*)?\s*", cell)) or abs(int(found[1])) >= 2**63:
+    if not (found := re.fullmatch(r"\s*([-+]?[0-9]{1,19})([.,]00?)?\s*", cell)) or abs(int(found[1])) >= 2**63:
         raise InputError(f"{where} has {cell!r} as its {column}, which is not a whole number.")
     return int(found[1])
 
 
 def _header(text: io.TextIOWrapper, path: str) -> tuple[list[str], str, int]:
-    """The headings, the delimiter, and the number of their line."""
+    """The headings, the delimiter with any space that follows it, and the number of their line."""
     for number in range(1, HEADER_LINES + 1):
         line = text.readline(1 << 20)
         if "\0" in line:
             raise not_utf8_error(path)
         for delimiter in ",;\t|":
-            headings = [heading.strip(' "\r\n').lower() for heading in line.split(delimiter)]
+            headings = [heading.strip(' "\r\n').lower().replace(" ", "_") for heading in line.split(delimiter)]
             if "verdict" in headings and {"row", "id"} & set(headings):
                 if repeated := [name for name in COLUMNS if headings.count(name) > 1]:
                     raise InputError(f"{path} has two columns named {repeated[0]!r}. Remove one.")
-                return headings, delimiter, number
+                return headings, delimiter + " " * (f"{delimiter} " in line), number
     raise InputError(f"{path} is not a file of decisions: its header must have the column verdict, and row or id.")
 
 
@@ -87,7 +87,7 @@ def _decision(cells: dict[str, str], where: str) -> Decision:
 
 def _decisions_in(text: io.TextIOWrapper, path: str) -> Iterator[Decision]:
     headings, delimiter, header_line = _header(text, path)
-    lines = csv.reader(text, delimiter=delimiter, strict=True)
+    lines = csv.reader(text, delimiter=delimiter[0], skipinitialspace=len(delimiter) > 1, strict=True)
     for fields in lines:
         cells, where = dict(zip(headings, fields, strict=False)), f"Line {header_line + lines.line_num} of {path}"
         if any(field.strip() for field in fields[len(headings) :]):

@@ -97,19 +97,23 @@ class FindRows(Reduction[list[Row]]):
 
 
 class _Matcher:
-    def __init__(self, rows: Iterable[Row], audited: Audited, are_all: bool) -> None:
+    def __init__(self, rows: Iterable[Row], audited: Audited, are_all: bool, decisions: Sequence[Decision]) -> None:
         self._audited, self._are_all = audited, are_all
         self._coder = LabelCoder(audited.names, (), from_text=True)
         self._by_number = {row.number: row for row in rows}
         self._by_id: dict[str | None, list[Row]] = defaultdict(list)
         for row in self._by_number.values():
             self._by_id[row.id].append(row)
+        numbered = {(each.id, each.row) for each in decisions if each.id and each.row is not None}
+        self._ids_repeat = len(dict(numbered)) < len(numbered) or any(
+            len(each) > 1 for key, each in self._by_id.items() if key
+        )
 
     def _with_id(self, decision: Decision) -> Row | None:
         rows, is_same_data = self._by_id.get(decision.id, []), decision.n_rows in (None, self._audited.n_rows)
         if is_same_data and (exact := [row for row in rows if row.number == decision.row]):
             return exact[0]
-        if not self._are_all and decision.row is not None and decision.n_rows == self._audited.n_rows:
+        if self._ids_repeat and not self._are_all and decision.row is not None and is_same_data:
             return None  # it is about another row with this id
         if len(rows) > 1:
             numbers = listed(sorted(row.number for row in rows), 5)
@@ -119,7 +123,7 @@ class _Matcher:
         was_cleaned_away = decision.verdict == "drop" and not is_same_data
         if not rows and self._are_all and not was_cleaned_away:
             is_rounded = re.fullmatch(r"[0-9][.,]?[0-9]*E\+[0-9]+", decision.id)
-            hint = " A spreadsheet seems to have rounded it." if is_rounded else ""
+            hint = " A spreadsheet seems to have rounded it." if is_rounded else " If it was removed, delete this line."
             raise InputError(f"{decision.where} has the id {decision.id!r}, which no row has.{hint}")
         return rows[0] if rows else None
 
@@ -156,16 +160,18 @@ class _Matcher:
                 f"{decision.where} is about a row {row.number} with the label {decision.given_label!r}, but here "
                 f"that row has {self._audited.name_of(given)!r}. These row numbers are from another input."
             )
+        if decision.verdict == "keep" and given != seen >= 0:
+            return None  # the label that was kept has changed since
         if decision.verdict == "keep" or label == given >= 0:
             return Verdict(row.number, row.id, "keep", given, given)
         return Verdict(row.number, row.id, decision.verdict, label, given)
 
 
 def verdicts_of(
-    decisions: Iterable[Decision], rows: Iterable[Row], audited: Audited, are_all: bool = True
+    decisions: Sequence[Decision], rows: Iterable[Row], audited: Audited, are_all: bool = True
 ) -> list[Verdict]:
     """In row order. Unless the rows `are_all` that the data has for them, decisions on others are passed over."""
-    matcher, found = _Matcher(rows, audited, are_all), dict[int, tuple[Verdict, Decision]]()
+    matcher, found = _Matcher(rows, audited, are_all, decisions), dict[int, tuple[Verdict, Decision]]()
     for decision in decisions:
         if (verdict := matcher.verdict(decision)) is None:
             continue
@@ -180,7 +186,13 @@ def verdicts_of(
     return [found[row][0] for row in sorted(found)]
 
 
-def verdicts_on(rows: pa.Table, decisions: Iterable[Decision], result: Findings) -> list[Verdict]:
+def dropped_ids(decisions: Sequence[Decision], rows: Iterable[Row]) -> list[str]:
+    """Those that no row has any more."""
+    present = {row.id for row in rows}
+    return sorted({each.id for each in decisions if each.id and each.verdict == "drop" and each.id not in present})
+
+
+def verdicts_on(rows: pa.Table, decisions: Sequence[Decision], result: Findings) -> list[Verdict]:
     """On those rows alone, which have the columns of the issues."""
     has_ids = "id" in rows.column_names
     ids = rows["id"].to_pylist() if has_ids else [None] * len(rows)

@@ -244,7 +244,7 @@ def probabilities(
         if len(named_as_labels) == 1:
             taken += named_as_labels
         elif is_guessed and table.from_text:  # where types do not tell
-            taken.append(guess_labels(table, [*taken, *options.shown]))
+            taken.append(guess_labels(table, taken))
     chosen = probability_names(table, options, taken, None if are_features or is_top_k else names)
     column, names = values_column(tables, chosen, options, names)
     if is_guessed and not (are_features or is_top_k) and len(chosen) > 1 and table.n_rows:

@@ -1,5 +1,6 @@
 """Reads Parquet."""
 
+import copy
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
@@ -13,6 +14,7 @@ from .tables import PEEK_ROWS, Batches, Table, open_file
 
 class ParquetTable(Table):
     stamp: Stamp
+    _int96_unit = "ns"
 
     def __init__(
         self, path: str, filesystem: pyarrow.fs.FileSystem | None = None, row_groups: Sequence[int] | None = None
@@ -23,6 +25,16 @@ class ParquetTable(Table):
             self._groups = range(file.num_row_groups) if row_groups is None else row_groups
             self.decoding_offsets = [0, *accumulate(file.metadata.row_group(index).num_rows for index in self._groups)]
             self.n_rows, self.schema = self.decoding_offsets[-1], file.schema_arrow
+
+    def in_microseconds(self) -> "ParquetTable":
+        """The same, with its INT96 times in a unit that reaches the year 9999."""
+        table = copy.copy(self)
+        with open_file(self.stamp) as source:
+            table._int96_unit, table.schema = (
+                "us",
+                pq.ParquetFile(source, coerce_int96_timestamp_unit="us").schema_arrow,
+            )
+        return table
 
     def value_bytes(self, column: str) -> int:
         with open_file(self.stamp) as source:
@@ -43,7 +55,10 @@ class ParquetTable(Table):
         position = self.decoding_offsets[first]
         with open_file(self.stamp) as source:
             # With its defaults, the reader holds whole column chunks.
-            file = pq.ParquetFile(source, pre_buffer=False, buffer_size=self._buffer_bytes(size) // len(columns) + 4096)
+            buffer = self._buffer_bytes(size) // len(columns) + 4096
+            file = pq.ParquetFile(
+                source, pre_buffer=False, buffer_size=buffer, coerce_int96_timestamp_unit=self._int96_unit
+            )
             for batch in file.iter_batches(size, self._groups[first:], columns, use_threads=len(columns) > 1):
                 yield position, batch.select(columns)
                 position += len(batch)

@@ -161,13 +161,12 @@ class TextTable(Table):
         is_number = not pa.types.is_string(self.schema.field(place).type)
         return pc.replace_substring(texts, ",", ".") if self.dialect.decimal_comma and is_number else texts
 
-    def rows_as_text(self) -> Iterator[pa.RecordBatch]:
-        """Every field as it stands, but for its quotes."""
-        position = 0
+    def texts(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
+        """These columns of every row, each as it would come alone."""
+        places = [self.schema.get_field_index(name) for name in columns]
         with reading(self.name):
-            for batch in self._fields(range(len(self.schema)), as_numbers=False) if self.n_rows else ():
-                yield batch[: max(self.n_rows - position, 0)]
-                position += len(batch)
+            for batch in self._fields(places, as_numbers=False):
+                yield pa.record_batch([self._plain(batch[str(place)], place) for place in places], columns)
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         """Several columns come as numbers, unless all of them looked like text. One comes as text."""

@@ -25,11 +25,19 @@ function byCell(entries) {
 }
 const knownRows = new Map([...data.earlier, ...data.sample, ...data.flagged].map((row) => [row.row, row]));
 const rowsById = byCell([...knownRows.values()].filter((row) => row.id).map((row) => [row.id, row]));
+const idsRepeat = [...rowsById.values()].some((rows) => rows.length > 1);
 const classesByCell = byCell(Object.entries(data.classes).map(([index, name]) => [name, Number(index)]));
-const classOf = (cell) => (classesByCell.get(cell) ?? classesByCell.get(cell.trim()))?.[0];
+const knowsAllClasses = Object.keys(data.classes).length === data.nClasses;
+const classOf = (cell) => (classesByCell.get(cell) ?? classesByCell.get(cell.trim().replace(/^(-?\d+)[.,]0$/, "$1")))?.[0];
+// With no size of its data, an audit lets such a line pass although its row is gone.
+const droppedLine = (id) => ({ row: "", id: cellOf(id), verdict: "drop", label: "", given_label: "", n_rows: "0" });
+const keyOfUnlisted = (line) => `unlisted ${line.row} ${line.id}`;
 
 const verdicts = {
-  audited: new Map(data.earlier.map((row) => [keyOf(row), lineOf(row, row.verdict, row.label)])),
+  audited: new Map([
+    ...data.droppedIds.map(droppedLine).map((line) => [keyOfUnlisted(line), line]),
+    ...data.earlier.map((row) => [keyOf(row), lineOf(row, row.verdict, row.label)]),
+  ]),
   changes: {}, // by key; null takes a verdict back
   history: [],
   isStored: true,
@@ -80,8 +88,8 @@ function csvOf(lines) {
 
 function parseCsv(text) {
   text = text.replace(/^sep=.\r?\n/i, "");
-  const delimiter = text.match(/[,;\t]/)?.[0] ?? ",";
-  const field = new RegExp(`(?:"([^"]*(?:""[^"]*)*)"|([^${delimiter}\\r\\n]*))(${delimiter}|\\r\\n|\\r|\\n|$)`, "y");
+  const delimiter = text.match(/[,;\t|]/)?.[0] ?? ",";
+  const field = new RegExp(`(?:"([^"]*(?:""[^"]*)*)"|([^${delimiter}\\r\\n]*))([${delimiter}]|\\r\\n|\\r|\\n|$)`, "y");
   const rows = [[]];
   while (field.lastIndex < text.length) {
     const [, inQuotes, bare, end] = field.exec(text);
@@ -95,7 +103,9 @@ function rowOfLine(line, where) {
   const isSameData = !line.n_rows || line.n_rows === data.nRows;
   if (line.id && data.hasIds) {
     const rows = rowsById.get(line.id) ?? [];
-    return rows.find((row) => row.row === line.row) ?? (line.row && line.n_rows === data.nRows ? undefined : rows[0]);
+    const row = rows.find((each) => each.row === line.row) ?? (idsRepeat && line.row ? undefined : rows[0]);
+    const isOutdated = row && line.verdict === "keep" && (classOf(line.given_label) ?? row.given) !== row.given;
+    return isOutdated ? undefined : row;
   }
   if (!line.row) throw new Error(`${where} has no row number${data.hasIds ? " or id" : ""}.`);
   const row = knownRows.get(line.row);
@@ -114,15 +124,15 @@ function linesIn(text) {
   rows.forEach((cells, index) => {
     const line = Object.fromEntries(data.columns.map((name) => [name, cells[headings.indexOf(name)] ?? ""]));
     const where = `Line ${index + 2}`;
-    for (const name of ["row", "verdict", "n_rows"]) line[name] = line[name].trim().toLowerCase().replace(/[.,]0*$/, "");
+    for (const name of ["row", "verdict", "n_rows"]) line[name] = line[name].trim().toLowerCase().replace(/[.,]00?$/, "");
     if (!line.verdict) return;
     if (!["keep", "relabel", "drop"].includes(line.verdict)) throw new Error(`${where} has the verdict "${line.verdict}".`);
     const row = rowOfLine(line, where);
     const label = classOf(line.label);
-    if (row && line.verdict === "relabel" && label === undefined) {
+    if ((row || knowsAllClasses) && line.verdict === "relabel" && label === undefined) {
       throw new Error(`${where} has the label "${line.label}", which is not a class.`);
     }
-    const key = row ? keyOf(row) : line.n_rows === data.nRows && line.row ? keyOf(line) : `other ${line.row} ${line.id}`;
+    const key = row ? keyOf(row) : keyOfUnlisted(line);
     const read = row ? lineOf(row, line.verdict, label) : line;
     if (key in lines && (lines[key].verdict !== read.verdict || lines[key].label !== read.label)) {
       throw new Error(`${where} conflicts with an earlier one.`);

@@ -121,7 +121,9 @@ function undo() {
   const keys = verdicts.undo();
   isDownloaded &&= !keys.length;
   refresh();
-  if (keys.length === 1) select(visible().find((item) => keyOf(item.row) === keys[0]) ?? current);
+  const item = keys.length === 1 && visible().find((each) => keyOf(each.row) === keys[0]);
+  if (item) select(item);
+  say(item || !keys.length ? "" : `Undid ${keys.length === 1 ? "a verdict on a row that is not listed here" : "the loading"}.`);
 }
 
 const pairOf = (row) => `${row.given} ${row.suggested}`;
@@ -191,7 +193,7 @@ const KEYS = {
 
 document.onkeydown = (event) => {
   const [key, hasControl] = [event.key.toLowerCase(), event.ctrlKey || event.metaKey];
-  const handler = hasControl ? key === "z" && undo : !event.altKey && Object.hasOwn(KEYS, key) && KEYS[key];
+  const handler = hasControl ? key === "z" && !event.shiftKey && undo : !event.altKey && Object.hasOwn(KEYS, key) && KEYS[key];
   const isInView = byId("rows").getBoundingClientRect().bottom > 0;
   if (!handler || !isInView || byId("picker").open || event.target.matches("select")) return;
   event.preventDefault();
