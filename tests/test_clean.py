@@ -198,6 +198,13 @@ def test_unlabelled_and_skipped_rows_stay(tmp_path):
     assert pq.read_table(tmp_path / "out")["label"].to_pylist() == labels.filter(~result.mask).to_pylist()
 
 
+def test_a_first_line_without_a_label(tmp_path):
+    (tmp_path / "a.txt").write_text("".join(f"{label}\n" for label in [-1, *LABELS[1:]]))
+    result = cl_fast.audit(tmp_path / "a.txt", PROBS, ignore_label=-1)
+    cl_fast.clean(tmp_path / "a.txt", result, tmp_path / "out")
+    assert np.array_equal(np.loadtxt(tmp_path / "out" / "a.txt"), np.loadtxt(tmp_path / "a.txt")[~result.mask])
+
+
 def test_a_frame_keeps_its_index(tmp_path):
     pandas = lib("pandas")
     frame = pandas.DataFrame(

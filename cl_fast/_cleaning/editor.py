@@ -19,7 +19,7 @@ from . import groups
 from .flagged import FlaggedRows, places_among
 
 Action = Literal["drop", "relabel", "annotate"]
-NOBODY = np.empty(0, np.int64)
+NO_ROWS = np.empty(0, np.int64)
 
 
 @dataclass(repr=False)
@@ -132,7 +132,7 @@ class Editor:
         places, issues, reviewed, verdicts = self._find(count, ids)
         self._require_same_ids(ids, places, issues)
         self._n_issues += len(places)
-        is_flagged, given, suggested = np.zeros(count, bool), NOBODY, NOBODY
+        is_flagged, given, suggested = np.zeros(count, bool), NO_ROWS, NO_ROWS
         is_flagged[places] = True
         is_flagged[reviewed] = False
         if self.result.task == "classification":
@@ -189,7 +189,7 @@ class Editor:
 def added_fields(editor: Editor, table: Table) -> list[pa.Field]:
     kinds = {FLAG: pa.bool_(), SCORE: pa.float64()} if editor.cleaned.action == "annotate" else {}
     if kinds and editor.result.task == "classification":
-        kinds |= {SUGGESTION: Labels(editor.result.class_names)(NOBODY).type, WEIGHT: pa.float64()}
+        kinds |= {SUGGESTION: Labels(editor.result.class_names)(NO_ROWS).type, WEIGHT: pa.float64()}
     if taken := [name for name in kinds if name in table.schema.names]:
         raise InputError(f"{table.name} has the columns {listed(taken)} already. Rename them.")
     return [pa.field(*each) for each in kinds.items()]

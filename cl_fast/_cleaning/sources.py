@@ -1,7 +1,7 @@
 """Opens the data that is to be cleaned, and finds its columns."""
 
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +13,8 @@ from .._describe.arguments import Opened, as_lists, open_argument
 from .._errors import InputError
 from .._read.arrow.ids import id_pieces
 from .._read.arrow.json_lines import FastTextTable, JsonTable
-from .._read.arrow.values import from_values, plain, reading
-from .._read.labels import UNKNOWN, LabelCoder
+from .._read.arrow.values import from_values, reading
+from .._read.labels import UNKNOWN, LabelCoder, as_number
 from .._read.parts import ColumnReader
 from .._results.findings import Findings
 from .._results.review import Verdict
@@ -52,7 +52,8 @@ def open_data(data: object, result: Findings, label_col: str | None, scratch: Pa
     coder = LabelCoder(result.class_names, None, from_text=True)
 
     def is_label(line: str) -> bool:
-        return line.strip() not in (label_col, *result.columns.get("labels", ())) and coder.code(line) != UNKNOWN
+        is_heading = line.strip() in (label_col, *result.columns.get("labels", ()))
+        return not is_heading and (coder.code(line) != UNKNOWN or as_number(line.strip()) is not None)
 
     with reading("the data"):
         if result.task != "classification" and (lists := as_lists(data)) is not None:
@@ -87,6 +88,10 @@ def roles_in(opened: Opened, result: Findings, label_col: str | None, id_col: st
     return roles
 
 
+def _ids_as_numbers(reader: ColumnReader | None, span: range) -> np.ndarray:
+    return np.concatenate(list(map(numbers_of, id_pieces(reader, span)))) if reader else numbers_of(None)
+
+
 def verdicts_in(
     opened: Opened, roles: Roles | None, decisions: list[Decision], result: Findings, coder: LabelCoder
 ) -> list[Verdict]:
@@ -94,15 +99,15 @@ def verdicts_in(
     labels = opened.column("label_col", roles and roles.labels)
     ids = opened.column("id_col", roles.ids) if roles and roles.ids else None
     wanted, rows = matching.Wanted(decisions, ids is not None), []
-    readers = [ColumnReader(column) for column in (labels, ids or labels, ids or labels)]
-    with closing(readers[0]) as label_reader, closing(readers[1]) as id_reader, closing(readers[2]) as number_reader:
+    with ExitStack() as stack:
+        label_reader = stack.enter_context(closing(ColumnReader(labels)))
+        id_reader = ids and stack.enter_context(closing(ColumnReader(ids)))
         for start in range(0, result.n_rows, BATCH_ROWS):
             span = range(start, min(start + BATCH_ROWS, result.n_rows))
-            numbers = np.arange(span.start, span.stop)
-            if result.flags.rows_are_ids:
-                pieces = id_pieces(number_reader, span) if ids else [None]
-                numbers = np.concatenate([numbers_of(None if each is None else plain(each)) for each in pieces])
-            if found := wanted.among(numbers, id_reader if ids else None, span):
+            numbers = (
+                _ids_as_numbers(id_reader, span) if result.flags.rows_are_ids else np.arange(span.start, span.stop)
+            )
+            if found := wanted.among(numbers, id_reader, span):
                 classes = coder.read(label_reader, span).classes
                 rows += [matching.Row(int(numbers[at]), text, int(classes[at])) for at, text in found.items()]
     audited = matching.Audited(result.n_rows, result.n_classes, result.class_names, ids is not None)

@@ -1,0 +1,44 @@
+"""What the fields of a text file look like."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ..._read.parts import NULLS
+from ..headings import ID_HEADER, LABEL_HEADER
+
+NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
+IsValue = Callable[[str], bool]
+
+
+class Row(NamedTuple):
+    """A record that is not blank."""
+
+    start: int  # how many lines lie above it
+    stop: int
+    fields: list[str]
+
+
+def is_number(field: str) -> bool:
+    return bool(NUMBER.fullmatch(field))
+
+
+def has_path(text: str) -> bool:
+    return bool(re.search(r"/|\.[a-z]\w{1,4}$", text, re.IGNORECASE))
+
+
+def has_known_name(fields: Sequence[str]) -> bool:
+    plain = (field for field in fields if not re.search("[,;\t]", field))
+    return any(LABEL_HEADER.fullmatch(field) or ID_HEADER.fullmatch(field) for field in plain)
+
+
+def kind_of(fields: Sequence[str]) -> pa.DataType:
+    """By the majority, so that a bad cell is refused and does not hide its column."""
+    filled = [field for field in fields if field not in NULLS]
+    numbers = list(filter(is_number, filled))
+    if 2 * len(numbers) < len(filled):
+        return pa.string()
+    are_whole = all(re.fullmatch(r"[-+]?\d+", number) for number in numbers)
+    return pa.int64() if are_whole and not set(numbers) <= {"0", "1"} else pa.float64()
