@@ -63,7 +63,7 @@ def test_the_command_line_saves_and_reports_in_a_store(url, tmp_path, monkeypatc
     for arguments in (["demo", "--rows", "2000", "--report", "--out", url("out")], ["report", url("out")]):
         done = CliRunner().invoke(main, arguments)
         assert (done.exit_code, "out/report.html" in done.stdout, "secret" in done.output) == (0, True, False)
-    assert names_in(url("out")) == sorted([*FILES, "report.html"])
+    assert names_in(url("out")) == sorted([*FILES, "report.html", "spot_check.parquet"])
     assert os.listdir() == []
 
 

@@ -86,7 +86,7 @@ def test_errors_are_those_of_audit(spark):
     with pytest.raises(cl_fast.InputError, match="1-based"):
         cl_fast.spark.audit(df.withColumn("label", F.col("label") + 1), id_col="id")
     with pytest.raises(cl_fast.InputError, match="label_col"):
-        cl_fast.spark.audit(df)
+        cl_fast.spark.audit(df.withColumnRenamed("label", "kind"))
     with pytest.raises(cl_fast.InputError, match="no rows"):
         cl_fast.spark.audit(df.limit(0), id_col="id")
     with pytest.raises(cl_fast.InputError, match="its own id"):
@@ -369,9 +369,9 @@ def test_other_masters(master, tmp_path):
     """A process holds one JVM, so these run in their own."""
     home = str(Path(sql.__file__).parents[1])
     code = f"""
-import contextlib, cl_fast, pytest, test_spark
+import contextlib, cl_fast, pytest, spark_sessions, test_spark
 with contextlib.ExitStack() as stack:
-    session = test_spark.start({master!r})
+    session = spark_sessions.start({master!r})
     stack.callback(session.stop)
     result = test_spark.check_other_master(session, {master!r}, {str(tmp_path)!r})
 with pytest.raises(cl_fast.InputError, match="session has stopped"):
