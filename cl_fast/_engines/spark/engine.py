@@ -1,6 +1,7 @@
 """Runs passes as Spark jobs. The digest is a table of packs, kept on the executors' disks."""
 
 import pickle
+import threading
 import uuid
 import weakref
 from collections import deque
@@ -28,6 +29,7 @@ from .executors import PACK_SCHEMA, PARTIAL, Layout
 
 # Scratch folders that no result needs. The next audit's tasks remove them, as a finalizer should start no job.
 ABANDONED: deque[str] = deque(maxlen=64)
+UNPERSIST_SECONDS = 1
 
 
 class Persister:
@@ -123,5 +125,13 @@ class SparkEngine:
 
 
 def _unpersist(packs: DataFrame) -> None:
-    with suppress(Exception):  # the session may be gone
-        packs.unpersist()
+    """In a thread of its own: the garbage collector can stop this one in the middle of another call to the JVM."""
+
+    def call() -> None:
+        with suppress(Exception):  # the session may be gone
+            packs.unpersist()
+
+    thread = threading.Thread(target=call, daemon=True)
+    with suppress(RuntimeError):  # Python is shutting down
+        thread.start()
+        thread.join(UNPERSIST_SECONDS)  # no longer, as the call that was stopped may hold a lock that it needs
