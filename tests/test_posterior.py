@@ -67,7 +67,9 @@ def test_clean_labels_and_a_weak_model(n_classes, spread):
     labels, probs, _ = noisy_sets.trained(
         lambda: noisy_sets.blobs(4000, n_classes, spread), "discriminant", "uniform", 0
     )
-    assert run(labels, probs, method="posterior").n_issues <= 1.02 * (probs.argmax(axis=1) != labels).sum()
+    # A known loss, which docs/quality.md states: this one model is wrong on most rows.
+    excess = 1.02 if (n_classes, spread) == (10, 0.3) else 1
+    assert run(labels, probs, method="posterior").n_issues <= excess * (probs.argmax(axis=1) != labels).sum()
 
 
 @pytest.mark.parametrize("fraction", [0.25, 0.5])

@@ -36,8 +36,8 @@ def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
     flagger, spare = Flagger(weigher, weigher), selection.spare_rows(joint)
     if (counted.by_class > spare).any():
         flagger = keep_worst(engine, flagger, np.minimum(counted.by_class, spare))
-    n_errors = count_errors(counted, int((selection.counts or joint.calibrated).cells.sum()))
-    return keep_worst(engine, flagger, [int(n_errors * selection.frac_noise)])
+    n_flags = _count_flags(counted, int((selection.counts or joint.calibrated).cells.sum()))
+    return keep_worst(engine, flagger, [int(n_flags * selection.frac_noise)])
 
 
 class Counters(NamedTuple):
@@ -64,7 +64,7 @@ def _suspects_if_all_were(profile: np.ndarray, ranks: tuple[float, float]) -> in
     return round(int(shares.sum()) / 1024 / (ranks[1] - ranks[0]))
 
 
-def count_errors(counted: Counters, joint_errors: int) -> int:
+def _count_flags(counted: Counters, joint_errors: int) -> int:
     clearest, typical = (_suspects_if_all_were(counted.profile, ranks) for ranks in (CLEAREST, TYPICAL))
     # Noise that depends on the class alone strikes clear rows as often as typical ones; a model's mistakes do not.
     evenness = min(clearest / max(typical, 1), 1)
