@@ -24,6 +24,11 @@ def listed(items: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
 
 
+def counted(count: int, one: str, many: str) -> str:
+    """Return a number with the words that fit it, as in "1 row is" and "2,000 rows are"."""
+    return f"{count:,} {one if count == 1 else many}"
+
+
 def require_choice(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{option}={value!r} is not valid. Pass one of {listed(choices, 30)}.")

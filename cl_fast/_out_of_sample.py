@@ -1,8 +1,8 @@
 """`out_of_sample_probs`, on one machine."""
 
 import os
-import uuid
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,12 @@ from ._features.cross_validation import cross_validated
 from ._options import ClassNames, Data, FeatureOptions, IgnoreLabel, InputOptions, OnInvalid, PathLike, Progress
 from ._read import matrices
 from ._read.description import Description
+from ._results import storage
+from ._results.location import Location
+
+# A .npy header is padded with spaces to a multiple of 64 bytes. NumPy needs 128, so this length marks our own files.
+HEADER_BYTES = 448
+_HEADER_START = np.lib.format.magic(1, 0) + (HEADER_BYTES - 10).to_bytes(2, "little")
 
 
 def out_of_sample_probs(
@@ -43,7 +49,8 @@ def out_of_sample_probs(
     Parameters
     ----------
     out : path
-        A .npy file to write, a block at a time. The result is then a read-only memory map of it.
+        A .npy file to write, a block at a time. The result is then a read-only memory map of it. Only a file that this
+        function wrote is replaced.
     """
     if features is None and features_col is None:
         raise InputError("Pass features, or a table with features_col.")
@@ -64,12 +71,9 @@ def out_of_sample_probs(
     shape = engine.overview.n_rows, engine.overview.n_classes
     if path is None:
         return engine.fill(np.empty(shape, np.float32), _copy_probs, "Probabilities")
-    draft = path.with_name(f".cl_fast-draft-{uuid.uuid4().hex}")
-    try:
-        _write(engine, draft, shape)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    pieces = (probs.data for probs in engine.map(_probs_of, "Probabilities"))
+    # Unlike a memory map, a write keeps nothing resident and reports a full disk.
+    storage.replace_file(Location.of(path), chain([_header(shape)], pieces))
     return np.lib.format.open_memmap(path, "r")
 
 
@@ -80,7 +84,19 @@ def _checked_path(out: PathLike, description: Description) -> Path:
     inputs = (stamp.path for stamp in description.stamps if not stamp.filesystem)
     if path.exists() and any(os.path.exists(each) and path.samefile(each) for each in inputs):
         raise InputError(f"{out} is part of the input. Write the probabilities to another file.")
+    if path.exists() and not _may_replace(path):
+        raise InputError(f"{out} exists, and cl_fast did not write it. Delete it, or choose another file name.")
     return path
+
+
+def _may_replace(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_HEADER_START)) in (b"", _HEADER_START)
+
+
+def _header(shape: tuple[int, int]) -> bytes:
+    fields = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": tuple(map(int, shape))}
+    return (_HEADER_START + repr(fields).encode()).ljust(HEADER_BYTES - 1) + b"\n"
 
 
 def _probs_of(block: OpenBlock) -> np.ndarray:
@@ -89,14 +105,3 @@ def _probs_of(block: OpenBlock) -> np.ndarray:
 
 def _copy_probs(block: OpenBlock, probs: np.ndarray) -> None:
     probs[:] = _probs_of(block)
-
-
-def _write(engine: LocalEngine, path: Path, shape: tuple[int, int]) -> None:
-    """Unlike a memory map, a write keeps nothing resident and reports a full disk."""
-    with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(
-            file, {"descr": np.dtype("f4").str, "fortran_order": False, "shape": shape}
-        )
-        file.writelines(probs.data for probs in engine.map(_probs_of, "Probabilities"))
-        file.flush()
-        os.fsync(file.fileno())

@@ -13,6 +13,7 @@ from ._map.flagger import Flagger, Unreviewed
 from ._map.scorer import TagScorer
 from ._methods.selection import Selection
 from ._options import CollisionName, MethodName, TaskName, Threshold
+from ._read.lookup import KeySet
 from ._reduce import alignment
 from ._reduce.base import Engine
 from ._reduce.cut_search import EarlyHistograms
@@ -22,9 +23,10 @@ from ._reduce.joint import COLLISIONS, Joint, JointCounts, require_rows
 from ._reduce.sample import RunSample
 from ._reduce.thresholds import checked_percentile, find_thresholds
 from ._results.groups import PixelIssues, rank_groups
-from ._results.review import Review
+from ._results.review import MOST_LISTED_ROWS, Review
+from ._results.verdicts import reviewed_rows
 from ._review import sampling
-from ._review.decisions import Decision
+from ._review.decisions import Line
 from ._tasks import TASKS
 
 
@@ -40,7 +42,7 @@ class Settings:
     seed: int
     task: TaskName = "classification"
     spot_check: int | None = None
-    decisions: Sequence[Decision] = ()
+    decisions: Sequence[Line] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "selection", _methods.checked(self.selection))
@@ -79,9 +81,9 @@ class Settings:
 class Outcome(NamedTuple):
     joint: Joint
     flagger: Flagger
+    review: Review
     groups: pa.Table | None = None  # sentences or images, worst first
     pixel_issues: PixelIssues | None = None
-    review: Review = Review()
 
 
 def method_for(task: TaskName, method: MethodName | None) -> MethodName:
@@ -113,32 +115,39 @@ def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScor
     return joint, cast(GroupScores | None, next(found, None))
 
 
-def _review_of(engine: Engine[object], decisions: Sequence[Decision]) -> Review:
-    if not decisions:
+def _review_of(engine: Engine[object], joint: Joint, lines: Sequence[Line]) -> Review:
+    """Match the verdicts with their rows, and collect the disputed rows for the report."""
+    if not lines:
         return Review()
-    from ._review import matching  # it needs pyarrow.compute, which is slow to import
+    from ._review import audited, finding, matching  # they need pyarrow.compute, which is slow to import
 
     overview = engine.overview
-    [rows] = engine.reduce(matching.FindRows(matching.Wanted(decisions, overview.has_ids)))
-    audited = matching.Audited(overview.n_rows, overview.n_classes, overview.names, overview.has_ids)
-    gone = matching.dropped_ids(decisions, rows) if overview.has_ids else []
-    return Review(tuple(matching.verdicts_of(decisions, rows, audited)), dropped_ids=tuple(gone))
+    wanted = finding.Wanted.of([line.verdict for line in lines], overview.has_ids)
+    [rows] = engine.reduce(finding.FindRows(wanted, overview.n_classes))
+    data = audited.Audited(overview.n_rows, overview.names, joint.class_sizes, overview.has_ids)
+    matches = matching.match_verdicts(lines, rows, data)
+    disputed = [each.row for each in reviewed_rows(matches) if each.is_disputed]
+    if not disputed:
+        return Review(matches)
+    [described] = engine.reduce(finding.DescribeRows(disputed[:MOST_LISTED_ROWS], overview))
+    return Review(matches, disputed_rows=described)
 
 
 def _select(engine: Engine[object], joint: Joint, settings: Settings) -> tuple[Flagger, Review]:
-    """The spot check takes no notice of the verdicts, so that the same rows are drawn once they have them."""
-    review = _review_of(engine, settings.decisions)
-    verdicts, selection = review.verdicts, settings.selection
-    found, sample = _methods.unlimited(engine, joint, selection), None
-    if settings.spot_check or not verdicts:
+    """Find the flags, without the rows that have been reviewed, and draw the spot check."""
+    review = _review_of(engine, joint, settings.decisions)
+    selection = settings.selection
+    found = _methods.unlimited(engine, joint, selection)
+    if settings.spot_check or not review.agreed_rows:
         flagger = _methods.within_top(engine, joint, selection, found)
     if settings.spot_check:
+        # The draw takes no notice of the verdicts, so that the same data gives the same rows once they have them.
         sample = sampling.draw(engine, flagger, settings.spot_check, settings.seed)
-        sample.is_wrong = sample.answers_in(verdicts)
-    if verdicts:
-        unreviewed = Unreviewed(found, np.array([each.row for each in verdicts]))
+        review.spot_check = sample.answered_by(review.agreed_rows)
+    if review.agreed_rows:
+        unreviewed = Unreviewed(found, KeySet([each.row.number for each in review.agreed_rows]))
         flagger = _methods.within_top(engine, joint, selection, Flagger(unreviewed, found.scorer))
-    return flagger, review._replace(spot_check=sample)
+    return flagger, review
 
 
 def run(engine: Engine[object], settings: Settings) -> Outcome:
@@ -149,5 +158,5 @@ def run(engine: Engine[object], settings: Settings) -> Outcome:
         if joint.n_tags:
             flagger = replace(flagger, scorer=TagScorer(joint.n_tags))
         if group_scores is None:
-            return Outcome(joint, flagger, review=review)
-        return Outcome(joint, flagger, *rank_groups(engine, joint, flagger, group_scores))
+            return Outcome(joint, flagger, review)
+        return Outcome(joint, flagger, review, *rank_groups(engine, joint, flagger, group_scores))

@@ -21,7 +21,8 @@ from ._results.groups import preview_table
 from ._results.loading import read_findings
 from ._results.location import Location, SavedFile
 from ._results.measurement import Measurement
-from ._results.review import SpotCheck, verdict_table
+from ._results.spot_check import SpotCheck
+from ._results.verdicts import public_table, reviewed_rows, saved_table
 from ._results.writing import write_parquet
 from ._review.decisions import DecisionFiles, read_decisions
 
@@ -122,25 +123,43 @@ class Result(Findings):
 
     @property
     def spot_check(self) -> pa.Table:
-        """The rows to review for `measure`, in random order, with the columns of `issues`."""
+        """The rows to review for `measure`, in the order in which to review them, with the columns of `issues`."""
         return self._sample().rows
 
-    def measure(self, decisions: DecisionFiles | None = None) -> Measurement:
-        """The error rate, and the flags' precision and recall, from the verdicts on the spot check.
+    @property
+    def verdicts(self) -> pa.Table:
+        """Every verdict that the audit was given, with its `status` and its `current_row` in this data."""
+        return public_table(self.review.matches)
 
-        From then on, the summary and the report show them too. Without `decisions`, it goes by those that it has.
+    def measure(self, decisions: DecisionFiles | None = None) -> Measurement:
+        """Measure the error rate, and the flags' precision and recall, from the verdicts on the spot check.
+
+        From then on, the summary and the report show the measurement too, and `save` keeps it.
+
+        Parameters
+        ----------
+        decisions : path, glob or list of paths
+            Files of verdicts, to add to those that the audit was given. Without any, the last measurement is returned.
+
+        Returns
+        -------
+        Measurement
+            With `error_rate`, `precision` and `recall`, each with its 95% interval, and the suggested `cut`.
+
+        Raises
+        ------
+        InputError
+            If too few rows from the start of the spot check have a verdict. The message says how many more are needed.
         """
-        from ._review.matching import verdicts_on  # it needs pyarrow.compute, which is slow to import
+        from ._review.known import match_known  # it needs pyarrow.compute, which is slow to import
 
         sample = self._sample()
-        answers = {**sample.is_wrong, **sample.answers_in(verdicts_on(sample.rows, read_decisions(decisions), self))}
-        if (measurement := sample.measured(answers)) is None:
-            raise InputError(
-                f"Only {len(answers):,} of the spot check's {len(sample.rows):,} rows have a verdict, which leaves too "
-                "few at some scores. Review more of them, in their order, in the report's tab Spot check."
-            )
-        sample.is_wrong = answers
-        return measurement
+        if lines := read_decisions(decisions):
+            sample = sample.answered_by(reviewed_rows(match_known(self, lines)))
+        if sample.measurement is None:
+            raise InputError(sample.shortfall)
+        self.review.spot_check = sample
+        return sample.measurement
 
     @cached_property
     def classes(self) -> pa.Table:
@@ -207,11 +226,13 @@ class Result(Findings):
         if previews := self.flags.highlights.previews:
             tables[storage.PREVIEWS_FILE] = preview_table(previews)
         values = self.summary | {"examples": self.flags.highlights.examples, "rows_are_ids": self.flags.rows_are_ids}
-        values["dropped_ids"] = list(self.review.dropped_ids)
-        if self.review.verdicts:
-            tables[storage.VERDICTS_FILE] = verdict_table(self.review.verdicts)
+        if self.review.matches:
+            tables[storage.VERDICTS_FILE] = saved_table(self.review.matches)
+        if self.review.disputed_rows is not None:
+            tables[storage.DISPUTED_FILE] = self.review.disputed_rows
         if sample := self.review.spot_check:
-            tables[storage.SPOT_CHECK_FILE], values["spot_check"] = sample.rows, sample.plain
+            tables[storage.SPOT_CHECK_FILE] = sample.rows
+            values["spot_check"] = sample.plain
 
         def write(staging: Location) -> list[SavedFile]:
             return [
@@ -222,7 +243,7 @@ class Result(Findings):
         storage.save(Location.of(folder), write, values)
 
     def write_csv(self, path: PathLike) -> None:
-        """Writes the issues as a CSV file for a spreadsheet. Text that would start a formula gets an apostrophe."""
+        """Writes the issues as a CSV file for a spreadsheet. Text that it would run or rewrite gets an apostrophe."""
         if not isinstance(self.issues, pa.Table):
             raise InputError("These issues are on a cluster. Save the result, and write those of cl_fast.load(folder).")
         spreadsheet.write_issues(self.issues, Location.of(path))

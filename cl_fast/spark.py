@@ -50,7 +50,7 @@ class SparkResult(Result):
             raise InputError("annotate() needs the audit of a DataFrame. After one of paths, join `issues` on the id.")
         if self.task != "classification":
             raise InputError("annotate() is for rows with one label. For tags or tokens, join `issues` on the id.")
-        if self.review.verdicts and not self.flags.rows_are_ids:
+        if self.review.agreed_rows and not self.flags.rows_are_ids:
             raise InputError(
                 "With decisions, annotate() needs integer ids. Use cl_fast.clean, or join `issues` on the id."
             )

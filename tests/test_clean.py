@@ -15,7 +15,7 @@ from support import ROOT, cli, lib
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast._cleaning import arrays, flagged, parquet
+from cl_fast._cleaning import arrays, parquet, plan_file
 from cl_fast._cleaning import text as text_copy
 from cl_fast._read.arrow.text import Dialect
 from cl_fast._synthetic import planted, planted_tags
@@ -27,7 +27,7 @@ RESULT = cl_fast.audit(LABELS, PROBS, class_names=NAMES, ids=np.arange(1000) + 7
 WORST, SUGGESTED = (RESULT.issues[name].to_pylist() for name in ("row", "suggested_label"))
 SOUND = np.flatnonzero(~RESULT.mask)[:2].tolist()
 OTHER = NAMES[LABELS[SOUND[0]] - 1]
-ACTIONS = ["drop", "relabel", "annotate"]
+ACTIONS = ["keep", "drop", "relabel", "annotate"]
 TABLE = pa.table(
     {
         "id": np.arange(1000) + 7,
@@ -46,7 +46,7 @@ def small_batches():
     monkeypatch.setattr(parquet, "BATCH_ROWS", 90)
     monkeypatch.setattr(text_copy, "CHUNK_ROWS", 70)
     monkeypatch.setattr(arrays, "BATCH_BYTES", 900)
-    monkeypatch.setattr(flagged, "WINDOW_BITS", 6)
+    monkeypatch.setattr(plan_file, "WINDOW_BITS", 6)
     yield
     monkeypatch.undo()
 
@@ -106,19 +106,28 @@ def test_the_audits_own_verdicts_hold(decisions, tmp_path):
     cl_fast.audit(LABELS, PROBS, class_names=NAMES, decisions=decisions).save(tmp_path / "result")
     pq.write_table(TABLE, tmp_path / "a.parquet")
     printed = cli("clean", tmp_path / "result", "--data", tmp_path / "a.parquet", "--out", tmp_path / "out").stdout
-    keep, words, _ = expected("drop")
+    keep, words, is_flagged = expected("keep")
     assert pq.read_table(tmp_path / "out")["label"].to_pylist() == words[keep].tolist()
+    assert f"{is_flagged.sum()} flagged rows were not reviewed" in printed
     assert f"Kept {keep.sum()} of 1,000 rows" in printed
 
 
 @pytest.mark.parametrize(
     "kind",
-    [pa.int8(), pa.uint64(), pa.float32(), pa.large_string(), pa.binary(), pa.dictionary(pa.int8(), pa.string())],
+    [
+        pa.int8(),
+        pa.uint64(),
+        pa.float32(),
+        pa.decimal128(3, 1),
+        pa.large_string(),
+        pa.binary(),
+        pa.dictionary(pa.int8(), pa.string()),
+    ],
     ids=str,
 )
 def test_new_labels_have_the_columns_type(kind, decisions, tmp_path):
     def column(words):
-        is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+        is_number = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
         return pa.array([NAMES.index(word) if is_number else word for word in words.tolist()], kind)
 
     cl_fast.clean(pa.table({"label": column(WORDS)}), RESULT, tmp_path / "out", action="relabel", decisions=decisions)
@@ -135,6 +144,8 @@ TEXTS = {
     "spoken.tsv": ("label\ttext\r", '{word}\t"Hi" he said\r'),
     "commas.csv": ("id;label;price\n", "{id};{number},00;1,5\n"),
     "d.txt": ("", "my pictures/{id}.jpg {number}\n"),
+    "zeros.csv": ("id,label\n", "{id},0{number}\n"),
+    "spaces.csv": ("id, label, note\n", "{id}, {word}, x\n"),
     "e.txt": ("", "{word}\n"),
     "f.txt": ("# label\n", "{number}\n"),
 }
@@ -223,7 +234,7 @@ def test_rows_are_found_wherever_a_chunk_ends(cells, chunk_bytes, line_end):
     lines = [f'"{cell.replace(chr(34), 2 * chr(34))}",{at}{line_end}' for at, cell in enumerate(cells)]
     table = SimpleNamespace(dialect=Dialect(","), schema=pa.schema([("text", pa.string()), ("label", pa.string())]))
     with mock.patch.object(text_copy, "CHUNK_BYTES", chunk_bytes):
-        chunks = list(text_copy._chunks(pa.BufferReader(line_end.join(lines).encode()), b"", table, "label"))
+        chunks = list(text_copy.chunks_of(pa.BufferReader(line_end.join(lines).encode()), b"", table, "label"))
     assert [bytes(text[row["start"] : row["next"]]).decode() for text, rows in chunks for row in rows] == lines
     labels = [int(bytes(text[row["label_start"] : row["label_stop"]])) for text, rows in chunks for row in rows]
     assert labels == list(range(len(cells)))
@@ -267,7 +278,7 @@ def one_label_changed():
     ("data", "options", "message"),
     [
         (TABLE[1:], {}, "999 rows"),
-        (TABLE.take(np.roll(np.arange(1000), 1)), {}, "no longer has the label"),
+        (TABLE.drop_columns("id").take(np.roll(np.arange(1000), 1)), {}, "no longer has the label"),
         (TABLE.set_column(0, "id", [np.arange(1000)]), {"id_col": "id"}, "has the id"),
         (one_label_changed(), {}, "rows have the label"),
         (TABLE, {"action": "delete"}, "action"),
@@ -292,7 +303,7 @@ def test_the_input_is_never_written_to(tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(parquet, "relabelled_column", interrupt)
+    monkeypatch.setattr(parquet.ParquetCopy, "write", interrupt)
     with pytest.raises(KeyboardInterrupt):
         cl_fast.clean(data, RESULT, tmp_path / "out")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "link"]

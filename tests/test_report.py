@@ -168,11 +168,11 @@ def test_rows_are_reviewed_by_keys_and_mouse(reviewed, tmp_path):
     assert not any(
         cell.startswith(("=", "0")) for line in lines for cell in (line["id"], line["label"], line["given_label"])
     )
-    expected = [("keep", worst[0]["given_label"]), ("relabel", worst[1]["suggested_label"]), ("drop", None)]
-    expected += [("relabel", other), ("drop", None)]
-    verdicts = {each.row: each for each in audit(decisions=tmp_path / "decisions.csv").review.verdicts}
+    expected = [("keep", ""), ("relabel", worst[1]["suggested_label"]), ("drop", "")]
+    expected += [("relabel", other), ("drop", "")]
+    verdicts = {each["current_row"]: each for each in audit(decisions=tmp_path / "decisions.csv").verdicts.to_pylist()}
     found = [verdicts[issue["row"]] for issue in worst[:4] + worst[-1:]]
-    assert [(each.verdict, ANIMALS[each.label] if each.label >= 0 else None) for each in found] == expected
+    assert [(each["verdict"], each["label"]) for each in found] == expected
 
 
 def test_filters_and_the_blind_spot_check(reviewed, tmp_path):
@@ -202,14 +202,14 @@ def test_loading_decisions_loses_none(reviewed, show, tmp_path):
     page.set_input_files("#file", tmp_path / "old.csv")
     page.wait_for_selector("text=Loaded 2 verdicts")
     assert page.inner_text("#count").startswith("1 of")
-    (tmp_path / "bad.csv").write_text(f"row,verdict,label\n{second['row']},relabel,unicorn\n")
+    (tmp_path / "bad.csv").write_text(f"row,verdict,label\n{second['row']},unicorn,\n")
     page.set_input_files("#file", tmp_path / "bad.csv")
     page.wait_for_selector("text=unicorn")
     assert [line["verdict"] for line in download()] == ["relabel", "drop"]
     audit(decisions=tmp_path / "decisions.csv").report(tmp_path / "b.html")
     later = show(tmp_path / "b.html")
     later.keyboard.press("k")
-    assert [line["verdict"] for line in download(later)] == ["drop", "relabel", "keep"]
+    assert [line["verdict"] for line in download(later)] == ["relabel", "drop", "keep"]
 
 
 def test_verdicts_follow_their_ids_through_a_shuffle(show, tmp_path):

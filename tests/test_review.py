@@ -7,13 +7,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support import METHODS, cli, lib
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast._review.decisions import guarded, unguarded
 from cl_fast._synthetic import planted, planted_tags
 
 NAMES = ["cat", "dog", "fox"]
@@ -122,7 +119,10 @@ def test_ids_last_when_rows_move_and_go(tmp_path):
         before = cl_fast.audit(LABELS[order], PROBS[order], **options)
         after = cl_fast.audit(LABELS[order], PROBS[order], decisions=written(tmp_path, lines), **options)
         assert order[before.mask ^ after.mask].tolist() == [kept]
-        assert after.review.dropped_ids == (str(gone),)
+        assert after.verdicts.select(["status", "current_row"]).to_pylist()[0] == {
+            "status": "done",
+            "current_row": None,
+        }
 
 
 def test_a_keep_does_not_cover_a_label_that_changed(tmp_path):
@@ -153,17 +153,12 @@ def test_a_file_that_went_through_excel(tmp_path):
     assert result.issues["row"].to_pylist() == WORST[2:]
 
 
-@given(st.text("'=-+@0123.,E a\t\n") | st.text())
-def test_guarded_text_comes_back_and_is_no_formula(text):
-    assert unguarded(guarded(text)) == text
-    assert not guarded(text).startswith(tuple("=+@\t\r"))
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("row,verdict\n5,keep\n5,drop\n", "k5.* conflict. Line 2 .* keep. Line 3 .* drop"),
-        ("id,verdict\nk5,keep\nnobody,drop\n", "Line 3 .*'nobody'"),
+        ("id,verdict\nnobody,keep\n", "Line 2 .*'nobody'"),
+        ("id,verdict,reviewer,time\nk5,keep,Ann,noon\nk5,drop,Ann,later\n", "the time 'noon'"),
+        ("id,verdict,settles\nk5,keep,perhaps\n", "'perhaps'"),
         ("id,verdict\n1.23457E+14,keep\n", "rounded"),
         ("row,verdict,label\n5,relabel,unicorn\n", "'unicorn'"),
         ("row,verdict,label\n5,relabel,\n", "no label"),
@@ -173,10 +168,10 @@ def test_guarded_text_comes_back_and_is_no_formula(text):
         ("row;verdict\n1.000;keep\n", "'1.000'"),
         ("row,verdict\n1.5,keep\n", "'1.5'"),
         ("row,verdict,n_rows\n5,keep,2999\n", "another input"),
-        (f"row,verdict,given_label\n5,keep,{NAMES[LABELS[5] - 1]}\n", "another input"),
+        ("row,verdict,given_label\n" + "".join(f"{row},keep,{NAMES[LABELS[row] - 1]}\n" for row in range(3)), "other"),
         ("row,verdict,label\n5,relabel,red, fox\n", "more fields"),
         ('row,verdict,note\n5,keep,"open\n6,drop,\n', "Cannot read"),
-        ("row,label\n5,cat\n", "verdict"),
+        ("row,note\n5,cat\n", "verdict or label"),
         ("row,verdict\n5,keep\n".encode("utf-16"), "UTF-8"),
     ],
 )
@@ -258,7 +253,7 @@ def test_the_measured_rate_is_shown_and_saved(tmp_path):
     rows = result.spot_check["row"].to_pylist()
     assert result.summary["measured"] is None
     assert "as the model estimates" in str(result)
-    with pytest.raises(InputError, match="Only 10 of the spot check's 100"):
+    with pytest.raises(InputError, match="Review 23 more rows"):
         result.measure(true_verdicts(tmp_path, rows[:10]))
     result.save(tmp_path / "before")
     file = true_verdicts(tmp_path, [*rows[:85], *WORST[:5]])

@@ -10,7 +10,7 @@ from .._results.location import Location
 from .._results.outputs import SUGGESTION
 from .._results.writing import write_npy_header
 from .editor import Editor
-from .spelling import relabelled_array
+from .job import Batch, Job
 
 BATCH_BYTES = 8 << 20
 
@@ -24,32 +24,37 @@ def _as_numpy(piece: Piece) -> np.ndarray:
     return np.array([missing if each is None or each != each else each for each in values])
 
 
-def _common_type(labels: Column, editor: Editor) -> np.dtype:
-    """Of all shards. Text has room for every name."""
+def _common_type(labels: Column, job: Job) -> np.dtype:
+    """Return a type that holds the labels of all shards. Text has room for every name."""
     with closing(ColumnReader(labels)) as reader:
         kinds = {_as_numpy(piece).dtype for piece in reader.batches(range(labels.shape[0]), BATCH_BYTES)}
     common = np.result_type(*kinds)
-    longest = max((len(str(name).encode()) for name in editor.result.class_names or ()), default=1)
+    longest = max((len(str(name).encode()) for name in job.class_names or ()), default=1)
     return np.result_type(common, f"{common.kind}{longest}") if common.kind in "US" else common
 
 
-def _filled(column: pa.Array, name: str, editor: Editor) -> np.ndarray:
-    """A row without a suggestion gets -1 or "", and one without a score NaN."""
+def _added_array(column: pa.Array, name: str, job: Job) -> np.ndarray:
+    """Convert an added column. A row without a suggestion gets -1 or "", and one without a score NaN."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
     if name != SUGGESTION:
         return np.asarray(column.to_numpy(zero_copy_only=False))
     if pa.types.is_integer(column.type):
         return np.asarray(column.fill_null(-1))
-    return np.asarray(column.fill_null(""), np.array(editor.result.class_names).dtype)
+    return np.asarray(column.fill_null(""), np.array(job.class_names).dtype)
 
 
 def copy_arrays(labels: Column, editor: Editor, folder: Location) -> None:
-    dtype, streams = _common_type(labels, editor), dict[str, pa.NativeFile]()
+    """Write labels.npy, keep.npy, and a file for each added column."""
+    dtype = _common_type(labels, editor.job)
+    streams: dict[str, pa.NativeFile] = {}
     with ExitStack() as stack, closing(ColumnReader(labels)) as reader:
         for piece in reader.batches(range(labels.shape[0]), BATCH_BYTES):
-            edits = editor.edit(piece, None)
-            cleaned = relabelled_array(_as_numpy(piece).astype(dtype, copy=False), edits, editor.result.class_names)
+            edits = editor.edit(Batch(piece, None, {}))
+            given = _as_numpy(piece).astype(dtype, copy=False)
+            cleaned = editor.spellings.relabelled_array(given, edits.relabelled, edits.new_classes)
             arrays = {"labels": cleaned, "keep": edits.keep}
-            arrays |= {name: _filled(column, name, editor) for name, column in edits.added.items()}
+            arrays |= {name: _added_array(column, name, editor.job) for name, column in edits.added.items()}
             for name, array in arrays.items():
                 if name not in streams:
                     streams[name] = stack.enter_context((folder / f"{name}.npy").create())

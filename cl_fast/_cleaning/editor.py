@@ -1,207 +1,133 @@
-"""Decides what becomes of each row, and checks on the way that the rows are those that were audited."""
+"""Carries out a plan on consecutive batches of rows, and checks on the way that they are those that were audited."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from .._errors import InputError, listed
-from .._read.arrow.ids import differ
-from .._read.arrow.tables import Table
-from .._read.labels import LabelCoder
-from .._read.parts import Piece
-from .._results.findings import Findings
-from .._results.outputs import FLAG, SCORE, SUGGESTION, WEIGHT, Labels
-from .._results.review import Verdict
-from . import groups
-from .flagged import FlaggedRows, places_among
-
-Action = Literal["drop", "relabel", "annotate"]
-NO_ROWS = np.empty(0, np.int64)
-
-
-@dataclass(repr=False)
-class Cleaned:
-    """What `clean` changed. A row with a verdict is not counted as flagged."""
-
-    out: str
-    action: Action
-    n_rows: int = 0
-    n_flagged: int = 0
-    n_reviewed: int = 0
-    n_dropped: int = 0
-    n_relabelled: int = 0
-
-    @property
-    def n_written(self) -> int:
-        return self.n_rows - self.n_dropped
-
-    def __repr__(self) -> str:
-        done = {"drop": "dropped", "relabel": "given their suggested label", "annotate": "marked"}[self.action]
-        lines = [
-            f"Kept {self.n_written:,} of {self.n_rows:,} rows in {self.out}: "
-            f"{self.n_dropped:,} dropped, {self.n_relabelled:,} relabelled.",
-            f"Flagged rows that were {done}: {self.n_flagged:,}",
-        ]
-        return "\n".join(lines + [f"Rows that follow a person's verdict: {self.n_reviewed:,}"] * bool(self.n_reviewed))
-
-
-class Roles(NamedTuple):
-    """The names of columns."""
-
-    labels: str
-    ids: str | None
+from .._read.arrow.ids import ids_at
+from .._read.arrow.values import plain
+from .._read.parts import ColumnReader
+from .._results.outputs import FLAG, SCORE, SUGGESTION, WEIGHT, Labels, wrap
+from .._results.verdicts import NO_CLASS
+from .checks import Tally, require_same_rows
+from .job import Batch, Job
+from .plan_file import Found, PlanReader
+from .spelling import Spellings
 
 
 class Edits(NamedTuple):
-    """For a batch of rows."""
+    """What becomes of a batch of rows."""
 
     keep: np.ndarray
-    given: np.ndarray  # each row's class, or -1
     relabelled: np.ndarray  # ascending places
     new_classes: np.ndarray
-    added: dict[str, pa.Array]  # columns, for `annotate`
+    added: dict[str, pa.Array]  # the columns of "annotate"; those with few values are dictionaries
 
 
-def not_audited_error(cause: str) -> InputError:
-    return InputError(f"This is not the data that was audited: {cause}. Pass the same rows, in the same order.")
-
-
-class _Scores:
+class Scores:
     """Hands out every row's score in order, or NaN if the result has none."""
 
-    def __init__(self, result: Findings) -> None:
-        self._pieces = None if result.task == "tokens" else result.flags.score_pieces()
+    def __init__(self, pieces: Iterator[np.ndarray] | None) -> None:
+        self._pieces = pieces
         self._rest = np.empty(0)
 
     def take(self, count: int) -> np.ndarray:
-        scores, filled = np.full(count, np.nan), 0
+        scores = np.full(count, np.nan)
+        filled = 0
         while self._pieces and filled < count:
             piece = self._rest if len(self._rest) else next(self._pieces)
-            taken, self._rest = piece[: count - filled], piece[count - filled :]
+            taken = piece[: count - filled]
+            self._rest = piece[len(taken) :]
             scores[filled : filled + len(taken)] = taken
             filled += len(taken)
         return scores
 
 
+def with_ids(batch: Batch, first_row: int, reader: ColumnReader | None) -> Batch:
+    """Add the ids that were passed apart from the data, if any were."""
+    if reader is None:
+        return batch
+    count = len(batch.labels)
+    return batch._replace(ids=plain(ids_at(reader, range(first_row, first_row + count), np.arange(count))["id"]))
+
+
+def _rows_where(column: str, found: Found, count: int) -> np.ndarray:
+    """Return a mask of the rows that have an entry in which this column is true."""
+    mask = np.zeros(count, bool)
+    mask[found.places[found.entries[column].to_numpy(zero_copy_only=False)]] = True
+    return mask
+
+
 class Editor:
-    """Takes the batches in order."""
+    """Takes the batches in order, from `first_row` on."""
 
     def __init__(
-        self, result: Findings, flagged: FlaggedRows, verdicts: Sequence[Verdict], coder: LabelCoder, cleaned: Cleaned
+        self,
+        job: Job,
+        plan: PlanReader,
+        spellings: Spellings,
+        scores: Scores,
+        first_row: int = 0,
+        ids: ColumnReader | None = None,
     ) -> None:
-        self.result, self.cleaned, self._flagged, self._coder = result, cleaned, flagged, coder
-        fields = [(each.row, each.given, each.label, each.verdict == "drop") for each in verdicts]
-        self._reviewed, self._seen, self._said, self._is_dropped = np.array(fields, np.int64).reshape(-1, 4).T.copy()
-        self._sizes, self._n_issues = np.zeros(result.n_classes + 1, np.int64), 0
-        self._scores, self._labels = _Scores(result), Labels(result.class_names)
+        self.job = job
+        self.spellings = spellings
+        self.tally = Tally(np.zeros(job.n_classes, np.int64))
+        self._plan = plan
+        self._scores = scores
+        self._first_row = first_row
+        self._ids = ids
 
-    def _find(self, count: int, ids: pa.Array | None) -> tuple[np.ndarray, pa.Table, np.ndarray, np.ndarray]:
-        """The places and the table of the issues, and the places and the numbers of the verdicts."""
-        if self.result.flags.rows_are_ids:
-            numbers = numbers_of(ids)
-            return *self._flagged.among(numbers), *places_among(self._reviewed, numbers)
-        span = range(self.cleaned.n_rows, self.cleaned.n_rows + count)
-        verdicts = np.arange(*self._reviewed.searchsorted([span.start, span.stop]))
-        return *self._flagged.within(span), self._reviewed[verdicts] - span.start, verdicts
+    def edit(self, batch: Batch) -> Edits:
+        job = self.job
+        count = len(batch.labels)
+        start = self._first_row + self.tally.n_rows
+        batch = with_ids(batch, start, self._ids)
+        if job.rows_are_ids:
+            found = self._plan.among(job.numbers_of(batch, start))
+        else:
+            found = self._plan.within(range(start, start + count))
+        classes = job.classes_of(batch.labels)
+        compared = require_same_rows(job, batch.take(found.places), classes[found.places], found.entries)
 
-    def _require_same_ids(self, ids: pa.Array | None, places: np.ndarray, issues: pa.Table) -> None:
-        if ids is None or "id" not in issues.column_names or not len(places):
-            return
-        here, then = ids.take(places), issues["id"].combine_chunks()
-        if len(differing := np.flatnonzero(differ(here, then))):
-            at = int(differing[0])
-            row = self.cleaned.n_rows + places[at]
-            raise not_audited_error(f"row {row} has the id {here[at].as_py()!r}, and had {then[at].as_py()!r}")
-
-    def _require_same_labels(self, given: np.ndarray, places: np.ndarray, then: np.ndarray) -> None:
-        if len(differing := np.flatnonzero((given[places] != then) & (then >= 0))):
-            place, label = places[differing[0]], self.result.name_of(then[differing[0]])
-            raise not_audited_error(f"row {self.cleaned.n_rows + place} no longer has the label {label!r}")
-
-    def _classes(self, labels: Piece) -> np.ndarray:
-        classes = self._coder.columns_of(labels, "The data")
-        classes[classes.view(np.uint64) >= self.result.n_classes] = -1
-        self._sizes += np.bincount(classes + 1, minlength=len(self._sizes))
-        return classes
-
-    def edit(self, labels: Piece, ids: pa.Array | None) -> Edits:
-        count, action = len(labels), self.cleaned.action
-        places, issues, reviewed, verdicts = self._find(count, ids)
-        self._require_same_ids(ids, places, issues)
-        self._n_issues += len(places)
-        is_flagged, given, suggested = np.zeros(count, bool), NO_ROWS, NO_ROWS
-        is_flagged[places] = True
-        is_flagged[reviewed] = False
-        if self.result.task == "classification":
-            given, suggested = self._classes(labels), issues["suggested"].to_numpy()
-            self._require_same_labels(given, places, issues["given"].to_numpy())
-            self._require_same_labels(given, reviewed, self._seen[verdicts])
-        elif (place := groups.first_changed(self.result, self._coder, labels, places, issues)) is not None:
-            raise not_audited_error(f"row {self.cleaned.n_rows + place} has other labels than it had")
-
-        keep = ~is_flagged if action == "drop" else np.ones(count, bool)
-        keep[reviewed] = self._is_dropped[verdicts] == 0
-        is_changed = keep[reviewed] & (self._said[verdicts] != self._seen[verdicts])
-        relabelled, new = reviewed[is_changed], self._said[verdicts][is_changed]
-        if action == "relabel":
-            relabelled = np.append(relabelled, places[is_flagged[places]])
-            new = np.append(new, suggested[is_flagged[places]])
-        order = relabelled.argsort(kind="stable")
-        edits = Edits(keep, given, relabelled[order], new[order], {})
-        if action == "annotate":
-            edits.added.update(self._annotations(edits, is_flagged, places, issues))
-
-        self.cleaned.n_rows += count
-        self.cleaned.n_flagged += int(np.count_nonzero(is_flagged))
-        self.cleaned.n_reviewed += len(reviewed)
-        self.cleaned.n_dropped += count - int(np.count_nonzero(keep))
-        self.cleaned.n_relabelled += len(relabelled)
+        is_flagged = _rows_where("is_flagged", found, count)
+        new_classes = found.entries["new_class"].to_numpy()
+        is_new = new_classes != NO_CLASS
+        edits = Edits(~_rows_where("is_dropped", found, count), found.places[is_new], new_classes[is_new], {})
+        self.tally += Tally(
+            class_sizes=np.bincount(classes + 1, minlength=job.n_classes + 1)[1:],
+            n_rows=count,
+            n_entries=len(found.places),
+            n_flagged=int(np.count_nonzero(is_flagged)),
+            n_reviewed=found.entries["is_reviewed"].true_count,
+            n_dropped=count - int(np.count_nonzero(edits.keep)),
+            n_relabelled=len(edits.relabelled),
+            compared=compared,
+        )
+        if job.action == "annotate":
+            classes[edits.relabelled] = edits.new_classes
+            edits.added.update(self._annotations(found, classes, is_flagged, edits.keep))
         return edits
 
     def _annotations(
-        self, edits: Edits, is_flagged: np.ndarray, places: np.ndarray, issues: pa.Table
+        self, found: Found, classes: np.ndarray, is_flagged: np.ndarray, keep: np.ndarray
     ) -> dict[str, pa.Array]:
-        scores = self._scores.take(len(is_flagged))
-        np.fmin.at(scores, places, issues["score"].to_numpy())  # a sentence can have several issues
+        job = self.job
+        scores = self._scores.take(len(classes))
+        np.fmin.at(scores, found.places, found.entries["score"].to_numpy())  # a sentence can have several issues
         added = {FLAG: pa.array(is_flagged), SCORE: pa.array(scores, from_pandas=True)}
-        if self.result.task != "classification":
+        if job.task != "classification":
             return added
-        suggested, final = np.zeros(len(is_flagged), np.int64), edits.given.copy()
-        suggested[places], final[edits.relabelled] = issues["suggested"].to_numpy(), edits.new_classes
-        counts = self.result.counts
-        weights = np.append(counts.class_weights * (counts.given_sizes > 0), 0)[final] * (edits.keep & ~is_flagged)
-        return added | {SUGGESTION: self._labels(suggested, ~is_flagged), WEIGHT: pa.array(weights)}
 
-    def require_whole(self) -> None:
-        """Rows that the audit skipped may have any label, so a class can have more rows than it counted."""
-        if self._n_issues != self.result.n_issues:
-            raise not_audited_error(f"it has {self._n_issues:,} of the {self.result.n_issues:,} flagged rows")
-        if self.result.task != "classification":
-            return
-        for index in np.flatnonzero(self._sizes[1:] < self.result.counts.given_sizes)[:1]:
-            label, size = self.result.name_of(index), self.result.counts.given_sizes[index]
-            raise not_audited_error(f"{self._sizes[index + 1]:,} rows have the label {label!r}, and {size:,} had it")
+        is_issue = found.entries["is_flagged"].to_numpy(zero_copy_only=False)
+        suggested = np.zeros(len(classes), np.int32)
+        suggested[found.places[is_issue]] = found.entries["suggested"].to_numpy()[is_issue]
+        names = Labels(job.class_names)(np.arange(job.n_classes))
+        added[SUGGESTION] = pa.DictionaryArray.from_arrays(pa.array(suggested, mask=~is_flagged), names, safe=False)
 
-
-def added_fields(editor: Editor, table: Table) -> list[pa.Field]:
-    kinds = {FLAG: pa.bool_(), SCORE: pa.float64()} if editor.cleaned.action == "annotate" else {}
-    if kinds and editor.result.task == "classification":
-        kinds |= {SUGGESTION: Labels(editor.result.class_names)(NO_ROWS).type, WEIGHT: pa.float64()}
-    if taken := [name for name in kinds if name in table.schema.names]:
-        raise InputError(f"{table.name} has the columns {listed(taken)} already. Rename them.")
-    return [pa.field(*each) for each in kinds.items()]
-
-
-def numbers_of(ids: pa.Array | None) -> np.ndarray:
-    """For a result whose rows are its ids."""
-    try:
-        if ids is not None:
-            return np.asarray(ids.cast(pa.int64()).to_numpy())
-    except pa.ArrowException:
-        pass
-    raise InputError(
-        "This result knows its rows by their integer ids. Pass id_col, a column that has one for each row."
-    )
+        weights = wrap(np.append(0.0, job.class_weights))  # the first is for rows that are not to be trained on
+        weight_places = (classes + 1).astype(np.int32) * (keep & ~is_flagged)
+        added[WEIGHT] = pa.DictionaryArray.from_arrays(wrap(weight_places), weights, safe=False)
+        return added

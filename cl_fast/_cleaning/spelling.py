@@ -1,89 +1,124 @@
 """Puts new labels into a column in the form that its other labels have."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._errors import InputError
+from .._errors import InputError, listed
 from .._options import Label
-from .._read.arrow.values import is_text
+from .._read.arrow.values import dictionary_of, from_values, plain, storage_type
 from .._read.labels import SYNSET
-from .editor import Edits
+from .._read.parts import Piece
+from .job import Job
+
+
+def _number_of(column: int, names: list[Label] | None) -> Label:
+    return names[column] if names and not isinstance(names[0], str) else column
 
 
 def _text_forms(names: list[Label] | None, example: str) -> Iterator[Callable[[int], str]]:
-    """The ways in which text can stand for a class."""
+    """Yield the ways in which text can stand for a class, with as many digits as the example has."""
     if names and isinstance(names[0], str):
-        yield lambda index: str(names[index])
-        yield lambda index: found[1] if (found := SYNSET.fullmatch(str(names[index]))) else str(names[index])
-    decimals = len(example.partition(".")[2].partition("e")[0])
-    yield lambda index: str(_number(index, names))
-    yield lambda index: f"{_number(index, names):.{decimals}{'e' if 'e' in example else 'f'}}"
-    case = str.upper if example.isupper() else str.lower if example.islower() else str.title
-    yield lambda index: case(str(bool(_number(index, names))))
+        yield lambda column: str(names[column])
+        yield lambda column: found[1] if (found := SYNSET.fullmatch(str(names[column]))) else str(names[column])
+    yield lambda column: str(_number_of(column, names))
+    yield lambda column: str(_number_of(column, names)).zfill(len(example))
+    n_decimals = len(example.partition(".")[2].partition("e")[0])
+    yield lambda column: f"{_number_of(column, names):.{n_decimals}{'e' if 'e' in example else 'f'}}"
+    for case in (str.upper, str.lower, str.title):
+        yield lambda column, case=case: case(str(bool(_number_of(column, names))))  # type: ignore[misc]
 
 
-def _number(index: int, names: list[Label] | None) -> Label:
-    return names[index] if names and not isinstance(names[0], str) else index
+class Spellings:
+    """How a column of text spells each class. It reads the labels only as far as it needs to."""
 
+    def __init__(self, job: Job, labels: Iterable[Piece]) -> None:
+        self._job = job
+        self._unread = iter(labels)
+        self._texts: dict[int, str] = {}
 
-def spelt(classes: list[int], names: list[Label] | None, example: object, example_class: int) -> list[object]:
-    """`example` is how the column has one class."""
-    if not isinstance(example, str | bytes):
-        return [_number(index, names) for index in classes]
-    text = (example.decode(errors="replace") if isinstance(example, bytes) else example).strip()
-    fitting = (form for form in _text_forms(names, text) if example_class >= 0 and form(example_class) == text)
-    return list(map(next(fitting, next(_text_forms(names, text))), classes))
+    def _learn(self, labels: Piece) -> None:
+        """Note the commonest spelling of each class that is new in these labels."""
+        labels = from_values(labels.reshape(-1), "The data") if isinstance(labels, np.ndarray) else plain(labels)
+        distinct, places = dictionary_of(labels)
+        uses = np.bincount(places[places >= 0], minlength=len(distinct))
+        for place in np.argsort(-uses, kind="stable"):
+            value = distinct[place]
+            text = value.decode(errors="replace") if isinstance(value, bytes) else value
+            if isinstance(text, str) and (column := self._job.coder.code(text)) >= 0:
+                self._texts.setdefault(column, text)
 
+    def _like_the_others(self, column: int) -> str:
+        """Spell a class that no row has."""
+        names = self._job.class_names
+        for known, spelt in self._texts.items():
+            example = spelt.strip()
+            for form in _text_forms(names, example):
+                if known < self._job.n_classes and form(known) == example:
+                    return re.sub(r"\S.*", "", spelt) + form(column)
+        return next(_text_forms(names, ""))(column)
 
-def _new_values(
-    labels: np.ndarray | pa.Array, edits: Edits, names: list[Label] | None
-) -> tuple[list[object], np.ndarray]:
-    """The distinct new labels, and which of them each relabelled row gets."""
-    classes, which = np.unique(edits.new_classes, return_inverse=True)
-    at = int((edits.given >= 0).argmax())
-    if isinstance(labels, np.ndarray):
-        example = labels[at : at + 1].reshape(-1).tolist()[0]
-    else:
-        example = labels[at].as_py()
-        example = "" if example is None and is_text(getattr(labels.type, "value_type", labels.type)) else example
-    return spelt(classes.tolist(), names, example, int(edits.given[at])), which
+    def _text_of(self, column: int) -> str:
+        while column not in self._texts and (labels := next(self._unread, None)) is not None:
+            self._learn(labels)
+        return self._texts.get(column) or self._like_the_others(column)
 
+    def labels_for(self, classes: np.ndarray, kind: pa.DataType) -> pa.Array:
+        """Return the labels of some distinct classes, for a column of this type."""
+        job = self._job
+        if storage_type(kind).num_fields:
+            raise InputError("A column of one-hot lists cannot be relabelled. Give the data a column with the class.")
+        if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+            values = pa.array([_number_of(column, job.class_names) for column in classes.tolist()])
+        else:
+            values = pa.array([self._text_of(column) for column in classes.tolist()])
+        try:
+            # Arrow makes a decimal of an integer only if it has room for any integer.
+            labels = (values.cast(pa.string()) if pa.types.is_decimal(kind) else values).cast(kind)
+            if np.array_equal(job.classes_of(plain(labels)), classes):
+                return labels
+        except pa.ArrowException:
+            pass
+        raise InputError(f"The labels, of type {kind}, cannot hold the new labels {listed(values.to_pylist())}.")
 
-def relabelled_column(labels: pa.Array, edits: Edits, names: list[Label] | None) -> pa.Array:
-    if not len(edits.relabelled):
-        return labels
-    if labels.type.num_fields:
-        raise InputError("A column of one-hot lists cannot be relabelled. Give the data a column with the class.")
-    values, which = _new_values(labels, edits, names)
-    is_new = np.zeros(len(labels), bool)
-    is_new[edits.relabelled] = True
-    try:
+    def relabelled_column(self, labels: pa.Array, places: np.ndarray, classes: np.ndarray) -> pa.Array:
+        """Return the column with the labels of these classes at these places."""
+        if not len(places):
+            return labels
+        distinct, which = np.unique(classes, return_inverse=True)
         if not pa.types.is_dictionary(labels.type):
-            return pc.replace_with_mask(labels, is_new, pa.array(values).cast(labels.type).take(which))
-        new = pa.array(values).cast(labels.type.value_type)
-        known = pa.concat_arrays([labels.dictionary, new.filter(pc.invert(pc.is_in(new, labels.dictionary)))])
-        indices = pc.index_in(new, known).cast(labels.type.index_type).take(which)
-        return pa.DictionaryArray.from_arrays(
-            pc.replace_with_mask(labels.indices, is_new, indices), known, ordered=labels.type.ordered
-        )
-    except pa.ArrowException as error:
-        raise InputError(f"The labels' type, {labels.type}, cannot hold the new labels: {error}") from error
+            return _replaced(labels, places, self.labels_for(distinct, labels.type), which)
+        new = self.labels_for(distinct, labels.type.value_type)
+        dictionary = pa.concat_arrays([labels.dictionary, new.filter(pc.invert(pc.is_in(new, labels.dictionary)))])
+        try:
+            new_indices = pc.index_in(new, dictionary).cast(labels.type.index_type)
+        except pa.ArrowInvalid as error:
+            raise InputError(f"The labels, of type {labels.type}, cannot hold any more classes.") from error
+        indices = _replaced(labels.indices, places, new_indices, which)
+        return pa.DictionaryArray.from_arrays(indices, dictionary, ordered=labels.type.ordered)
+
+    def relabelled_array(self, labels: np.ndarray, places: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Return a copy of the array with the labels of these classes at these places."""
+        if not len(places):
+            return labels
+        labels = labels.copy()
+        if labels.size > len(labels):
+            labels[places] = np.arange(labels.shape[1]) == classes[:, None]
+            return labels
+        distinct, which = np.unique(classes, return_inverse=True)
+        values = self.labels_for(distinct, pa.from_numpy_dtype(labels.dtype.newbyteorder("="))).to_pylist()
+        new = np.array(values, labels.dtype)
+        if new.tolist() != values:
+            raise InputError(f"The labels, of type {labels.dtype}, cannot hold the new labels {listed(values)}.")
+        labels.reshape(-1)[places] = new[which]
+        return labels
 
 
-def relabelled_array(labels: np.ndarray, edits: Edits, names: list[Label] | None) -> np.ndarray:
-    """Text must have room for the longest name."""
-    if not len(edits.relabelled):
-        return labels
-    labels = labels.copy()
-    if labels.size > len(labels):
-        labels[edits.relabelled] = np.arange(labels.shape[1]) == edits.new_classes[:, None]
-        return labels
-    values, which = _new_values(labels, edits, names)
-    new = np.array([each.encode() if labels.dtype.kind == "S" and isinstance(each, str) else each for each in values])
-    if (new.astype(labels.dtype) != new).any():
-        raise InputError(f"The labels' type, {labels.dtype}, cannot hold the new labels {values}.")
-    labels.reshape(-1)[edits.relabelled] = new[which]
-    return labels
+def _replaced(values: pa.Array, places: np.ndarray, new: pa.Array, which: np.ndarray) -> pa.Array:
+    """Return the values with `new[which]` at these places."""
+    sources = np.arange(len(values))
+    sources[places] = len(values) + which
+    return pa.concat_arrays([values, new]).take(sources)

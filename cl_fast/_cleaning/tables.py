@@ -1,44 +1,60 @@
 """Copies each shard of a table, in the format that suits it."""
 
-import os
 import posixpath
 from collections.abc import Sequence
+from urllib.parse import unquote
+
+import pyarrow as pa
 
 from .._errors import InputError
-from .._read.arrow.parquet import ParquetTable
 from .._read.arrow.tables import PartitionTable, Table
 from .._read.arrow.text import TextTable
 from .._results.location import Location
-from .editor import Editor, Roles
-from .parquet import copy_to_parquet
-from .text import copy_text
+from .editor import Editor
+from .job import Job
+from .pandas_index import needs_index_column
+from .parquet import ParquetCopy
+from .paths import file_of
+from .text import TextCopy
 
 
-def _file_names(tables: Sequence[Table]) -> list[str]:
-    """Shards keep their names, and their folders such as year=2024."""
-    paths = [os.path.abspath(table.stamp.path).replace(os.sep, "/") for table in tables if table.stamp]
-    if len(set(paths)) < len(tables):
-        return ["data.parquet"] if len(tables) == 1 else [f"part-{index:05}.parquet" for index in range(len(tables))]
-    root = posixpath.commonpath(list(map(posixpath.dirname, paths)))
-    while "=" in posixpath.basename(root):
-        root = posixpath.dirname(root)
-    names = [posixpath.relpath(path, root) for path in paths]
-    keeps_format = [isinstance(table, ParquetTable | TextTable) for table in tables]
-    return [
-        name if keeps else f"{posixpath.splitext(name)[0]}.parquet"
-        for name, keeps in zip(names, keeps_format, strict=True)
-    ]
+def _lost_keys(table: Table, name: str, dataset_schema: pa.Schema | None) -> dict[str, pa.Scalar]:
+    """Return the partition keys of a `pyarrow.dataset` that other readers would not find in the copy's path."""
+    if dataset_schema is None or not isinstance(table, PartitionTable):
+        return {}
+    in_path = {unquote(folder.partition("=")[0]) for folder in name.split("/")[:-1] if "=" in folder}
+    lost = {key: value for key, value in table.keys.items() if key not in in_path}
+    return {key: pa.scalar(value, dataset_schema.field(key).type) for key, value in lost.items()}
 
 
-def copy_tables(tables: Sequence[Table], roles: Roles, editor: Editor, folder: Location) -> None:
-    files = [table.file if isinstance(table, PartitionTable) else table for table in tables]
-    for table, name in zip(files, _file_names(files), strict=True):
-        if table.n_rows and (keys := [each for each in roles if each and each not in table.schema.names]):
-            raise InputError(f"{keys[0]!r} is in the folder names of {table.name}. Cleaning needs it as a column.")
-        (folder / posixpath.dirname(name)).make_folder()
-        if isinstance(table, TextTable):
-            copy_text(table, roles, editor, folder / name)
-        else:
-            copy_to_parquet(table, roles, editor, folder / name)
-        if table.stamp:
-            table.stamp.verify()
+class TableCopies:
+    """The copies of all shards. What cannot be copied is refused here, before anything is written."""
+
+    def __init__(
+        self,
+        tables: Sequence[Table],
+        names: Sequence[str],
+        job: Job,
+        drops_rows: bool,
+        dataset_schema: pa.Schema | None,
+    ) -> None:
+        files = list(map(file_of, tables))
+        adds_index = drops_rows and needs_index_column([(file.schema, file.n_rows) for file in files])
+        self._copies: dict[str, TextCopy | ParquetCopy] = {}
+        for table, file, name in zip(tables, files, names, strict=True):
+            if file.n_rows and (keys := [each for each in job.columns if each not in file.schema.names]):
+                raise InputError(f"{keys[0]!r} is in the folder names of {file.name}. Cleaning needs it as a column.")
+            if isinstance(file, TextTable):
+                self._copies[name] = TextCopy(file, job)
+            else:
+                self._copies[name] = ParquetCopy(file, job, adds_index, _lost_keys(table, name, dataset_schema))
+
+    def write(self, editor: Editor, folder: Location) -> int:
+        """Write the copies, and return how many rows they have."""
+        n_written = 0
+        for name, copy in self._copies.items():
+            (folder / posixpath.dirname(name)).make_folder()
+            n_written += copy.write(editor, folder / name)
+            if copy.table.stamp:
+                copy.table.stamp.verify()
+        return n_written

@@ -9,52 +9,64 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._errors import InputError
-from .._kernels.lines import ANY_SPACES, LAST_FIELD, LINE, QUOTE, find_rows
-from .._read.arrow.ids import as_ids
-from .._read.arrow.text import SPACES, WHOLE_LINE, Dialect, TextTable, open_stream
+from .._kernels.lines import ANY_SPACES, LAST_FIELD, LINE, QUOTE, find_rows, write_rows
+from .._read.arrow.text import SPACES, WHOLE_LINE, TextTable, open_stream
+from .._read.arrow.values import text_buffers
 from .._read.files import File
+from .._read.matrices import frozen
 from .._results.location import Location
 from .._results.writing import write_behind
-from .editor import Editor, Edits, Roles, added_fields
-from .spelling import relabelled_column
+from .editor import Editor, Edits
+from .job import Job
+from .text_fields import FieldWriter
 
-CHUNK_BYTES, CHUNK_ROWS = 8 << 20, 1 << 18
+CHUNK_BYTES = 8 << 20
+CHUNK_ROWS = 1 << 18
 _LINE_BREAK = rb"(?:\r\n|\r(?!\n)|\n)"
 
 
-class Splices(NamedTuple):
-    """Spans of bytes, and what takes the place of each."""
+class Chunk(NamedTuple):
+    """Whole lines of a file."""
 
-    starts: np.ndarray
-    stops: np.ndarray
-    texts: pa.Array
+    text: np.ndarray
+    lines: np.ndarray  # where each row lies in the text
 
 
-def _chunks(
-    stream: pa.NativeFile, text: bytes, table: TextTable, label_col: str
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Whole lines of bytes, and the rows among them. `text` has been read already."""
-    dialect, is_last = table.dialect, False
+class _EditedChunk(NamedTuple):
+    chunk: Chunk
+    keep: np.ndarray
+    new_labels: np.ndarray  # for each row, its place in `fields`, or 0 if it keeps its label
+    added: np.ndarray  # for each added column and row, its place in `fields`
+    fields: pa.Array  # the first is empty
+
+
+def chunks_of(stream: pa.NativeFile, text: bytes, table: TextTable, label_col: str | None) -> Iterator[Chunk]:
+    """Split a stream into chunks. `text` is its start, which has been read already."""
+    dialect = table.dialect
     delimiter = ANY_SPACES if dialect.delimiter == SPACES else ord(dialect.delimiter)
-    field = LAST_FIELD if dialect.splits_once else table.schema.get_field_index(label_col)
-    layout = delimiter, dialect.quoted and delimiter != ANY_SPACES, len(table.schema), field
+    is_quoted = dialect.quoted and delimiter != ANY_SPACES
+    label_field = LAST_FIELD if dialect.splits_once else table.schema.get_field_index(label_col)
+    is_last = False
     while not is_last:
         more = stream.read(CHUNK_BYTES)
-        rest, is_last, n_bytes = np.frombuffer(text + more, np.uint8), not more, 1
-        while n_bytes:
-            lines, end = np.empty(CHUNK_ROWS, LINE), np.zeros(1, np.int64)
-            count = find_rows(rest, *layout, is_last, lines, end)
-            n_bytes = int(end[0])
-            yield rest[:n_bytes], lines[:count]
-            rest = rest[n_bytes:]
+        is_last = not more
+        rest = np.frombuffer(text + more, np.uint8)
+        while True:
+            lines = np.empty(CHUNK_ROWS, LINE)
+            end = np.zeros(1, np.int64)
+            count = find_rows(rest, delimiter, is_quoted, len(table.schema), label_field, is_last, lines, end)
+            if not end[0]:
+                break
+            yield Chunk(rest[: end[0]], lines[:count])
+            rest = rest[end[0] :]
         text = rest.tobytes()
 
 
 class _Values:
-    """Hands out the labels and the ids of the rows in order, as the audit read them."""
+    """Hands out some columns of the rows in order, as the audit read them."""
 
-    def __init__(self, table: TextTable, roles: Roles) -> None:
-        self._batches = table.texts([name for name in roles if name is not None])
+    def __init__(self, table: TextTable, columns: list[str]) -> None:
+        self._batches = table.texts(columns)
         self._held: list[pa.RecordBatch] = []
 
     def take(self, count: int) -> pa.Table | None:
@@ -67,91 +79,114 @@ class _Values:
         return table[:count]
 
 
-def _as_fields(values: pa.Array, dialect: Dialect, were_quoted: np.ndarray | bool = False) -> pa.Array:
-    texts = values.cast(pa.string()).fill_null("")
-    if dialect.decimal_comma:
-        texts = pc.replace_substring_regex(texts, r"^(-?[0-9]+)\.([0-9]+(e[-+]?[0-9]+)?)$", r"\1,\2")
-    if not dialect.quoted or dialect.delimiter == SPACES or not (dialect.decimal_comma or values.type == pa.string()):
-        return texts
-    needs_quotes = pc.or_(pc.match_substring_regex(texts, f'[\\x{ord(dialect.delimiter):02x}\r\n"]'), were_quoted)
-    if not pc.any(needs_quotes).as_py():
-        return texts
-    return pc.if_else(
-        needs_quotes, pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', ""), texts
-    )
+def _as_dictionary(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Return the values to turn into text, which is slow, and each row's place among them. Null has -1."""
+    if pa.types.is_dictionary(column.type):
+        return column.dictionary, column.indices.fill_null(-1).to_numpy()
+    if pa.types.is_boolean(column.type):
+        return pa.array([False, True]), column.cast(pa.int32()).to_numpy()
+    places = np.full(len(column), -1, np.int32)
+    places[column.is_valid().to_numpy(zero_copy_only=False)] = np.arange(len(column) - column.null_count)
+    return column.drop_null(), places
 
 
-def _added_text(column: pa.Array, dialect: Dialect) -> pa.Array:
-    """Most values repeat or are null, and text is slow to make."""
-    encoded = column.dictionary_encode()
-    return _as_fields(encoded.dictionary, dialect).take(encoded.indices).fill_null("")
+class TextCopy:
+    """The copy of one file."""
 
+    def __init__(self, table: TextTable, job: Job) -> None:
+        self.table = table
+        self._added_names = [field.name for field in job.added_fields(table.schema.names)]
+        if self._added_names and table.dialect.delimiter == SPACES:
+            raise InputError(
+                f"{table.name} has spaces between its fields, so it cannot have empty ones. To annotate, use CSV."
+            )
+        self._fields = FieldWriter(table, job)
 
-def _splices(
-    text: np.ndarray, lines: np.ndarray, labels: pa.Array, edits: Edits, dialect: Dialect
-) -> Iterator[Splices]:
-    """`labels` are the new ones of the relabelled rows."""
-    dropped, changed = lines[~edits.keep], lines[edits.relabelled]
-    yield Splices(dropped["start"], dropped["next"], pa.repeat("", len(dropped)))
-    were_quoted = text.take(changed["label_start"], mode="clip") == QUOTE
-    yield Splices(changed["label_start"], changed["label_stop"], _as_fields(labels, dialect, were_quoted))
-    if edits.added:
-        fields = (_added_text(column.filter(edits.keep), dialect) for column in edits.added.values())
-        ends = lines["end"][edits.keep]
-        yield Splices(ends, ends, pc.binary_join_element_wise("", *fields, dialect.delimiter))
+    def _new_labels(self, chunk: Chunk, labels: pa.Array, edits: Edits, editor: Editor) -> tuple[pa.Array, np.ndarray]:
+        """Return the fields that replace labels, and each row's place among them. A row that needs none has -1."""
+        places = np.full(len(labels), -1, np.int32)
+        distinct, which = np.unique(edits.new_classes, return_inverse=True)
+        new = editor.spellings.labels_for(distinct, pa.string()) if len(distinct) else labels[:0]
+        places[edits.relabelled] = which
+        if self._added_names and self.table.dialect.delimiter == WHOLE_LINE:
+            # A line was one field, whatever it held. Now that it gets more, it may need quotes.
+            has_delimiter = pc.match_substring(labels, self._fields.delimiter).to_numpy(zero_copy_only=False)
+            requoted = np.flatnonzero(has_delimiter & (places < 0))
+            places[requoted] = len(new) + np.arange(len(requoted))
+            new = pa.concat_arrays([new, labels.take(requoted)])
+        changed = np.flatnonzero(places >= 0)
+        was_quoted = chunk.text.take(chunk.lines["label_start"][changed], mode="clip") == QUOTE
+        places[changed[was_quoted]] += len(new)
+        return pa.concat_arrays([self._fields.of_labels(new, quoted) for quoted in (False, True)]), places
 
+    def _edit(self, chunk: Chunk, rows: pa.Table | None, editor: Editor) -> _EditedChunk:
+        """Lines beyond the `rows` have only delimiters, as a spreadsheet leaves them at the end. They are dropped."""
+        keep = np.zeros(len(chunk.lines), bool)
+        places = np.zeros((1 + len(self._added_names), len(chunk.lines)), np.int32)
+        fields = [pa.array([""])]
+        if rows is not None:
+            batch = editor.job.batch_of(rows)
+            edits = editor.edit(batch)
+            keep[: len(rows)] = edits.keep
+            columns = [self._new_labels(chunk, batch.labels, edits, editor)]
+            for values, own_places in map(_as_dictionary, edits.added.values()):
+                columns.append((self._fields.of_added(values), own_places))
+            for all_places, (texts, own_places) in zip(places, columns, strict=True):
+                n_before = np.int32(sum(map(len, fields)))
+                np.multiply(own_places + n_before, own_places >= 0, out=all_places[: len(rows)])
+                fields.append(texts)
+        return _EditedChunk(chunk, keep, places[0], places[1:], pa.concat_arrays(fields))
 
-def _spliced(text: np.ndarray, splices: list[Splices]) -> pa.Buffer:
-    starts, stops, texts = zip(*splices, strict=True)
-    order = np.concatenate(starts).argsort(kind="stable")
-    spans = np.stack([np.concatenate(starts)[order], np.concatenate(stops)[order]], axis=1)
-    borders = np.concatenate([[0], spans.ravel(), [len(text)]])
-    own = pa.Array.from_buffers(pa.large_binary(), len(borders) - 1, [None, pa.py_buffer(borders), pa.py_buffer(text)])
-    pieces = pa.concat_arrays([own, *(each.cast(own.type) for each in texts)])
-    chosen = np.arange(len(own))
-    chosen[1::2] = len(own) + order
-    joined = pieces.take(chosen)
-    return joined.buffers()[2][: pc.sum(pc.binary_length(joined)).as_py()]
+    def _edited(self, chunks: Iterator[Chunk], editor: Editor) -> Iterator[_EditedChunk]:
+        table = self.table
+        values = _Values(table, editor.job.columns)
+        n_left = table.n_rows
+        n_blank_left = table.n_blank_rows
+        for chunk in chunks:
+            count = min(len(chunk.lines), n_left)
+            rows = values.take(count) if count else None
+            n_left -= len(rows or ())
+            n_blank_left -= len(chunk.lines) - count
+            yield self._edit(chunk, rows, editor)
+        if n_left or n_blank_left < 0:
+            raise InputError(
+                f"The rows of {table.name} cannot be told from its other lines. Save it as Parquet or plain CSV."
+            )
 
+    def _text_of(self, edited: _EditedChunk) -> np.ndarray:
+        text, lines = edited.chunk
+        offsets, fields = text_buffers(edited.fields)
+        longest = int(np.diff(offsets).max())
+        out = np.empty(len(text) + len(lines) * (longest + 1) * (len(edited.added) + 1), np.uint8)
+        changes = (edited.keep, edited.new_labels, edited.added, frozen(offsets), frozen(fields))
+        return out[: write_rows(text, lines, *changes, ord(self._fields.delimiter), out)]
 
-def _edited(
-    chunks: Iterator[tuple[np.ndarray, np.ndarray]], table: TextTable, roles: Roles, editor: Editor, dialect: Dialect
-) -> Iterator[tuple[np.ndarray, list[Splices]]]:
-    values, n_left, n_blank = _Values(table, roles), table.n_rows, table.n_blank_rows
-    for text, found in chunks:
-        lines, blank = found[:n_left], found[n_left:]  # a spreadsheet leaves rows of only delimiters
-        splices = [Splices(blank["start"], blank["next"], pa.repeat("", len(blank)))]
-        n_left, n_blank = n_left - len(lines), n_blank - len(blank)
-        if len(lines) and (rows := values.take(len(lines))):
-            labels, *ids = (column.combine_chunks() for column in rows.columns)
-            edits = editor.edit(labels, as_ids(ids[0], from_text=True) if ids else None)
-            labels = relabelled_column(labels, edits, editor.result.class_names).take(edits.relabelled)
-            splices += _splices(text, lines, labels, edits, dialect)
-        yield text, splices
-    if n_left or n_blank < 0:
-        raise InputError(
-            f"The rows of {table.name} cannot be told from its other lines. Save it as Parquet or plain CSV."
-        )
+    def _with_headings(self, above: bytes) -> bytes:
+        """Return the lines above the first row, with the names of the added columns."""
+        if not self.table.dialect.has_header:
+            return above
+        header = above.rstrip(b"\r\n")
+        return header + self._fields.delimiter.join(["", *self._added_names]).encode() + above[len(header) :]
 
+    def write(self, editor: Editor, target: Location) -> int:
+        """Write the copy, and return how many rows it has."""
+        dialect = self.table.dialect
+        n_written = 0
+        with (
+            open_stream(File.of(self.table.stamp)) as source,
+            target.filesystem.open_output_stream(target.path, compression="detect") as sink,
+        ):
+            text = source.read(max(CHUNK_BYTES, 4 * dialect.block_bytes))
+            above = re.match(rb"(?:\xef\xbb\xbf)?(?:[^\r\n]*(?:%b|\Z)){%d}" % (_LINE_BREAK, dialect.n_skipped), text)
+            assert above  # the reader has skipped these lines within one block
+            sink.write(self._with_headings(above[0]))
 
-def copy_text(table: TextTable, roles: Roles, editor: Editor, target: Location) -> None:
-    dialect, added = table.dialect, [field.name for field in added_fields(editor, table)]
-    if added and dialect.delimiter == SPACES:
-        raise InputError(
-            f"{table.name} has spaces between its fields, so it cannot have empty ones. To annotate, use CSV."
-        )
-    if added and dialect.delimiter == WHOLE_LINE:
-        dialect = dialect._replace(delimiter="\t")
-    source, sink = (
-        open_stream(File.of(table.stamp)),
-        target.filesystem.open_output_stream(target.path, compression="detect"),
-    )
-    with source, sink:
-        text = source.read(max(CHUNK_BYTES, 4 * dialect.block_bytes))
-        above = re.match(rb"(?:\xef\xbb\xbf)?(?:[^\r\n]*(?:%b|\Z)){%d}" % (_LINE_BREAK, dialect.n_skipped), text)
-        assert above  # the reader has skipped these lines within one block
-        head = above[0].rstrip(b"\r\n")
-        sink.write(head + dialect.delimiter.join(["", *added]).encode() * dialect.has_header + above[0][len(head) :])
-        if table.n_rows:
-            chunks = _chunks(source, text[above.end() :], table, roles.labels)
-            write_behind(lambda edited: sink.write(_spliced(*edited)), _edited(chunks, table, roles, editor, dialect))
+            def write_chunk(edited: _EditedChunk) -> None:
+                nonlocal n_written
+                sink.write(self._text_of(edited))
+                n_written += int(np.count_nonzero(edited.keep))
+
+            if self.table.n_rows:
+                chunks = chunks_of(source, text[above.end() :], self.table, editor.job.label_col)
+                write_behind(write_chunk, self._edited(chunks, editor))
+        return n_written

@@ -21,7 +21,8 @@ from .._result import Result, load
 from .._results import spreadsheet, summary
 from .._results.loading import read_findings
 from .._results.location import Location
-from .._results.storage import CSV_FILE, REPORT_FILE, require_replaceable
+from .._results.storage import CSV_FILE, REPORT_FILE, require_replaceable, save_measurement
+from .._review.decisions import read_decisions
 from . import demo
 from .terminal import working
 
@@ -178,30 +179,44 @@ def run_examples(folder: str) -> str:
     return f"Wrote {', '.join(demo.write_examples(Path(folder)))} in {folder}. Run the manual's examples there."
 
 
-def _measured(folder: str, decisions: Sequence[str], keep_rows: bool = False) -> Result:
-    result = Result(**vars(read_findings(Location.of(folder), keep_rows)))
-    if decisions:
-        result.measure(list(map(_location, decisions)))
-    return result
+def _load(folder: str, keep_rows: bool = False) -> Result:
+    return Result(**vars(read_findings(Location.of(folder), keep_rows)))
 
 
 def run_report(folder: str, out: str | None, images: str | None, rows: int | None, decisions: Sequence[str]) -> str:
     file = Location.of(out) if out else Location.of(folder) / REPORT_FILE
-    _report.page.write(_measured(folder, decisions, keep_rows=rows is not None), file, images, rows)
+    result = _load(folder, keep_rows=rows is not None)
+    lines = read_decisions(list(map(_location, decisions)))
+    if lines and result.task != "classification":
+        raise InputError(f'--decisions is for rows with one label each, and not for task="{result.task}".')
+    _report.page.write(result, file, images, rows, lines)
     return f"Open {file}"
 
 
 def run_measure(folder: str, decisions: Sequence[str], as_json: bool) -> str:
-    result = _measured(folder, decisions)
-    measurement = result.measure()
+    """Measure, and keep the measurement with the saved result, as `Result.measure` does with one in memory."""
+    result = _load(folder)
+    measurement = result.measure(list(map(_location, decisions)))
+    sample = result.review.spot_check
+    assert sample  # or there would be no measurement
+    if decisions:
+        values = {"measured": measurement.plain, "spot_check": sample.plain}
+        try:
+            save_measurement(Location.of(folder), result.save_id, values)
+        except OSError as error:  # anyone who can read a result can measure it
+            click.echo(f"The measurement could not be kept in {folder}: {error}", err=True)
     if as_json:
         return json.dumps(measurement.plain, indent=2)
-    return (
-        f"{measurement}\nThe model's own estimate of the error rate was {result.summary['estimated_error_rate']:.1%}."
-    )
+    estimate = result.summary["estimated_error_rate"]
+    lines = [str(measurement), f"The model's own estimate of the error rate was {estimate:.1%}."]
+    if sample.unused_note:
+        lines.append(f"Note: {sample.unused_note}")
+    return "\n".join(lines)
 
 
-def run_clean(folder: str, data: Sequence[str], decisions: Sequence[str], **options: Any) -> str:
+def run_clean(folder: str, data: Sequence[str], ids: Sequence[str], decisions: Sequence[str], **options: Any) -> str:
     from .._cleaning.clean import clean  # it needs pyarrow.parquet and .compute, which are slow to import
 
-    return str(clean(list(map(_location, data)), folder, decisions=list(map(_location, decisions)), **options))
+    options["ids"] = list(map(_location, ids)) or None
+    options["decisions"] = list(map(_location, decisions))
+    return str(clean(list(map(_location, data)), folder, **options))

@@ -252,7 +252,7 @@ def examples(folder: str) -> None:
 @click.argument("folder")
 @option("--out", metavar="FILE", help="Default: FOLDER/report.html.")
 @option("--rows", type=int, metavar="N", help=ROWS_HELP)
-@option("--decisions", multiple=True, metavar="FILE", help="Show what the verdicts on the spot check measure.")
+@option("--decisions", multiple=True, metavar="FILE", help="Show these verdicts too, and what they measure.")
 @_images
 def report(folder: str, out: str | None, images: str | None, rows: int | None, decisions: tuple[str, ...]) -> None:
     """Write an HTML report of a saved result, in which to review its rows."""
@@ -264,24 +264,23 @@ def report(folder: str, out: str | None, images: str | None, rows: int | None, d
 @_decisions
 @_json
 def measure(folder: str, decisions: tuple[str, ...], as_json: bool) -> None:
-    """From the verdicts on a spot check, tell how many labels are wrong."""
+    """From the verdicts on a spot check, tell how many labels are wrong. The saved result keeps the figures."""
     click.echo(_cli.actions.run_measure(folder, decisions, as_json))
 
 
 @main.command(context_settings={"allow_extra_args": True})
 @click.argument("folder")
 @option("--data", required=True, multiple=True, metavar="PATH", help="The audited table, shards or .npy labels.")
-@option("--out", required=True, metavar="OUT", help="A new folder or URL.")
+@option("--out", required=True, metavar="OUT", help="A new or empty folder, or a URL.")
 @option(
     "--action",
-    type=click.Choice(["drop", "relabel", "annotate"]),
-    default="drop",
-    show_default=True,
-    help="What becomes of flagged rows that have no verdict.",
+    type=click.Choice(["keep", "drop", "relabel", "annotate"]),
+    help="What becomes of flagged rows that have no verdict. Default: keep if there are verdicts, and otherwise drop.",
 )
 @_decisions
 @option("--label-col", help="Default: the column that the audit read.")
 @option("--id-col", help="Likewise.")
+@option("--ids", multiple=True, metavar="PATH", help="The audit's ids, if the data has no column of them.")
 def clean(folder: str, **given: Any) -> None:
     """Write a cleaned copy of the data, from its saved result."""
     _require_no_stray_argument()

@@ -1,8 +1,9 @@
-"""Finds where the rows of delimited text lie among its bytes. Arrow reads their values, but does not say that."""
+"""Finds where the rows of delimited text lie among its bytes, which Arrow does not say, and edits them there."""
 
 import numpy as np
 
 from .compiler.jit import Kernel, inline
+from .rows import unsigned
 
 # `end` is before the line break, and `next` after it.
 LINE = np.dtype([(name, "i8") for name in ("start", "label_start", "label_stop", "end", "next")])
@@ -65,3 +66,51 @@ def find_rows(
         count += is_filled if n_fields == 1 or delimiter == ANY_SPACES else field == n_fields
     end[0] = start
     return count
+
+
+@inline
+def _append(out: np.ndarray, size: int, source: np.ndarray, start: int, stop: int) -> int:
+    """Copy a span of bytes to the end of `out`, which holds `size` so far. Return the new size."""
+    for offset in range(stop - start):
+        out[unsigned(size + offset)] = source[unsigned(start + offset)]
+    return size + stop - start
+
+
+@Kernel
+def write_rows(
+    text: np.ndarray,
+    lines: np.ndarray,
+    keep: np.ndarray,
+    new_labels: np.ndarray,
+    added: np.ndarray,
+    offsets: np.ndarray,
+    fields: np.ndarray,
+    delimiter: int,
+    out: np.ndarray,
+) -> int:
+    """Copy text to `out` with its rows dropped, relabelled or lengthened. Return the size of the copy.
+
+    `new_labels[row]` and `added[column, row]` are numbers of fields, whose bytes lie between two `offsets`. A new label
+    of 0 leaves the old one.
+    """
+    size = 0
+    copied = 0  # how much of the text has been dealt with
+    for row in range(len(lines)):
+        line = lines[row]
+        if not keep[row]:
+            size = _append(out, size, text, copied, line.start)
+            copied = line.next
+            continue
+        label = new_labels[row]
+        if label:
+            size = _append(out, size, text, copied, line.label_start)
+            size = _append(out, size, fields, offsets[label], offsets[label + 1])
+            copied = line.label_stop
+        if len(added):
+            size = _append(out, size, text, copied, line.end)
+            copied = line.end
+        for column in range(len(added)):
+            field = added[column, row]
+            out[size] = delimiter
+            size = _append(out, size + 1, fields, offsets[field], offsets[field + 1])
+    return _append(out, size, text, copied, len(text))

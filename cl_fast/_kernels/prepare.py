@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from .compiler.jit import Kernel, share
+from .compiler.jit import Kernel, inline, share
 from .compiler.simd import element
 from .cuts import Numbering, key_of, number_of
+from .hashing import mixed
 from .kinds import Fault
 from .rows import SLACK, Rows, extent, label_at, unsigned, value_at
 
@@ -48,6 +49,11 @@ def add_weighted(values: np.ndarray, weight: float, sums: np.ndarray) -> None:
         sums[unsigned(at)] += weight * element(values, at)
 
 
+@inline
+def _row_hash(number: int, label: int, key: int) -> int:
+    return mixed(unsigned(number * 0x2545F4914F6CDD1D + (label << 40) + key))
+
+
 @Kernel
 def fingerprint(rows: Rows, numbering: Numbering) -> int:
     """A hash of each row's number, label and label probability, summed so that block borders do not matter."""
@@ -57,7 +63,14 @@ def fingerprint(rows: Rows, numbering: Numbering) -> int:
         label_prob = np.float64(value_at(rows, row, label)) if label >= 0 else np.nan
         if np.isnan(label_prob):  # the row is left out, and may be among others that cannot be read at all
             continue
-        mixed = unsigned(number_of(numbering, row) * 0x2545F4914F6CDD1D + (label << 40) + key_of(label_prob))
-        mixed = (mixed ^ mixed >> unsigned(31)) * unsigned(0x5851F42D4C957F2D)
-        total += mixed ^ mixed >> unsigned(29)
+        total += _row_hash(number_of(numbering, row), label, key_of(label_prob))
+    return total
+
+
+@Kernel
+def label_fingerprint(rows: Rows, numbering: Numbering) -> int:
+    """Like `fingerprint`, but of the numbers and the labels alone, so that it is the same for every model."""
+    total = unsigned(0)
+    for row in range(rows.n_rows):
+        total += _row_hash(number_of(numbering, row), label_at(rows, row), 0)
     return total

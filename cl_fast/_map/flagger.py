@@ -11,6 +11,7 @@ from .._kernels import rules
 from .._kernels.cuts import MAX_KEY, ROW, Grouping
 from .._kernels.entries import BEST, ENTRY
 from .._kernels.kinds import Score
+from .._read.lookup import KeySet
 from .._read.matrices import frozen
 from .scorer import Scorer
 
@@ -140,11 +141,11 @@ class Unreviewed(Finder):
     """Finds a flagger's issues, but for the rows with these numbers."""
 
     flagger: Flagger
-    reviewed: np.ndarray
+    reviewed: KeySet
 
     def issues(self, block: OpenBlock) -> np.ndarray:
         issues = self.flagger.issues(block)
-        return issues[~np.isin(block.numbers_of(issues["row"]), self.reviewed)]
+        return issues[~self.reviewed.contains(block.numbers_of(issues["row"]))]
 
     def cuts(self) -> list[np.ndarray]:
         return [*self.flagger.finder.cuts(), *self.flagger.limits]

@@ -49,7 +49,7 @@ def open_url(url: str) -> tuple["pyarrow.fs.FileSystem", str]:
     if "://" not in url:
         raise InputError(f"{shown} looks like a URL that has lost a slash. Pass it as a string, and not as a Path.")
     try:
-        filesystem, path = pyarrow.fs.FileSystem.from_uri(_escaped(url))
+        filesystem, path = pyarrow.fs.FileSystem.from_uri(_escaped(re.sub("^s3a:", "s3:", url)))  # Hadoop's name
     except (pyarrow.ArrowException, OSError, ImportError, ValueError) as error:
         raise InputError(f"Cannot open {shown}: {str(error).replace(url, shown)}") from None
     return filesystem, path.rstrip("/") or path

@@ -3,6 +3,7 @@
 import base64
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,9 @@ from .._results import storage, summary
 from .._results.findings import Findings
 from .._results.location import Location
 from .._results.outputs import PROBLEMS
+from .._results.verdicts import reviewed_rows
+from .._review.decisions import Line
+from .._review.known import match_known
 from .._tasks import TASKS
 from . import charts, masks, pictures, review
 
@@ -156,15 +160,25 @@ def _pictures(rows: Sequence[Mapping[str, object]], root: Path, cautions: list[s
     return {name: _data_url(picture, "jpeg") if picture else None for name, picture in found.items()}
 
 
-def write(result: Findings, file: Location, images: PathLike | None, n_rows: int | None = None) -> None:
+def write(
+    result: Findings, file: Location, images: PathLike | None, n_rows: int | None = None, lines: Sequence[Line] = ()
+) -> None:
+    """Write the report. It shows the verdicts in `lines` beside the audit's own, and what they measure."""
     if file.exists() and not (storage.is_report(file) or file.info().size == 0):
         raise InputError(f"{file} exists and is not a cl_fast report. Choose another file name.")
-    values: Values = _values(result) | {"previews": _previews(result)}
     flagged = review.listed_rows(result, n_rows)
-    sample = review.examples_in(result.review.spot_check.rows, result) if result.review.spot_check else []
+    spot_check = result.review.spot_check
+    sample = review.examples_in(spot_check.rows, result) if spot_check else []
+    matches = match_known(result, lines, map(review.row_of, flagged))
+    if lines and spot_check:
+        result = replace(
+            result, review=replace(result.review, spot_check=spot_check.answered_by(reviewed_rows(matches)))
+        )
+    lists = review.Lists(flagged, sample, review.disputed_rows(result, matches, flagged + sample))
+    values: Values = _values(result) | {"previews": _previews(result)}
     found, drawn = {}, values["rows"] + values["previews"]
     if images is not None:
-        found = _pictures([*flagged, *sample, *drawn], Path(images).expanduser(), values["summary"]["cautions"])
+        found = _pictures([*lists.rows, *drawn], Path(images).expanduser(), values["summary"]["cautions"])
     for row in drawn:
         row["picture"] = found.get(row.get("id"))
     values["rows"] = values["rows"][:n_rows]
@@ -172,7 +186,7 @@ def write(result: Findings, file: Location, images: PathLike | None, n_rows: int
     counts = result.flags.highlights.class_issues.reshape(result.n_classes, -1).sum(axis=1)
     page = _template("page.html").render(
         values | _charts(result),
-        review=review.page_data(result, flagged, sample, found) if result.task == "classification" else None,
+        review=review.page_data(result, lists, matches, found) if result.task == "classification" else None,
         images=images is not None,
         classes=[(index, result.name_of(index), counts[index]) for index in shown],
         columns=summary.columns_read(result),

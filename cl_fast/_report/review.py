@@ -1,8 +1,8 @@
 """The rows that the report lists, and the data that its scripts need to have them reviewed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +12,11 @@ from .._errors import InputError
 from .._map.examples import Example, plain_details
 from .._results.findings import Findings
 from .._results.outputs import Labels
-from .._review.decisions import COLUMNS, guarded
+from .._results.review import MOST_LISTED_ROWS
+from .._results.spreadsheet import AT_RISK, SAFE_NUMBER
+from .._results.verdicts import HOLDING, NO_CLASS, Match, Row, reviewed_rows
+from .._review.decisions import COLUMNS, cells_of
 
-MOST_ROWS = 20_000
 NAME_LETTERS = 1_000_000  # of all classes; with more, the page knows only the classes of its rows
 Json = dict[str, object]
 
@@ -30,8 +32,10 @@ def examples_in(table: pa.Table, result: Findings) -> list[Example]:
 
 
 def require_row_count(count: int | None) -> None:
-    if count is not None and not (isinstance(count, Integral) and 1 <= count <= MOST_ROWS):
-        raise InputError(f"A report lists 1 to {MOST_ROWS:,} rows, not {count!r}. For more, write the issues as CSV.")
+    if count is not None and not (isinstance(count, Integral) and 1 <= count <= MOST_LISTED_ROWS):
+        raise InputError(
+            f"A report lists 1 to {MOST_LISTED_ROWS:,} rows, not {count!r}. For more, write the issues as CSV."
+        )
 
 
 def listed_rows(result: Findings, count: int | None) -> list[Example]:
@@ -50,15 +54,29 @@ def listed_rows(result: Findings, count: int | None) -> list[Example]:
     return examples_in(worst[0], result)
 
 
-def _text(text: str | None) -> Json | None:
-    return {"text": text, "guarded": guarded(text) != text} if text else None
+def disputed_rows(result: Findings, matches: Sequence[Match], listed: list[Example]) -> list[Example]:
+    """Return the rows on which reviewers differ, as far as the result or the page's other lists hold them."""
+    rows = {example["row"]: example for example in listed}
+    if (table := result.review.disputed_rows) is not None:
+        shown = result.columns.get("shown", [])
+        labels = Labels(result.class_names).classes(table["given_label"]).tolist()
+        details = plain_details(table.drop_columns("given_label").to_pylist(), shown)
+        for fields, label in zip(details, labels, strict=True):
+            example = cast(Example, fields | {"label": label})
+            rows[example["row"]] = example
+    disputed = [each.row.number for each in reviewed_rows(matches) if each.is_disputed]
+    return [rows[number] for number in disputed if number in rows]
+
+
+def row_of(example: Example) -> Row:
+    return Row(example["row"], example.get("id"), example["label"])
 
 
 def _row(example: Example, pictures: Mapping[str, str | None]) -> Json:
     """Nothing here tells whether it was flagged. Row numbers are text, as JavaScript would round large ones."""
     return {
         "row": str(example["row"]),
-        "id": _text(example.get("id")),
+        "id": example.get("id", ""),
         "given": example["label"],
         "shown": list(example.get("shown", {}).items()),
         "picture": pictures.get(example.get("id", "")),
@@ -70,29 +88,52 @@ def _model_view(example: Example) -> Json:
     return {"suggested": example["suggested"], "score": example["score"], **probs}
 
 
-def _classes(result: Findings, used: Iterable[int]) -> dict[int, Json]:
+def _classes(result: Findings, used: Iterable[int]) -> dict[int, str]:
     names = [str(result.name_of(index)) for index in range(min(result.n_classes, NAME_LETTERS + 1))]
-    indices = range(result.n_classes) if sum(map(len, names)) <= NAME_LETTERS else sorted(set(used) - {-1})
-    return {index: _text(str(result.name_of(index))) or {"text": ""} for index in indices}
+    indices = range(result.n_classes) if sum(map(len, names)) <= NAME_LETTERS else sorted(set(used) - {NO_CLASS})
+    return {index: str(result.name_of(index)) for index in indices}
 
 
-def page_data(
-    result: Findings, flagged: list[Example], sample: list[Example], pictures: Mapping[str, str | None]
-) -> Json:
-    earlier = result.review.verdicts
-    used = [each["label"] for each in flagged + sample] + [each["suggested"] for each in flagged]
-    used += [index for each in earlier for index in (each.given, each.label)]
+def _standing(matches: Sequence[Match], numbers: set[int]) -> dict[str, list[Json]]:
+    """Return the verdicts that hold on each of these rows. The page shows them, and does not match them again."""
+    standing: dict[str, list[Json]] = {}
+    for verdict, status, row, right_label in matches:
+        if row and row.number in numbers and status in HOLDING:
+            label = None if verdict.verdict == "drop" else right_label
+            standing.setdefault(str(row.number), []).append({"reviewer": verdict.reviewer, "label": label})
+    return standing
+
+
+class Lists(NamedTuple):
+    """The rows of the page's three tabs."""
+
+    flagged: list[Example]
+    sample: list[Example]
+    disputed: list[Example]
+
+    @property
+    def rows(self) -> list[Example]:
+        return [*self.flagged, *self.sample, *self.disputed]
+
+
+def page_data(result: Findings, lists: Lists, matches: Sequence[Match], pictures: Mapping[str, str | None]) -> Json:
+    """Return all that the page's scripts need, as JSON holds it."""
+    used = [each["label"] for each in lists.rows] + [each["suggested"] for each in lists.flagged]
+    used += [match.right_label for match in matches]
     # Only reports of one audit share the verdicts that the browser keeps. In another, rows may have moved.
-    identity = repr((result.class_names, result.thresholds.tolist(), result.flags.highlights.examples, earlier))
+    audit = result.class_names, result.thresholds.tolist(), result.flags.highlights.examples, result.review.matches
     return {
-        "storageKey": f"cl_fast {xxhash.xxh3_64_hexdigest(identity.encode(errors='replace'))}",
+        "storageKey": f"cl_fast {xxhash.xxh3_64_hexdigest(repr(audit).encode(errors='replace'))}",
         "columns": COLUMNS,
+        "atRisk": AT_RISK,
+        "safeNumber": SAFE_NUMBER,
         "nRows": str(result.n_rows),
         "nClasses": result.n_classes,
-        "hasIds": any("id" in each for each in flagged + sample) or any(each.id for each in earlier),
+        "hasIds": result.has_ids,
         "classes": _classes(result, used),
-        "flagged": [_row(each, pictures) | _model_view(each) for each in flagged],
-        "sample": [_row(each, pictures) for each in sample],
-        "droppedIds": list(map(_text, result.review.dropped_ids)),
-        "earlier": [each._asdict() | {"row": str(each.row), "id": _text(each.id)} for each in earlier],
+        "flagged": [_row(each, pictures) | _model_view(each) for each in lists.flagged],
+        "sample": [_row(each, pictures) for each in lists.sample],
+        "disputed": [_row(each, pictures) for each in lists.disputed],
+        "carried": [list(cells_of(match.verdict).values()) for match in matches],
+        "standing": _standing(matches, {each["row"] for each in lists.rows}),
     }

@@ -30,6 +30,7 @@ class Findings:
     group_shape: tuple[int, ...]  # of the labels of a group, if all have the same
     ranked_groups: pa.Table | None  # sentences or images
     review: Review
+    save_id: str | None = None  # of the saved result that it was loaded from
 
     @property
     def n_classes(self) -> int:
@@ -38,6 +39,17 @@ class Findings:
     @property
     def n_issues(self) -> int:
         return self.flags.n_issues
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether the rows that the result holds have ids."""
+        sample = self.review.spot_check
+        return (
+            "ids" in self.columns
+            or any("id" in example for example in self.flags.highlights.examples)
+            or (sample is not None and "id" in sample.rows.column_names)
+            or any(match.row.id for match in self.review.matches if match.row)
+        )
 
     def name_of(self, index: int | np.integer) -> Label:
         """The label of a class or tag, from its column."""

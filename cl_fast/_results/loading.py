@@ -13,15 +13,18 @@ import xxhash
 
 from .._errors import InputError
 from .._map.examples import Highlights
+from .._options import Label
 from . import outputs, storage
 from .copies import Copies
 from .findings import Findings
 from .flags import NO_MASK, Flags, require_scores
 from .groups import previews_from
 from .location import Location, SavedFile, chunks_of
-from .review import Review, SpotCheck, verdicts_from
+from .review import Review
+from .spot_check import SpotCheck
 from .storage import (
     CLASSES_FILE,
+    DISPUTED_FILE,
     GROUPS_FILE,
     ISSUES_FILE,
     MASK_FILE,
@@ -33,6 +36,7 @@ from .storage import (
     SPOT_CHECK_FILE,
     VERDICTS_FILE,
 )
+from .verdicts import matches_in, matches_of_format_2
 
 ATTEMPTS = 100  # each but the last is overtaken by a save
 Summary = dict[str, Any]  # as JSON gives it
@@ -153,6 +157,10 @@ def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Finding
                 files.add(file.name, chunks)
             for _ in chunks:
                 pass
+    if measured := storage.read_measurement(folder, summary):
+        if measured.get("checksum") != storage.checksum_of(measured):
+            raise Damage(f"{storage.MEASUREMENT_FILE} does not match its checksum; delete it, and measure again")
+        summary = summary | {"spot_check": measured["spot_check"]}
     return _result(files, summary)
 
 
@@ -179,15 +187,26 @@ def _checked(chunks: Iterator[bytes], file: SavedFile) -> Iterator[bytes]:
         raise Damage(f"{file.name} does not match its checksum")
 
 
+def _review(files: Copies, summary: Summary, names: list[Label] | None) -> Review:
+    tables = {name: files.table(name) for name in storage.REVIEW_FILES if name in files.spans}
+    review = Review(disputed_rows=tables.get(DISPUTED_FILE))
+    if SPOT_CHECK_FILE in tables:
+        review.spot_check = SpotCheck.of_saved(tables[SPOT_CHECK_FILE], summary["spot_check"])
+    if summary["format_version"] == 2:
+        saved = tables[VERDICTS_FILE].to_pylist() if VERDICTS_FILE in tables else []
+        review.matches = matches_of_format_2(saved, summary.get("dropped_ids", ()), names, summary["n_rows"])
+    elif VERDICTS_FILE in tables:
+        review.matches = matches_in(tables[VERDICTS_FILE])
+    return review
+
+
 def _result(files: Copies, summary: Summary) -> Findings:
     classes, pairs = files.table(CLASSES_FILE), files.table(PAIRS_FILE)
     names = classes["label"].to_pylist() if summary["named_classes"] else None
     counts, thresholds, class_issues = outputs.read_tables(classes, pairs, outputs.Labels(names))
-    verdicts = verdicts_from(files.table(VERDICTS_FILE)) if VERDICTS_FILE in files.spans else ()
-    sample = files.table(SPOT_CHECK_FILE) if SPOT_CHECK_FILE in files.spans else None
-    spot_check = sample and SpotCheck.of_saved(sample, summary["spot_check"])
     return Findings(
-        review=Review(tuple(verdicts), spot_check, tuple(summary.get("dropped_ids", ()))),
+        review=_review(files, summary, names),
+        save_id=summary.get("save_id"),
         class_names=names,
         thresholds=thresholds,
         counts=counts,

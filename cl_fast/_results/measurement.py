@@ -7,7 +7,6 @@ import numpy as np
 
 N_DRAWS = 4000  # from the posterior of the errors in each stratum
 PRIOR_ROWS = 1.5  # that are imagined among the flagged rows, and as many among the others
-LEAST_JUDGED = 1 / 3  # of each stratum's sample
 
 
 class Stratum(NamedTuple):
@@ -79,10 +78,6 @@ def _best_cut(scores: np.ndarray, is_wrong: np.ndarray, weights: np.ndarray) -> 
     last_in, first_out = float(levels[best]), float(levels[min(best + 1, len(levels) - 1)])
     short = (round((last_in + first_out) / 2, digits) for digits in range(2, 17))  # people will type it
     return next((cut for cut in short if last_in <= cut < first_out), last_in)
-
-
-def is_enough(strata_of_rows: np.ndarray, is_judged: np.ndarray) -> bool:
-    return bool((np.bincount(strata_of_rows, is_judged) >= LEAST_JUDGED * np.bincount(strata_of_rows)).all())
 
 
 def measure(strata: list[Stratum], strata_of_rows: np.ndarray, scores: np.ndarray, is_wrong: np.ndarray) -> Measurement:

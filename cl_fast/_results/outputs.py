@@ -39,9 +39,11 @@ class Labels:
         return numbers if self._names is None else self._names.take(numbers)
 
     def classes(self, labels: pa.ChunkedArray) -> np.ndarray:
+        """Return the column of each label, and -1 for null."""
         import pyarrow.compute as pc  # slow to import, and only loading needs it
 
-        return np.asarray(labels if self._names is None else pc.index_in(labels, self._names)).astype(np.int64)
+        columns = labels if self._names is None else pc.index_in(labels, self._names)
+        return np.asarray(columns.fill_null(-1) if columns.null_count else columns).astype(np.int64, copy=False)
 
 
 def issue_table(

@@ -1,7 +1,8 @@
-"""Writes tables as CSV that a spreadsheet can open without running any of it."""
+"""Writes CSV that a spreadsheet can open and save without running any of it, or changing an id or a label."""
 
 import codecs
 import io
+import re
 from collections.abc import Iterable
 from itertools import chain
 
@@ -13,33 +14,79 @@ from . import storage
 from .location import Location
 from .outputs import BATCH_ROWS
 
-_FORMULA = r"^[=+\-@\t\r]"
-_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
+# Python, Arrow and the report's JavaScript all run these patterns, without regard to case.
+_FORMULA = r"[=+\-@\t\r][\s\S]*"
+_MONTH = (
+    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
+    r"|nov(?:ember)?|dec(?:ember)?"
+)
+_WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?"
+_SIGN = "[ \u00a0.,:/%()+$€£¥₹-]"
+# A number, an amount, a date or a time: digits among signs, and the few letters that those can have.
+_VALUE = rf"(?:{_SIGN}|{_MONTH}|{_WEEKDAY})*\d(?:\d|{_SIGN}|{_MONTH}|e|t\d)*(?:[ap]m?|z)?"
+_DOTS = r"\.[\d.,:/ e+%-]*"
+_PADDED = r" [\s\S]*|[\s\S]* "
+# Text that a spreadsheet would run or rewrite. An apostrophe in front keeps it as it is, so that needs one too.
+AT_RISK = rf"^(?:{_FORMULA}|{_VALUE}|{_DOTS}|{_PADDED}|true|false|'[\s\S]*)$"
+SAFE_NUMBER = r"^(?:0|-?[1-9][0-9]{0,10})$"  # Excel saves longer ones as 1.23457E+11
+_ANY_NUMBER = r"^[+-]?[0-9]+(\.[0-9]+)?$"
+_READ_BACK = ("row", "id", "given_label", "suggested_label")  # when the file serves as decisions
+
+
+def _is_at_risk(text: str) -> bool:
+    return bool(re.fullmatch(AT_RISK, text, re.IGNORECASE))
+
+
+def guarded(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would not leave as it is."""
+    return f"'{text}" if _is_at_risk(text) and not re.fullmatch(SAFE_NUMBER, text) else text
+
+
+def unguarded(cell: str) -> str:
+    """Take off the apostrophe that `guarded` put on."""
+    return cell[1:] if cell.startswith("'") and _is_at_risk(cell[1:]) else cell
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """An apostrophe keeps a cell from being taken for a formula."""
+    """Spell the values as the report does, so that verdicts from either name the same rows."""
+    if pa.types.is_integer(column.type) or column.type in (pa.string(), pa.large_string()):
+        return column.cast(pa.large_string())
+    texts = [None if value is None else id_text(value) for value in column.to_pylist()]
+    return pa.chunked_array([texts], pa.large_string())
+
+
+def _guarded_column(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+    """Guard the columns that are read back as `guarded` does. The others need only be no formulas."""
     import pyarrow.compute as pc  # slow to import, and most runs write no CSV
 
-    if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type) or pa.types.is_null(column.type):
+    if name in _READ_BACK:
+        if pa.types.is_integer(column.type):
+            extremes = pc.min_max(column).as_py().values()
+            if all(guarded(str(number)) == str(number) for number in extremes):
+                return column
+        at_risk = AT_RISK
+        safe = SAFE_NUMBER
+    elif pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type) or pa.types.is_null(column.type):
         return column
-    try:
-        texts = column.cast(pa.large_string())
-    except pa.ArrowException:  # bytes that are no text, or a list
-        texts = pa.chunked_array(
-            [[None if each is None else id_text(each) for each in column.to_pylist()]], pa.large_string()
-        )
-    is_formula = pc.and_not(pc.match_substring_regex(texts, _FORMULA), pc.match_substring_regex(texts, _NUMBER))
-    return pc.if_else(is_formula, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
+    else:
+        at_risk = f"^{_FORMULA}"
+        safe = _ANY_NUMBER
+    texts = _as_text(column)
+    is_at_risk = pc.match_substring_regex(texts, at_risk, ignore_case=True)
+    needs_guard = pc.and_not(is_at_risk, pc.match_substring_regex(texts, safe))
+    return pc.if_else(needs_guard, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
 
 
 def csv_pieces(table: pa.Table) -> Iterable[bytes]:
+    """Yield the bytes of the table as CSV, some rows at a time."""
     import pyarrow.csv
 
     for start in range(0, max(len(table), 1), BATCH_ROWS // 8):
-        rows, output = table[start : start + BATCH_ROWS // 8], io.BytesIO()
-        guarded = pa.table(list(map(_as_text, rows.columns)), rows.column_names)
-        pyarrow.csv.write_csv(guarded, output, pyarrow.csv.WriteOptions(include_header=not start))
+        rows = table[start : start + BATCH_ROWS // 8]
+        columns = list(map(_guarded_column, rows.columns, rows.column_names))
+        output = io.BytesIO()
+        options = pyarrow.csv.WriteOptions(include_header=not start)
+        pyarrow.csv.write_csv(pa.table(columns, rows.column_names), output, options)
         yield output.getvalue()
 
 

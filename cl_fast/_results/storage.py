@@ -19,22 +19,17 @@ import xxhash
 from .._errors import InputError, listed
 from .location import Location, SavedFile, chunks_of
 
-FORMAT, FORMAT_VERSION = "cl_fast result", 2
+FORMAT, FORMAT_VERSION = "cl_fast result", 3
 ISSUES_FILE, MASK_FILE = "issues.parquet", "mask.npy"
 CLASSES_FILE, PAIRS_FILE, SUMMARY_FILE = "classes.parquet", "class_pairs.parquet", "summary.json"
 SCORES_FILE, SCORE_PARTS = "scores.npy", "scores.parquet"  # the second is from Spark, whose rows have no order
 GROUPS_FILE, PREVIEWS_FILE = "groups.parquet", "previews.parquet"
-SPOT_CHECK_FILE, VERDICTS_FILE = "spot_check.parquet", "verdicts.parquet"
-SMALL_FILES = (
-    CLASSES_FILE,
-    PAIRS_FILE,
-    GROUPS_FILE,
-    PREVIEWS_FILE,
-    SPOT_CHECK_FILE,
-    VERDICTS_FILE,
-)  # all that a report needs
+SPOT_CHECK_FILE, VERDICTS_FILE, DISPUTED_FILE = "spot_check.parquet", "verdicts.parquet", "disputed.parquet"
+REVIEW_FILES = (SPOT_CHECK_FILE, VERDICTS_FILE, DISPUTED_FILE)
+SMALL_FILES = (CLASSES_FILE, PAIRS_FILE, GROUPS_FILE, PREVIEWS_FILE, *REVIEW_FILES)  # all that a report needs
 DATA_FILES = (ISSUES_FILE, MASK_FILE, SCORES_FILE, SCORE_PARTS, *SMALL_FILES)
-OPTIONAL_FILES = (SCORES_FILE, SCORE_PARTS, GROUPS_FILE, PREVIEWS_FILE, SPOT_CHECK_FILE, VERDICTS_FILE)
+OPTIONAL_FILES = (SCORES_FILE, SCORE_PARTS, GROUPS_FILE, PREVIEWS_FILE, *REVIEW_FILES)
+MEASUREMENT_FILE = "measurement.json"  # added to a saved result, which is too large to save again for it
 REPORT_FILE, REPORT_MARK = "report.html", b'<meta name="generator" content="cl_fast">'
 CSV_FILE = "issues.csv"
 # As it is written. A spreadsheet that saves it again, with a person's notes, drops the quotes.
@@ -42,7 +37,7 @@ _ISSUES_HEADER = re.compile(rb'\xef\xbb\xbf"(row|image)",.*"(suggested_label|pro
 # People's files, which a save leaves alone: with a name or "(1)" added, and as a spreadsheet's lock file.
 _DECISIONS = re.compile(r".*decisions.*\.(csv#?|tsv|txt|xlsx|ods)", re.IGNORECASE)
 HIDDEN = ".cl_fast-"
-STAGING, LOCK_FILE = f"{HIDDEN}staging-", f"{HIDDEN}lock"
+STAGING, LOCK_FILE, DRAFT = f"{HIDDEN}staging-", f"{HIDDEN}lock", f"{HIDDEN}draft-"
 FORMAT_1_STAGING = f"{HIDDEN}committed"  # holds the summary too, after a kill
 SUMMARY_ATTEMPTS = 5
 STARTED_FILE, FINISHED_FILE, ABANDONED_SECONDS = "started", "finished", 24 * 3600
@@ -77,6 +72,21 @@ def staging_of(summary: Mapping[str, object]) -> str:
     return f"{STAGING}{summary['save_id']}" if "save_id" in summary else FORMAT_1_STAGING
 
 
+def save_measurement(folder: Location, save_id: object, values: Mapping[str, object]) -> None:
+    """Add a measurement to one saved result. If another has replaced that meanwhile, readers pass it over."""
+    if not _may_replace(folder, MEASUREMENT_FILE, None):
+        raise InputError(f"{folder / MEASUREMENT_FILE} exists and is not cl_fast's. Move it out of the result.")
+    saved = {"format": FORMAT, "save_id": save_id, **values}
+    saved["checksum"] = checksum_of(saved)
+    replace_file(folder / MEASUREMENT_FILE, json.dumps(saved, indent=1).encode())
+
+
+def read_measurement(folder: Location, summary: Mapping[str, object]) -> dict[str, object] | None:
+    """Return what `save_measurement` added to the result with this summary, if anything."""
+    saved = _summary_in(folder / MEASUREMENT_FILE)
+    return saved if saved and saved.get("save_id") == summary.get("save_id") else None
+
+
 def is_report(file: Location) -> bool:
     with suppress(OSError), file.open() as stream:
         return REPORT_MARK in stream.read(500)
@@ -94,6 +104,8 @@ def _may_replace(folder: Location, name: str, summary: Mapping[str, object] | No
         return True
     if name in (REPORT_FILE, CSV_FILE):
         return (is_report if name == REPORT_FILE else is_issues_csv)(folder / name) or not (folder / name).exists()
+    if name == MEASUREMENT_FILE:
+        return _summary_in(folder / name) is not None or not (folder / name).exists()
     if summary is None or name not in (*DATA_FILES, SUMMARY_FILE):
         return False
     if name not in OPTIONAL_FILES or name in str(summary.get("files")):  # which may be damaged
@@ -120,23 +132,32 @@ def require_replaceable(folder: Location) -> None:
         raise InputError(f"{folder} holds more than a cl_fast result ({listed(others, 5)}). Save in another folder.")
 
 
-def replace_file(file: Location, data: bytes | Iterable[bytes]) -> None:
-    """Readers see the old file or the new one, whole."""
+def draft_name() -> str:
+    """Return a hidden name for a file or folder that is not yet whole."""
+    return f"{DRAFT}{uuid.uuid4().hex}"
+
+
+def replace_file(file: Location, data: bytes | Iterable[bytes | memoryview]) -> None:
+    """Write a file so that readers see the old one or the new one, whole, also after an error or an interruption."""
     pieces = [data] if isinstance(data, bytes) else data
-    if not file.local:
-        with file.create() as stream:  # an object appears only once it is complete
-            stream.writelines(pieces)
-        return
-    draft = file.local.with_name(f"{HIDDEN}draft-{uuid.uuid4().hex}")
+    draft = file.parent / draft_name()
     try:
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as stream:
+        if file.local is None:
+            # Closing a stream completes its upload, even one that was interrupted. So that is not the file's own.
+            with draft.create() as upload:
+                for piece in pieces:
+                    upload.write(piece)
+            file.filesystem.copy_file(draft.path, file.path)
+            return
+        file.local.parent.mkdir(parents=True, exist_ok=True)
+        with open(draft.path, "wb") as stream:
             stream.writelines(pieces)
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(file.local)
+        os.replace(draft.path, file.path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.remove()
 
 
 def save(folder: Location, write: Callable[[Location], list[SavedFile]], summary: Mapping[str, object]) -> None:
@@ -164,7 +185,7 @@ def _commit(
     staging.make_folder()
     try:
         if not folder.local:  # folders in a store have no time, so this tells when one was abandoned
-            replace_file(staging / STARTED_FILE, b"")
+            (staging / STARTED_FILE).create().close()
         files = write(staging)
         if any((staging / file.name).info().size != file.size for file in files):
             raise unshared_error(folder)
@@ -177,7 +198,7 @@ def _commit(
             if not _is_current(folder, staging):  # an interruption can come just after the summary is replaced
                 staging.remove()
         raise
-    for name in (REPORT_FILE, CSV_FILE):  # they show the earlier result
+    for name in (REPORT_FILE, CSV_FILE, MEASUREMENT_FILE):  # they show the earlier result
         (folder / name).remove()
     return staging, files
 
@@ -242,6 +263,6 @@ def _copy_into_place(folder: Location, staging: Location, files: list[SavedFile]
             with suppress(OSError):  # a rival is removing it too
                 other.remove()
     if has_rival or not _is_current(folder, staging):
-        replace_file(staging / FINISHED_FILE, b"")
+        (staging / FINISHED_FILE).create().close()
     else:
         staging.remove()

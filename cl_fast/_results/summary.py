@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .._errors import listed
+from .._errors import counted, listed
 from .._map.examples import id_text
 from .._tasks import TASKS
 from .._version import __version__
 from .findings import Findings
 from .outputs import PROBLEMS
+from .verdicts import count_statuses, notes_on
 
 TINY = 10  # rows; a threshold that is the mean of fewer is mostly chance
 PERFECT = 0.001  # of the rows disagree; out of sample, even MNIST has more
@@ -23,10 +24,6 @@ ROLES = {
     "fold_groups": "groups",
     "words": "words",
 }
-
-
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
 
 
 def agreement(result: Findings) -> float | None:
@@ -43,7 +40,7 @@ def model_line(result: Findings) -> str:
     if not result.n_features:
         return ""
     return (
-        f"Model: linear, cross-validated on {_counted(result.n_features, 'feature', 'features')}. It agrees with "
+        f"Model: linear, cross-validated on {counted(result.n_features, 'feature', 'features')}. It agrees with "
         f"{agreement(result):.1%} of the labels; guessing the commonest would give {_commonest_share(result):.1%}."
     )
 
@@ -56,7 +53,7 @@ def _size_cautions(result: Findings) -> Iterator[str]:
     for classes, problem in ((sizes == 0, f"no {unit}s"), ((sizes > 0) & (sizes < TINY), f"fewer than {TINY} {unit}s")):
         if classes.any():
             names = listed((result.name_of(index) for index in np.flatnonzero(classes)), 5)
-            yield f"{_counted(int(classes.sum()), *noun)} {problem}: {names}."
+            yield f"{counted(int(classes.sum()), *noun)} {problem}: {names}."
 
 
 def cautions(result: Findings) -> list[str]:
@@ -64,7 +61,7 @@ def cautions(result: Findings) -> list[str]:
     sizes, notes, unit = result.counts.given_sizes, list(_size_cautions(result)), TASKS[result.task].unit
     for count, cause in ((result.n_unlabelled, "no label"), (result.n_skipped, "NaN, infinite or all-zero values")):
         if count:
-            notes.append(f"{_counted(count, f'{unit} was', f'{unit}s were')} skipped for {cause}.")
+            notes.append(f"{counted(count, f'{unit} was', f'{unit}s were')} skipped for {cause}.")
     share, baseline = agreement(result) or 0, _commonest_share(result)
     if result.n_features and share - baseline < WEAK * (1 - baseline):
         notes.append(
@@ -80,16 +77,25 @@ def cautions(result: Findings) -> list[str]:
             f"The model agrees with {extent}. Clean labels cannot be told from a model that saw them in training: "
             "check that the probabilities are out of sample."
         )
-    if count := len(result.review.verdicts):
-        notes.append(f"{_counted(count, 'row has', 'rows have')} been reviewed, and cannot be flagged again.")
+    if count := len(result.review.agreed_rows):
+        notes.append(f"{counted(count, 'row has', 'rows have')} been reviewed, and cannot be flagged again.")
+    notes += notes_on(result.review.matches)
+    if result.review.spot_check and result.review.spot_check.unused_note:
+        notes.append(result.review.spot_check.unused_note)
     if result.settings["top"] == result.n_issues:
         notes.append(f"The flags are limited to the {result.n_issues:,} worst.")
     return notes
 
 
+def estimated_errors(result: Findings) -> int | None:
+    """Return the joint's count of wrong labels. Masks have none: it would count every border that a model blurs."""
+    if result.task == "segmentation":
+        return None
+    return int(result.counts.given_sizes.sum() - result.counts.diagonal.sum())
+
+
 def as_dict(result: Findings) -> dict[str, object]:
-    audited = int(result.counts.given_sizes.sum())
-    errors = audited - int(result.counts.diagonal.sum())
+    errors = estimated_errors(result)
     return {
         "cl_fast_version": __version__,
         "settings": result.settings,
@@ -107,9 +113,10 @@ def as_dict(result: Findings) -> dict[str, object]:
         "columns": result.columns,
         "forms": result.forms,
         "estimated_errors": errors,
-        "estimated_error_rate": errors / audited,
+        "estimated_error_rate": None if errors is None else errors / int(result.counts.given_sizes.sum()),
         "measured": measured.plain if (measured := result.review.measurement) else None,
-        "n_reviewed": len(result.review.verdicts),
+        "n_reviewed": len(result.review.agreed_rows),
+        "verdicts": count_statuses(result.review.matches),
         "named_classes": result.class_names is not None,
         "cautions": cautions(result),
     }
@@ -178,6 +185,11 @@ def _noise_lines(result: Findings) -> list[str]:
             for tag in noisiest_tags(result, 3)
         ]
         return [f"Noisiest tags: {', '.join(tags)}"] * bool(tags)
+    if result.task == "segmentation":
+        shares = result.flags.highlights.class_issues / np.maximum(counts.given_sizes, 1)
+        most = (-shares).argsort(kind="stable")[: min(np.count_nonzero(shares), 3)]
+        flagged = [f"{name(index)} ({shares[index]:.1%})" for index in most]
+        return [f"Most flagged classes: {', '.join(flagged)}"] if flagged else []
     if not len(counts.cells):
         return []
     rates = 1 - counts.diagonal / np.maximum(counts.given_sizes, 1)
@@ -221,11 +233,11 @@ def _shown_lines(result: Findings) -> Iterator[str]:
 
 def as_text(result: Findings) -> str:
     rate = as_dict(result)["estimated_error_rate"]
-    classes, share = "classes", f"{rate:.1%}"
-    if result.task == "multilabel":
-        classes, share = "tags", f"{rate:.2%} of the pairs of a row and a tag"
-    method = f"by {method_used(result)} over {result.n_classes:,} {classes}"
-    lines = [f"{headline(result)}, {method}.", f"Error rate, as the model estimates it: {share}"]
+    classes = "tags" if result.task == "multilabel" else "classes"
+    lines = [f"{headline(result)}, by {method_used(result)} over {result.n_classes:,} {classes}."]
+    if rate is not None:
+        share = f"{rate:.2%} of the pairs of a row and a tag" if result.task == "multilabel" else f"{rate:.1%}"
+        lines.append(f"Error rate, as the model estimates it: {share}")
     if measured := result.review.measurement:
         lines.append(str(measured))
     if result.n_features:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, cast, get_args
 
 from .._describe import files
@@ -12,111 +12,161 @@ from .._errors import InputError
 from .._options import PathLike
 from .._read import arrow
 from .._read.files import File
-from .._results.review import VerdictName
+from .._results.spreadsheet import guarded, unguarded
+from .._results.verdicts import Verdict, VerdictName
 
 DecisionFiles = PathLike | Sequence[PathLike]
-COLUMNS = "row", "id", "verdict", "label", "given_label", "n_rows"
-MOST_DECISIONS, HEADER_LINES = 1_000_000, 10
-# What a spreadsheet would run as a formula, or would rewrite as a number, a date or a truth value.
-_AT_RISK = re.compile(r"[=+\-@\t\r'].*|[\d.][\d.,:/ e+%-]*|true|false", re.IGNORECASE | re.DOTALL)
-_SAFE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,10}")
+COLUMNS = Verdict._fields
+MOST_VERDICTS = 1_000_000
+HEADER_LINES = 10  # among which the header is looked for
+_SETTLES = {"yes": True, "true": True, "1": True, "": False, "no": False, "false": False, "0": False}
 
 
-class Decision(NamedTuple):
-    """A line of a file. Empty fields are "" or None."""
+class Line(NamedTuple):
+    """A verdict, and where it was read."""
 
-    where: str
-    row: int | None
-    id: str
-    verdict: VerdictName
-    label: str
-    given_label: str  # as the row had it then
-    n_rows: int | None  # of the data that `row` counts in
+    verdict: Verdict
+    file: str
+    number: int
 
-
-def guarded(text: str) -> str:
-    """With an apostrophe in front, if a spreadsheet would not leave it as it is."""
-    return "'" + text if _AT_RISK.fullmatch(text) and not _SAFE_NUMBER.fullmatch(text) else text
+    @property
+    def where(self) -> str:
+        return _where(self.file, self.number)
 
 
-def unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _AT_RISK.fullmatch(cell[1:]) else cell
+class _Header(NamedTuple):
+    headings: list[str]
+    delimiter: str
+    has_spaces: bool  # after each delimiter
+    line_number: int
+
+    @property
+    def data_columns(self) -> list[str]:
+        """In a CSV of the issues, the columns of the data that `show_cols` put before `given_label`."""
+        if not {"given_label", "given_prob", "score"} <= set(self.headings):
+            return []
+        before = self.headings[: self.headings.index("given_label")]
+        return [name for name in before if name not in ("row", "id", "verdict")]
 
 
-def _whole_number(cell: str, column: str, where: str) -> int | None:
-    if not cell.strip():
-        return None
-    if not (found := re.fullmatch(r"\s*([-+]?[0-9]{1,19})([.,]00?)?\s*", cell)) or abs(int(found[1])) >= 2**63:
-        raise InputError(f"{where} has {cell!r} as its {column}, which is not a whole number.")
-    return int(found[1])
+def _where(path: str, line_number: int) -> str:
+    return f"Line {line_number} of {path}"
 
 
-def _header(text: io.TextIOWrapper, path: str) -> tuple[list[str], str, int]:
-    """The headings, the delimiter with any space that follows it, and the number of their line."""
+def _read_header(text: io.TextIOWrapper, path: str) -> _Header:
     for number in range(1, HEADER_LINES + 1):
         line = text.readline(1 << 20)
         if "\0" in line:
             raise not_utf8_error(path)
         for delimiter in ",;\t|":
             headings = [heading.strip(' "\r\n').lower().replace(" ", "_") for heading in line.split(delimiter)]
-            if "verdict" in headings and {"row", "id"} & set(headings):
+            if {"verdict", "label"} & set(headings) and {"row", "id"} & set(headings):
                 if repeated := [name for name in COLUMNS if headings.count(name) > 1]:
                     raise InputError(f"{path} has two columns named {repeated[0]!r}. Remove one.")
-                return headings, delimiter + " " * (f"{delimiter} " in line), number
-    raise InputError(f"{path} is not a file of decisions: its header must have the column verdict, and row or id.")
+                return _Header(headings, delimiter, f"{delimiter} " in line, number)
+    raise InputError(f"{path} is not a file of decisions: its header must have row or id, and verdict or label.")
 
 
-def _decision(cells: dict[str, str], where: str) -> Decision:
-    row, id_cell, verdict, label, given_label, n_rows = (cells.get(name, "") for name in COLUMNS)
-    if (name := verdict.strip().lower()) not in get_args(VerdictName):
-        raise InputError(f"{where} has the verdict {verdict!r}. Use keep, relabel or drop, or leave it empty.")
-    if name == "relabel" and not label.strip():
+def _whole_number(cell: str, column: str, where: str) -> int | None:
+    if not cell.strip():
+        return None
+    found = re.fullmatch(r"\s*([-+]?[0-9]{1,19})([.,]00?)?\s*", cell)
+    if not found or abs(int(found[1])) >= 2**63:
+        raise InputError(f"{where} has {cell!r} as its {column}, which is not a whole number.")
+    return int(found[1])
+
+
+def _verdict_of(cells: dict[str, str], where: str) -> Verdict:
+    """Check and convert a line's cells. A label without a verdict says "relabel"."""
+    name = cells["verdict"].strip().lower() or "relabel"
+    settles = cells["settles"].strip().lower()
+    if name not in get_args(VerdictName):
+        raise InputError(f"{where} has the verdict {cells['verdict']!r}. Use keep, relabel or drop, or leave it empty.")
+    if name == "relabel" and not cells["label"].strip():
         raise InputError(f"{where} says relabel, and has no label.")
-    if not (row.strip() or id_cell):
+    if not (cells["row"].strip() or cells["id"]):
         raise InputError(f"{where} has neither a row nor an id.")
-    return Decision(
-        where=where,
-        row=_whole_number(row, "row", where),
-        id=unguarded(id_cell),
+    if settles not in _SETTLES:
+        raise InputError(f"{where} has {cells['settles']!r} under settles. Write yes, or leave it empty.")
+    return Verdict(
+        row=_whole_number(cells["row"], "row", where),
+        id=cells["id"],
         verdict=cast(VerdictName, name),
-        label=unguarded(label),
-        given_label=unguarded(given_label),
-        n_rows=_whole_number(n_rows, "n_rows", where),
+        label=cells["label"] if name == "relabel" else "",
+        given_label=cells["given_label"],
+        n_rows=_whole_number(cells["n_rows"], "n_rows", where),
+        reviewer=cells["reviewer"].strip(),
+        time=cells["time"].strip(),
+        settles=_SETTLES[settles],
     )
 
 
-def _decisions_in(text: io.TextIOWrapper, path: str) -> Iterator[Decision]:
-    headings, delimiter, header_line = _header(text, path)
-    lines = csv.reader(text, delimiter=delimiter[0], skipinitialspace=len(delimiter) > 1, strict=True)
-    for fields in lines:
-        cells, where = dict(zip(headings, fields, strict=False)), f"Line {header_line + lines.line_num} of {path}"
-        if any(field.strip() for field in fields[len(headings) :]):
-            raise InputError(f"{where} has more fields than the header. Put text with a {delimiter!r} in quotes.")
-        if cells.get("verdict", "").strip():  # the others are yet to be reviewed
-            yield _decision(cells, where)
+def _labels_came_with_the_sheet(header: _Header, has_label_in_every_line: bool) -> bool:
+    """Whether the column `label` in a CSV of the issues is the data's own, or the model's suggestion renamed.
+
+    Nobody has judged those labels, so only the column `verdict` can make verdicts of them.
+    """
+    is_renamed = "suggested_prob" in header.headings and "suggested_label" not in header.headings
+    return has_label_in_every_line and (is_renamed or "label" in header.data_columns)
 
 
-def _read(file: File) -> Iterator[Decision]:
+def _lines_in(text: io.TextIOWrapper, path: str, most: int) -> list[Line]:
+    header = _read_header(text, path)
+    ignored = set(header.data_columns) - {"label"}
+    places = {name: at for at, name in enumerate(header.headings) if name in COLUMNS and name not in ignored}
+    reader = csv.reader(text, delimiter=header.delimiter, skipinitialspace=header.has_spaces, strict=True)
+    lines: list[Line] = []
+    with_verdict: list[Line] = []
+    has_label_in_every_line = True
+    for fields in filter(any, reader):
+        number = header.line_number + reader.line_num
+        where = _where(path, number)
+        if any(field.strip() for field in fields[len(header.headings) :]):
+            raise InputError(
+                f"{where} has more fields than the header. Put text with a {header.delimiter!r} in quotes."
+            )
+        cells = dict.fromkeys(COLUMNS, "")
+        cells |= {name: unguarded(fields[at]) for name, at in places.items() if at < len(fields)}
+        has_label_in_every_line &= bool(cells["label"].strip())
+        if cells["verdict"].strip() or cells["label"].strip():  # the others are yet to be reviewed
+            lines.append(Line(_verdict_of(cells, where), path, number))
+        if cells["verdict"].strip():
+            with_verdict.append(lines[-1])
+        if len(lines) > most:
+            raise InputError(f"There are over {MOST_VERDICTS:,} verdicts, the limit. Apply some with clean first.")
+    if not (lines and _labels_came_with_the_sheet(header, has_label_in_every_line)):
+        return lines
+    if not with_verdict:
+        raise InputError(
+            f"{path} has no verdict. Its column label seems to have come with the issues, and not from a reviewer. "
+            "Write relabel under verdict where that label is right, or make label a column after suggested_label."
+        )
+    return with_verdict
+
+
+def _read_file(file: File, most: int) -> list[Line]:
     try:
         with io.TextIOWrapper(arrow.text.open_stream(file), "utf-8-sig", newline="") as text:
-            yield from _decisions_in(text, file.path)
+            return _lines_in(text, file.path, most)
     except UnicodeError as error:
         raise not_utf8_error(file.path) from error
     except (csv.Error, OSError) as error:
         raise InputError(f"Cannot read {file.path}: {error}.") from error
 
 
-def read_decisions(paths: DecisionFiles | None) -> list[Decision]:
+def read_decisions(paths: DecisionFiles | None) -> list[Line]:
+    """Return the verdicts in a file, a glob or a list of those, in the order in which they stand."""
     if paths is None or (isinstance(paths, list | tuple) and not paths):
         return []
     if not files.names_files(paths):
         raise InputError(f"decisions must be the path of a CSV file, or a list of those, not {type(paths).__name__}.")
-    decisions: list[Decision] = []
-    for file in files.expand(paths):
-        for decision in _read(file):
-            decisions.append(decision)
-            if len(decisions) > MOST_DECISIONS:
-                raise InputError(
-                    f"There are over {MOST_DECISIONS:,} decisions, the limit. Apply some with clean first."
-                )
-    return decisions
+    lines: list[Line] = []
+    for file in {file.path: file for file in files.expand(paths)}.values():
+        lines += _read_file(file, MOST_VERDICTS - len(lines))
+    return lines
+
+
+def cells_of(verdict: Verdict) -> dict[str, str]:
+    """Return a verdict as the cells of a line, from which `read_decisions` gets it back unchanged."""
+    fields = verdict._asdict() | {"settles": "yes" if verdict.settles else ""}
+    return {name: "" if value is None else guarded(str(value)) for name, value in fields.items()}

@@ -6,20 +6,20 @@ import numpy as np
 import pyarrow as pa
 
 from .._digest.digest import OpenBlock
+from .._kernels import prepare
 from .._map.flagger import Flagger
 from .._read.description import Overview
 from .._reduce.base import Reducer, Reduction
 from .._results.details import details_at
 from .._results.measurement import Stratum
 from .._results.outputs import Labels, issue_table, wrap
-from .._results.review import SpotCheck
+from .._results.spot_check import SpotCheck
 
 FEWEST_ROWS, MOST_ROWS = 20, 20_000
 FLAGGED_STRATA, MOST_UNFLAGGED_STRATA = 3, 6
 BIN_SHIFT = 17  # scores are binned by the leading bits of their odds, which gives 64 bins to each doubling
-N_BINS = 1 << (
-    31 - BIN_SHIFT
-)  # for the flagged rows; the others have as many after those, and rows without a score one
+# For the flagged rows. The others have as many after those, and rows without a score have one more.
+N_BINS = 1 << (31 - BIN_SHIFT)
 
 
 def _bins(flagger: Flagger, block: OpenBlock) -> np.ndarray:
@@ -30,32 +30,42 @@ def _bins(flagger: Flagger, block: OpenBlock) -> np.ndarray:
     return np.asarray(bins)
 
 
-def lots(numbers: np.ndarray, seed: int) -> np.ndarray:
-    """A number in [0, 1) for each row, by SplitMix64."""
-    mixed = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.random.SeedSequence(seed).generate_state(
-        1, np.uint64
-    )
+def random_keys(numbers: np.ndarray, seed: int) -> np.ndarray:
+    """Return a number in [0, 1) for each row, by SplitMix64."""
+    offset = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    mixed = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + offset
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(factor)
     return (mixed >> np.uint64(11)) * 2.0**-53
 
 
-class CountBins(Reduction[np.ndarray]):
+class Census(NamedTuple):
+    """What the draw needs to know of all rows."""
+
+    bin_sizes: np.ndarray
+    fingerprint: int  # of each row's number and label
+
+
+class TakeCensus(Reduction[Census]):
     title = "Spot check"
 
     def __init__(self, flagger: Flagger) -> None:
-        self._flagger, self._counts = flagger, np.zeros(2 * N_BINS + 1, np.int64)
+        self._flagger = flagger
+        self._counts = np.zeros(2 * N_BINS + 1, np.int64)
+        self._fingerprint = 0
 
     def add(self, block: OpenBlock) -> OpenBlock:
         self._counts = self._counts + np.bincount(_bins(self._flagger, block), minlength=len(self._counts))
+        self._fingerprint += int(prepare.label_fingerprint(block.with_label_probs().rows, block.numbering))
         return block
 
     def merge(self, other: Self) -> None:
         self._counts = self._counts + other._counts
+        self._fingerprint += other._fingerprint
 
-    def finish(self) -> np.ndarray:
-        return self._counts[:-1]
+    def finish(self) -> Census:
+        return Census(self._counts[:-1], self._fingerprint % 2**64)
 
 
 class Design(NamedTuple):
@@ -86,7 +96,7 @@ def design_of(counts: np.ndarray, n_rows: int) -> Design:
 
 
 class DrawRows(Reduction[SpotCheck]):
-    """Takes the rows with the lowest lots in each stratum. Until the end, it keeps all that have a chance to be."""
+    """Samples each stratum by the smallest random keys. Until the end, it keeps every row that could be drawn."""
 
     title = "Spot check"
 
@@ -101,7 +111,7 @@ class DrawRows(Reduction[SpotCheck]):
 
     def add(self, block: OpenBlock) -> OpenBlock:
         bins, numbers = _bins(self._flagger, block), block.numbers_of(np.arange(block.n_rows))
-        if len(places := np.flatnonzero(lots(numbers, self._seed) < self._limits_of_bins[bins])):
+        if len(places := np.flatnonzero(random_keys(numbers, self._seed) < self._limits_of_bins[bins])):
             records, details = self._flagger.scorer.issues_at(block, places), details_at(self._overview, block, places)
             records["row"] = numbers[places]
             columns = {name: details[name].combine_chunks() for name in details.column_names} if details else {}
@@ -116,16 +126,24 @@ class DrawRows(Reduction[SpotCheck]):
         self._strata += other._strata
 
     def finish(self) -> SpotCheck:
-        table, strata = pa.concat_tables(self._tables, promote_options="permissive"), np.concatenate(self._strata)
+        table = pa.concat_tables(self._tables, promote_options="permissive")
+        strata = np.concatenate(self._strata)
         numbers = np.array(table["row"].to_pylist())
-        by_lot = lots(numbers, self._seed).argsort()
-        drawn = np.concatenate(
-            [by_lot[strata[by_lot] == index][:quota] for index, quota in enumerate(self._design.quotas)]
-        )
-        drawn = drawn[lots(numbers[drawn], self._seed + 1).argsort()]  # so that the order does not tell the stratum
+        by_key = random_keys(numbers, self._seed).argsort()
+        samples = [by_key[strata[by_key] == index][:quota] for index, quota in enumerate(self._design.quotas)]
+        # Each stratum's rows are spread evenly over the order, so a reviewer can stop anywhere. A random step back
+        # keeps a row's place from telling its stratum.
+        steps_back = random_keys(numbers, self._seed + 1)
+        turns = [(np.arange(len(sample)) - steps_back[sample]) / len(sample) for sample in samples]
+        drawn = np.concatenate(samples)[np.concatenate(turns).argsort()]
         return SpotCheck(table.take(wrap(drawn)).combine_chunks(), self._design.strata, strata[drawn])
 
 
 def draw(engine: Reducer, flagger: Flagger, n_rows: int, seed: int) -> SpotCheck:
-    [counts] = engine.reduce(CountBins(flagger))
-    return engine.reduce(DrawRows(flagger, engine.overview, design_of(counts, n_rows), seed))[0]
+    """Draw the spot check. Other labels or other rows give another one, whatever the seed.
+
+    Otherwise the audit of cleaned data would draw the very rows that have just been corrected.
+    """
+    [census] = engine.reduce(TakeCensus(flagger))
+    design = design_of(census.bin_sizes, n_rows)
+    return engine.reduce(DrawRows(flagger, engine.overview, design, int(seed) << 64 | census.fingerprint))[0]

@@ -1,5 +1,6 @@
 """Chooses the columns of a DataFrame, and selects them in a form that Arrow carries."""
 
+import inspect
 from collections import Counter
 from collections.abc import Iterator
 
@@ -36,10 +37,16 @@ def used(overview: Overview) -> list[str]:
     return list(dict.fromkeys(name for names in overview.columns.values() for name in names))
 
 
+def arrow_schema(schema: T.StructType) -> pa.Schema:
+    """Convert a schema. Newer versions of Spark fail for timestamps unless it is told a time zone."""
+    takes_zone = "timezone" in inspect.signature(to_arrow_schema).parameters
+    return to_arrow_schema(schema, timezone="UTC") if takes_zone else to_arrow_schema(schema)
+
+
 def first_rows(df: DataFrame, count: int) -> pa.Table:
     """Spark 3.5 has no `toArrow`."""
     rows = [row.asDict() for row in df.limit(count).collect()] if count else []
-    return pa.Table.from_pylist(rows, to_arrow_schema(df.schema))
+    return pa.Table.from_pylist(rows, arrow_schema(df.schema))
 
 
 def numbered(df: DataFrame) -> DataFrame:
@@ -73,17 +80,23 @@ def _is_readable(kind: T.DataType) -> bool:
     return isinstance(kind, scalars) or _is_vector(kind)
 
 
+def readable(df: DataFrame) -> DataFrame:
+    """Select the columns that Arrow can carry, and that have a name of their own."""
+    uses = Counter(name.lower() for name in df.columns)  # Spark's names ignore case
+    names = [field.name for field in df.schema if uses[field.name.lower()] == 1 and _is_readable(field.dataType)]
+    return df.select([column(df, name).alias(name) for name in names])
+
+
 def describe_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> Description:
     """From the schema and, where that cannot tell, from the first rows."""
-    uses = Counter(name.lower() for name in df.columns)  # Spark's names ignore case
-    usable = [field.name for field in df.schema if uses[field.name.lower()] == 1 and _is_readable(field.dataType)]
+    uses = Counter(name.lower() for name in df.columns)
+    candidates = readable(df)
     for name in df.columns:
-        if name in (*options.named_columns, *options.shown, options.probs_col) and name not in usable:
+        if name in (*options.named_columns, *options.shown, options.probs_col) and name not in candidates.columns:
             cause = (
                 "is named twice" if uses[name.lower()] > 1 else f"has type {df.schema[name].dataType.simpleString()}"
             )
             raise InputError(f"The column {name!r} cannot be read, as it {cause}. Select a column that can.")
-    candidates = df.select([column(df, name).alias(name) for name in usable])
     description = describe(first_rows(candidates, 0), None, options, allow_empty=True)
     kind = candidates.schema[description.probs.headings[0]].dataType
     is_array = isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.NumericType)

@@ -16,7 +16,6 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from ..._digest.digest import InputNeeded, OpenBlock
 from ..._errors import InputError
@@ -25,6 +24,7 @@ from ..._read.description import Overview
 from ..._reduce.base import Outcome, Reduction
 from .. import tasks
 from . import executors
+from .columns import arrow_schema
 from .executors import PACK_SCHEMA, PARTIAL, Layout
 
 # Scratch folders that no result needs. The next audit's tasks remove them, as a finalizer should start no job.
@@ -115,7 +115,7 @@ class SparkEngine:
         """A DataFrame of the blocks' tables. Unless it `needs_input`, it reads what sufficed for the last pass."""
         self.require_running()
         packs = self.input if needs_input else self._last_read
-        return packs.mapInArrow(partial(executors.map_blocks, self.layout, function, to_arrow_schema(schema)), schema)
+        return packs.mapInArrow(partial(executors.map_blocks, self.layout, function, arrow_schema(schema)), schema)
 
     def require_running(self) -> None:
         session = self.input.sparkSession

@@ -42,19 +42,20 @@ class PartitionTable(Table):
     """A file of a partitioned table, with the columns that its path gives."""
 
     def __init__(self, file: Table, keys: Mapping[str, object]) -> None:
-        self.file, self._keys = file, {key: value for key, value in keys.items() if key not in file.schema.names}
+        self.file = file
+        self.keys = {key: value for key, value in keys.items() if key not in file.schema.names}
         self.name, self.n_rows, self.stamp = file.name, file.n_rows, file.stamp
         self.batch_offsets, self.needs_decoding = file.batch_offsets, file.needs_decoding
-        self.decoding_offsets, self.partition_keys = file.decoding_offsets, list(self._keys)
-        fields = [*file.schema, *((key, pa.scalar(value).type) for key, value in self._keys.items())]
+        self.decoding_offsets, self.partition_keys = file.decoding_offsets, list(self.keys)
+        fields = [*file.schema, *((key, pa.scalar(value).type) for key, value in self.keys.items())]
         self.schema = pa.schema(fields, file.schema.metadata)
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
-        if len(columns) > 1 and not self._keys.keys().isdisjoint(columns):
+        if len(columns) > 1 and not self.keys.keys().isdisjoint(columns):
             raise InputError(f"{self.name}: a partition key cannot be one of the probability columns.")
-        if columns[0] not in self._keys:
+        if columns[0] not in self.keys:
             return self.file.batches(columns, row, size)
-        batch = pa.record_batch([pa.repeat(self._keys[columns[0]], size)], columns)
+        batch = pa.record_batch([pa.repeat(self.keys[columns[0]], size)], columns)
         return ((start, batch) for start in range(row, self.n_rows, size))
 
     def value_bytes(self, column: str) -> int:

@@ -50,6 +50,15 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.cast(_WITHOUT_VIEWS[column.type]) if column.type in _WITHOUT_VIEWS else column
 
 
+def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the 64-bit offsets and the bytes of a column of strings or bytes."""
+    texts = texts.cast(pa.large_binary())
+    _, offsets, text = texts.buffers()
+    if not len(texts):
+        return np.zeros(1, np.int64), np.empty(0, np.uint8)
+    return np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset), np.frombuffer(text or b"", np.uint8)
+
+
 def list_width(column: pa.Array | pa.ChunkedArray) -> int | None:
     """The length of the first list that is not null."""
     lengths = pc.list_value_length(plain(column)).drop_null()

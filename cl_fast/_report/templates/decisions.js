@@ -1,72 +1,97 @@
-// The verdicts: kept in the browser, and written to and read from decisions.csv.
-// A line holds the cells of that file. Text is {text, guarded}; a guarded one gets an apostrophe in its cell.
+// The verdicts: kept in the browser, and written to and read from decisions.csv. A line holds the cells of that file.
+// No line is ever rewritten here. Python matches lines with rows, and `data.standing` has what it found; the page only
+// shows the lines that are added later beside those.
 const data = JSON.parse(document.getElementById("data").textContent);
-const cellOf = (value) => (value ? (value.guarded ? "'" : "") + value.text : "");
+const atRisk = new RegExp(data.atRisk, "i");
+const safeNumber = new RegExp(data.safeNumber);
+const guarded = (text) => (atRisk.test(text) && !safeNumber.test(text) ? `'${text}` : text);
+const unguarded = (cell) => (cell.startsWith("'") && atRisk.test(cell.slice(1)) ? cell.slice(1) : cell);
+
+const classesByName = new Map(Object.entries(data.classes).map(([index, name]) => [name, Number(index)]));
+const classNamed = (text) => classesByName.get(text) ?? classesByName.get(text.trim().replace(/^(-?\d+)[.,]0$/, "$1"));
+const classOf = (cell) => classNamed(unguarded(cell));
+const cellsOf = (line) => data.columns.map((name) => line[name] ?? "");
+const carried = new Set(data.carried.map((cells) => JSON.stringify(cells)));
+
+// The keys under which the browser keeps this reviewer's own line on a row, and a line from a file.
 const keyOf = (row) => `row ${row.row}`;
+const keyOfLoaded = (line) => `loaded ${JSON.stringify(cellsOf(line))}`;
+const isOwn = (key) => key.startsWith("row ");
 
-function lineOf(row, verdict, label) {
-  return {
-    row: row.row,
-    id: cellOf(row.id),
-    verdict,
-    label: verdict === "relabel" ? cellOf(data.classes[label]) : "",
-    given_label: cellOf(data.classes[row.given]),
-    n_rows: data.nRows,
-  };
-}
-
-// A spreadsheet or a person may have taken the apostrophe off.
-function byCell(entries) {
-  const found = new Map();
-  for (const [value, entry] of entries) {
-    for (const cell of new Set([value.text, cellOf(value)])) found.set(cell, [...(found.get(cell) ?? []), entry]);
+function stored(key, fallback) {
+  try {
+    return localStorage.getItem(key) ?? fallback;
+  } catch {
+    verdicts.isStored = false;
+    return fallback;
   }
-  return found;
 }
-const knownRows = new Map([...data.earlier, ...data.sample, ...data.flagged].map((row) => [row.row, row]));
-const rowsById = byCell([...knownRows.values()].filter((row) => row.id).map((row) => [row.id, row]));
-const idsRepeat = [...rowsById.values()].some((rows) => rows.length > 1);
-const classesByCell = byCell(Object.entries(data.classes).map(([index, name]) => [name, Number(index)]));
-const knowsAllClasses = Object.keys(data.classes).length === data.nClasses;
-const classOf = (cell) => (classesByCell.get(cell) ?? classesByCell.get(cell.trim().replace(/^(-?\d+)[.,]0$/, "$1")))?.[0];
-// With no size of its data, an audit lets such a line pass although its row is gone.
-const droppedLine = (id) => ({ row: "", id: cellOf(id), verdict: "drop", label: "", given_label: "", n_rows: "0" });
-const keyOfUnlisted = (line) => `unlisted ${line.row} ${line.id}`;
+
+function store(key, text) {
+  try {
+    localStorage.setItem(key, text);
+  } catch {
+    verdicts.isStored = false;
+  }
+}
+
+const reviewer = {
+  typed: "",
+  // So that two people who leave the name empty are not taken for one who changed their mind.
+  anonymous: `reviewer_${Math.random().toString(36).slice(2, 8)}`,
+
+  get name() {
+    return this.typed.trim() || this.anonymous;
+  },
+  restore() {
+    this.typed = stored("cl_fast reviewer", this.typed);
+    this.anonymous = stored("cl_fast anonymous", this.anonymous);
+    store("cl_fast anonymous", this.anonymous);
+  },
+  rename(name) {
+    this.typed = name;
+    store("cl_fast reviewer", name);
+  },
+};
+
+// What a line says of a row: who gave it, and the right class or null for drop. Undefined if it is about another label.
+function opinionOf(line, row) {
+  const seen = line.given_label ? classOf(line.given_label) : row.given;
+  const label = { keep: seen, relabel: classOf(line.label), drop: null }[line.verdict];
+  if (label === undefined || (seen !== row.given && label !== row.given)) return undefined;
+  return { reviewer: unguarded(line.reviewer ?? ""), label, settles: Boolean(line.settles) };
+}
+
+const subjectOfLine = (line) => (data.hasIds && line.id ? `id ${unguarded(line.id)}` : `row ${unguarded(line.row)}`);
 
 const verdicts = {
-  audited: new Map([
-    ...data.droppedIds.map(droppedLine).map((line) => [keyOfUnlisted(line), line]),
-    ...data.earlier.map((row) => [keyOf(row), lineOf(row, row.verdict, row.label)]),
-  ]),
-  changes: {}, // by key; null takes a verdict back
+  changes: {}, // by key; null takes a line back
+  loaded: new Map(), // the lines from files, by the id or row that they name, oldest first
   history: [],
   isStored: true,
 
-  get(key) {
-    return key in this.changes ? this.changes[key] : (this.audited.get(key) ?? null);
-  },
-  lines() {
-    return [...new Set([...this.audited.keys(), ...Object.keys(this.changes)])].map((key) => this.get(key)).filter(Boolean);
+  index() {
+    const lines = Object.entries(this.changes).filter(([key, line]) => line && !isOwn(key));
+    lines.sort(([, one], [, other]) => (one.time ?? "").localeCompare(other.time ?? ""));
+    this.loaded = new Map();
+    for (const [, line] of lines) {
+      if (!this.loaded.has(subjectOfLine(line))) this.loaded.set(subjectOfLine(line), []);
+      this.loaded.get(subjectOfLine(line)).push(line);
+    }
   },
   // Before each change too, as another tab may have the same report open.
   restore() {
-    try {
-      if (this.isStored) this.changes = JSON.parse(localStorage.getItem(data.storageKey) ?? "{}");
-    } catch {
-      this.isStored = false;
-    }
+    if (this.isStored) this.changes = JSON.parse(stored(data.storageKey, JSON.stringify(this.changes)));
+    this.index();
   },
   write(lines) {
     Object.assign(this.changes, lines);
-    try {
-      localStorage.setItem(data.storageKey, JSON.stringify(this.changes));
-    } catch {
-      this.isStored = false;
-    }
+    this.index();
+    store(data.storageKey, JSON.stringify(this.changes));
   },
   set(lines) {
     this.restore();
-    this.history.push(Object.fromEntries(Object.keys(lines).map((key) => [key, this.get(key)])));
+    this.history.push(Object.fromEntries(Object.keys(lines).map((key) => [key, this.changes[key] ?? null])));
     this.write(lines);
   },
   undo() {
@@ -75,15 +100,51 @@ const verdicts = {
     this.write(before);
     return Object.keys(before);
   },
+
+  signed(line) {
+    return { ...line, reviewer: guarded(reviewer.name) };
+  },
+  // The opinions that hold on a row. A later one replaces the same reviewer's, and one that settles replaces all.
+  opinionsOn(row) {
+    const own = this.changes[keyOf(row)];
+    const lines = [`id ${row.id}`, `row ${row.row}`].flatMap((subject) => this.loaded.get(subject) ?? []);
+    const isLater = (line) => Boolean(own?.time) && line.time > own.time;
+    const ordered = [...lines.filter((line) => !isLater(line)), ...(own ? [this.signed(own)] : []), ...lines.filter(isLater)];
+    let opinions = data.standing[row.row] ?? [];
+    for (const opinion of ordered.map((line) => opinionOf(line, row)).filter(Boolean)) {
+      const isReplaced = (earlier) => opinion.settles || (opinion.reviewer && earlier.reviewer === opinion.reviewer);
+      opinions = [...opinions.filter((earlier) => !isReplaced(earlier)), opinion];
+    }
+    return opinions;
+  },
+  isDisputed(row) {
+    return new Set(this.opinionsOn(row).map((opinion) => opinion.label)).size > 1;
+  },
+  give(row, verdict, label) {
+    this.restore();
+    const line = {
+      row: guarded(row.row),
+      id: guarded(row.id),
+      verdict,
+      label: verdict === "relabel" ? guarded(data.classes[label]) : "",
+      given_label: guarded(data.classes[row.given] ?? ""),
+      n_rows: data.nRows,
+      time: guarded(new Date().toISOString()),
+      settles: this.isDisputed(row) || this.changes[keyOf(row)]?.settles ? "yes" : "",
+    };
+    this.set({ [keyOf(row)]: line });
+  },
+  // The cells of every line: those that the audit was given, those that were loaded, and this reviewer's.
+  table() {
+    const added = Object.entries(this.changes).filter(([, line]) => line);
+    const lines = added.map(([key, line]) => cellsOf(isOwn(key) ? this.signed(line) : line));
+    return [...data.carried, ...[...new Set(lines.map((cells) => JSON.stringify(cells)))].map((text) => JSON.parse(text))];
+  },
 };
 
-function csvOf(lines) {
-  // Lines that were loaded and are about other rows have not been through Python's guard.
-  const guarded = (cell) => (/^[=+\-@\t\r]/.test(cell) && !/^-\d+$/.test(cell) ? `'${cell}` : cell);
-  const quoted = (cell) => (/[",;\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
-  const columns = data.columns.filter((name) => name !== "id" || lines.some((line) => line.id));
-  const rows = [columns, ...lines.map((line) => columns.map((name) => quoted(guarded(line[name]))))];
-  return "\ufeff" + rows.map((cells) => cells.join(",") + "\r\n").join("");
+function csvOf(table) {
+  const quoted = (cell) => (/[",;\t\r\n]/.test(cell) ? `"${cell.replaceAll('"', '""')}"` : cell);
+  return "\ufeff" + [data.columns, ...table].map((cells) => cells.map(quoted).join(",") + "\r\n").join("");
 }
 
 function parseCsv(text) {
@@ -99,45 +160,30 @@ function parseCsv(text) {
   return rows;
 }
 
-function rowOfLine(line, where) {
-  const isSameData = !line.n_rows || line.n_rows === data.nRows;
-  if (line.id && data.hasIds) {
-    const rows = rowsById.get(line.id) ?? [];
-    const row = rows.find((each) => each.row === line.row) ?? (idsRepeat && line.row ? undefined : rows[0]);
-    const isOutdated = row && line.verdict === "keep" && (classOf(line.given_label) ?? row.given) !== row.given;
-    return isOutdated ? undefined : row;
-  }
-  if (!line.row) throw new Error(`${where} has no row number${data.hasIds ? " or id" : ""}.`);
-  const row = knownRows.get(line.row);
-  const hasOtherLabel = row && line.given_label && ![line.given_label, line.label].map(classOf).includes(row.given);
-  if (!isSameData || hasOtherLabel) throw new Error(`${where} is about row ${line.row} of another input.`);
-  return row;
-}
-
-// By key. Lines about rows that this page does not list are kept as they are, so that a download loses none.
+// The lines of a file, by key, without those that the audit was given.
 function linesIn(text) {
   if (text.includes("\ufffd")) throw new Error("It is not UTF-8. In a spreadsheet, save it as CSV UTF-8.");
   const [header, ...rows] = parseCsv(text);
   const headings = header.map((heading) => heading.trim().toLowerCase());
-  if (!headings.includes("verdict")) throw new Error("It has no column named verdict.");
+  if (!headings.includes("verdict") && !headings.includes("label")) throw new Error("It has no column named verdict or label.");
+  // The CSV of the issues can have the data's own columns under these names, and Python tells them apart.
+  if (headings.includes("given_prob")) throw new Error("Pass a CSV of the issues to cl-fast report --decisions.");
   const lines = {};
   rows.forEach((cells, index) => {
-    const line = Object.fromEntries(data.columns.map((name) => [name, cells[headings.indexOf(name)] ?? ""]));
     const where = `Line ${index + 2}`;
-    for (const name of ["row", "verdict", "n_rows"]) line[name] = line[name].trim().toLowerCase().replace(/[.,]00?$/, "");
+    const line = Object.fromEntries(data.columns.map((name) => [name, unguarded(cells[headings.indexOf(name)] ?? "")]));
+    for (const name of ["row", "n_rows"]) line[name] = line[name].trim().replace(/[.,]00?$/, "");
+    line.verdict = line.verdict.trim().toLowerCase() || (line.label.trim() && "relabel");
+    line.settles = /^(yes|true|1)$/i.test(line.settles.trim()) ? "yes" : "";
     if (!line.verdict) return;
     if (!["keep", "relabel", "drop"].includes(line.verdict)) throw new Error(`${where} has the verdict "${line.verdict}".`);
-    const row = rowOfLine(line, where);
-    const label = classOf(line.label);
-    if ((row || knowsAllClasses) && line.verdict === "relabel" && label === undefined) {
-      throw new Error(`${where} has the label "${line.label}", which is not a class.`);
-    }
-    const key = row ? keyOf(row) : keyOfUnlisted(line);
-    const read = row ? lineOf(row, line.verdict, label) : line;
-    if (key in lines && (lines[key].verdict !== read.verdict || lines[key].label !== read.label)) {
-      throw new Error(`${where} conflicts with an earlier one.`);
-    }
-    lines[key] = read;
+    if (line.verdict === "relabel" && !line.label.trim()) throw new Error(`${where} says relabel, and has no label.`);
+    const isById = data.hasIds && line.id;
+    if (!isById && !line.row) throw new Error(`${where} has no row number${data.hasIds ? " or id" : ""}.`);
+    for (const name of data.columns) line[name] = guarded(line[name]);
+    if (carried.has(JSON.stringify(cellsOf(line)))) return;
+    if (!isById && line.n_rows && line.n_rows !== data.nRows) throw new Error(`${where} is about row ${line.row} of another input.`);
+    lines[keyOfLoaded(line)] = line;
   });
   return lines;
 }

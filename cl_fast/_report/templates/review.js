@@ -1,8 +1,13 @@
 // The list of rows, and what the mouse and the keys do. Users' text is only ever set as textContent.
 const byId = (id) => document.getElementById(id);
-const nameOf = (index) => data.classes[index].text;
+const nameOf = (index) => data.classes[index] ?? "none";
 const LONGEST_NAME = 120;
 const clipped = (text) => (text.length > LONGEST_NAME ? `${text.slice(0, 40)}…${text.slice(-80)}` : text);
+const TABS = ["flagged", "sample", "disputed"];
+const listedRows = [...new Map([...data.disputed, ...data.sample, ...data.flagged].map((row) => [row.row, row])).values()];
+const disputedRows = () => listedRows.filter((row) => verdicts.isDisputed(row));
+const isDone = (item) => !["", "disputed"].includes(item.element.dataset.verdict);
+let tab = "flagged";
 let items = []; // of the open tab: {row, element, state, buttons}
 let current = null;
 let isDownloaded = true;
@@ -24,7 +29,7 @@ function addLabel(parent, caption, className, index, probability) {
 function itemOf(row, list) {
   const element = add(list, "article", "item");
   const content = add(element, "div", "content");
-  if (row.picture) Object.assign(add(content, "img", "picture"), { src: row.picture, alt: row.id.text });
+  if (row.picture) Object.assign(add(content, "img", "picture"), { src: row.picture, alt: row.id });
   const shown = row.shown;
   for (const [name, text] of shown) {
     const line = add(content, "div", "text");
@@ -32,7 +37,7 @@ function itemOf(row, list) {
     add(line, "bdi", "", text);
   }
   const place = add(content, "div", "place");
-  if (row.id) add(place, "bdi", "id", clipped(row.id.text));
+  if (row.id) add(place, "bdi", "id", clipped(row.id));
   add(place, "span", "", ` row ${row.row}${row.score === undefined ? "" : `, score ${row.score.toFixed(4)}`}`);
 
   const labels = add(element, "div", "labels");
@@ -51,12 +56,23 @@ function itemOf(row, list) {
   return item;
 }
 
+function verdictOf(opinion, row) {
+  if (opinion.label === null) return "drop";
+  return opinion.label === row.given ? "keep" : "relabel";
+}
+
 function paint(item) {
-  const line = verdicts.get(keyOf(item.row));
-  const label = line?.verdict === "relabel" ? classOf(line.label) : undefined;
-  item.element.dataset.verdict = line?.verdict ?? "";
-  item.state.textContent = label === undefined ? "" : `Now ${clipped(nameOf(label))}`;
-  for (const button of item.buttons) button.setAttribute("aria-pressed", button.className === line?.verdict);
+  const opinions = verdicts.opinionsOn(item.row);
+  let verdict = opinions.length ? verdictOf(opinions[0], item.row) : "";
+  let state = verdict === "relabel" ? `Now ${clipped(nameOf(opinions[0].label))}` : "";
+  if (verdicts.isDisputed(item.row)) {
+    const said = (opinion) => (verdictOf(opinion, item.row) === "relabel" ? clipped(nameOf(opinion.label)) : verdictOf(opinion, item.row));
+    verdict = "disputed";
+    state = `Disputed. ${opinions.map((opinion) => `${clipped(opinion.reviewer) || "Unnamed"}: ${said(opinion)}`).join("; ")}`;
+  }
+  item.element.dataset.verdict = verdict;
+  item.state.textContent = state;
+  for (const button of item.buttons) button.setAttribute("aria-pressed", button.className === verdict);
 }
 
 function say(text) {
@@ -65,9 +81,12 @@ function say(text) {
 
 function refresh(changed = items) {
   changed.forEach(paint);
-  const done = items.filter((item) => item.element.dataset.verdict).length;
+  const done = items.filter(isDone).length;
   Object.assign(byId("progress"), { max: items.length || 1, value: done });
   byId("count").textContent = `${done.toLocaleString("en")} of ${items.length.toLocaleString("en")} reviewed`;
+  const nDisputed = disputedRows().length;
+  byId("tab-disputed").hidden = !nDisputed && tab !== "disputed";
+  byId("tab-disputed").textContent = `Disputed (${nDisputed.toLocaleString("en")})`;
   byId("undo").disabled = !verdicts.history.length;
   if (!verdicts.isStored) say("This browser cannot keep the verdicts. Download them before you leave the page.");
 }
@@ -80,7 +99,7 @@ function select(item, scrolls = true) {
 }
 
 const visible = () => items.filter((item) => !item.element.hidden);
-const firstOpen = () => visible().find((item) => !item.element.dataset.verdict) ?? visible()[0];
+const firstOpen = () => visible().find((item) => !isDone(item)) ?? visible()[0];
 
 function move(step) {
   const listed = visible();
@@ -88,16 +107,16 @@ function move(step) {
 }
 
 function decide(verdict, label) {
-  if (label === current.row.given) verdict = "keep";
-  verdicts.set({ [keyOf(current.row)]: lineOf(current.row, verdict, label) });
+  const wasDisputed = verdicts.isDisputed(current.row);
+  verdicts.give(current.row, label === current.row.given ? "keep" : verdict, label);
   isDownloaded = false;
   refresh([current]);
-  move(1);
+  if (wasDisputed || !verdicts.isDisputed(current.row)) move(1); // a new dispute stays in view
 }
 
 function pickLabel() {
   const options = byId("labels");
-  if (!options.children.length) for (const name of Object.values(data.classes)) add(options, "option", "").value = name.text;
+  if (!options.children.length) for (const name of Object.values(data.classes)) add(options, "option", "").value = name;
   byId("label").value = "";
   byId("label").setCustomValidity("");
   byId("picker").showModal();
@@ -106,7 +125,7 @@ function pickLabel() {
 // The whole name, or a part that only one class has.
 function typedClass(typed) {
   const having = Object.keys(data.classes).filter((index) => nameOf(index).toLowerCase().includes(typed.toLowerCase()));
-  return classOf(typed) ?? (having.length === 1 ? Number(having[0]) : undefined);
+  return classNamed(typed) ?? (having.length === 1 ? Number(having[0]) : undefined);
 }
 
 function act(action) {
@@ -147,12 +166,14 @@ function filter() {
 }
 
 function openTab(name) {
-  for (const tab of ["flagged", "sample"]) byId(`tab-${tab}`).setAttribute("aria-selected", tab === name);
-  byId("filters").hidden = name === "sample";
+  tab = name;
+  for (const each of TABS) byId(`tab-${each}`).setAttribute("aria-selected", each === name);
+  byId("filters").hidden = name !== "flagged";
   byId("blind").hidden = name !== "sample";
+  byId("settling").hidden = name !== "disputed";
   const list = document.createDocumentFragment();
-  items = data[name].map((row) => itemOf(row, list));
-  if (!items.length) add(list, "p", "empty", "No row was flagged.");
+  items = (name === "disputed" ? disputedRows() : data[name]).map((row) => itemOf(row, list));
+  if (!items.length) add(list, "p", "empty", name === "disputed" ? "No row is disputed." : "No row was flagged.");
   byId("rows").replaceChildren(list);
   refresh();
   filter();
@@ -160,7 +181,7 @@ function openTab(name) {
 
 function download() {
   verdicts.restore();
-  const url = URL.createObjectURL(new Blob([csvOf(verdicts.lines())], { type: "text/csv" }));
+  const url = URL.createObjectURL(new Blob([csvOf(verdicts.table())], { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href: url, download: "decisions.csv" }).click();
   isDownloaded = true;
 }
@@ -168,10 +189,9 @@ function download() {
 async function load(file) {
   try {
     const lines = linesIn(await file.text());
-    const differs = (key) => verdicts.get(key) && ["verdict", "label"].some((name) => verdicts.get(key)[name] !== lines[key][name]);
-    const replaced = Object.keys(lines).filter(differs).length;
     verdicts.set(lines);
-    say(`Loaded ${Object.keys(lines).length} verdicts from ${file.name}.${replaced ? ` They replace ${replaced} of yours; Undo brings those back.` : ""}`);
+    const hint = disputedRows().length ? " Rows on which reviewers differ are under Disputed." : "";
+    say(`Loaded ${Object.keys(lines).length} verdicts from ${file.name}.${hint}`);
   } catch (error) {
     say(`${file.name} was not loaded. ${error.message}`);
   }
@@ -195,7 +215,7 @@ document.onkeydown = (event) => {
   const [key, hasControl] = [event.key.toLowerCase(), event.ctrlKey || event.metaKey];
   const handler = hasControl ? key === "z" && !event.shiftKey && undo : !event.altKey && Object.hasOwn(KEYS, key) && KEYS[key];
   const isInView = byId("rows").getBoundingClientRect().bottom > 0;
-  if (!handler || !isInView || byId("picker").open || event.target.matches("select")) return;
+  if (!handler || !isInView || byId("picker").open || event.target.matches("select, #reviewer")) return;
   event.preventDefault();
   handler();
 };
@@ -208,17 +228,26 @@ for (const id of ["filter", "role", "pair"]) {
     byId("rows").focus({ preventScroll: true }); // so that the keys give verdicts again
   };
 }
-for (const tab of ["flagged", "sample"]) byId(`tab-${tab}`).onclick = () => openTab(tab);
+for (const each of TABS) byId(`tab-${each}`).onclick = () => openTab(each);
+byId("reviewer").oninput = () => reviewer.rename(byId("reviewer").value);
+byId("reviewer").onchange = () => {
+  refresh();
+  byId("rows").focus({ preventScroll: true });
+};
 byId("undo").onclick = undo;
 byId("download").onclick = download;
 byId("load").onclick = () => byId("file").click();
 byId("file").onchange = (event) => event.target.files[0] && load(event.target.files[0]);
 window.onstorage = () => {
+  reviewer.restore();
+  byId("reviewer").value = reviewer.typed;
   verdicts.restore();
   refresh();
 };
 window.onbeforeunload = () => (verdicts.isStored || isDownloaded ? undefined : true);
 
+reviewer.restore();
+byId("reviewer").value = reviewer.typed;
 verdicts.restore();
 fillOptions("pair", pairOf, (row) => `${clipped(nameOf(row.given))} → ${clipped(nameOf(row.suggested))}`);
 openTab(data.flagged.length || !data.sample.length ? "flagged" : "sample");

@@ -1,0 +1,97 @@
+"""Finds the data's columns of labels and ids, and those that the audit showed."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import pyarrow as pa
+
+from .._describe.headings import ID_NAME
+from .._describe.samples import first_values
+from .._describe.tabular.columns import column_of, first_of, guess_labels, having
+from .._errors import InputError
+from .._read.arrow.tables import Table
+from .._results.findings import Findings
+from .._results.verdicts import NO_CLASS, Row
+from .._review.finding import Wanted
+from .._review.known import held_rows
+from .checks import TEXT, kind_of
+from .job import Job
+from .paths import file_of
+from .source import Source
+
+FEWEST_IDS = 5  # by which a column is known; with fewer, another might hold them by chance
+MOST_IDS = 1000
+
+
+def _rows_with_ids(result: Findings) -> list[Row]:
+    """Return some rows whose ids the result holds."""
+    examples = result.flags.highlights.examples
+    rows = [Row(each.get("sentence", each["row"]), each.get("id"), NO_CLASS) for each in examples]
+    return [row for row in (*rows, *held_rows(result)) if row.id][:MOST_IDS]
+
+
+def _could_be_ids(table: Table, name: str) -> bool:
+    """Whether a column has a type that ids have, and mostly distinct values at its start."""
+    if table.schema.get_field_index(name) < 0:
+        return False
+    if kind_of(table.schema.field(name).type) not in (TEXT, "integer", "bytes"):
+        return False
+    values = first_values(column_of([table], [name]))
+    return 2 * len(set(values)) > len(values)
+
+
+def _column_with_the_ids(source: Source, result: Findings, job: Job) -> str | None:
+    """Return the column that holds the result's ids under another name, best of all in the same rows."""
+    known = {(row.number, row.id or "") for row in _rows_with_ids(result)}
+    known_ids = {text for _, text in known}
+    if len(known_ids) < FEWEST_IDS:
+        return None
+    table = file_of(first_of(source.tables))
+    wanted = Wanted(known_ids)
+    holders = []
+    for name in sorted(table.schema.names, key=lambda name: not ID_NAME.fullmatch(name)):
+        with suppress(InputError):  # a column that cannot be read as ids holds none
+            if name == job.label_col or not _could_be_ids(table, name):
+                continue
+            found = {(row.number, row.id) for row in source.find(wanted, replace(job, id_col=name))}
+            if known <= found:
+                return name
+            if known_ids <= {text for _, text in found}:
+                holders.append(name)
+    return next(iter(holders), None)
+
+
+def _shown_kinds(tables: Sequence[Table], result: Findings, label_col: str) -> dict[str, str]:
+    """Return the columns that the audit showed and every shard has, if their values can be compared."""
+    files = [file_of(table) for table in tables if table.n_rows]
+    kinds = {}
+    for name in result.columns.get("shown", ()):
+        if name != label_col and files and all(file.schema.get_field_index(name) >= 0 for file in files):
+            kinds[name] = kind_of(pa.string() if files[0].from_text else files[0].schema.field(name).type)
+    return {name: kind for name, kind in kinds.items() if kind}
+
+
+def with_columns(job: Job, source: Source, result: Findings, label_col: str | None, id_col: str | None) -> Job:
+    """Return the job with its columns. By default, they are those that the audit read."""
+    if not source.tables:
+        if id_col is not None and not source.has_own_ids:
+            raise InputError(f"id_col={id_col!r} names a column, but the data is not a table. Pass ids.")
+        return job
+    table = first_of(source.tables)
+
+    def as_audited(role: str) -> str | None:
+        return next((name for name in result.columns.get(role, ()) if name in table.schema.names), None)
+
+    if result.task != "classification" and not label_col and len(result.columns.get("labels", ())) > 1:
+        raise InputError(
+            "Cleaning needs a list of tags in each row. With a column for each, drop result.mask.any(axis=1)."
+        )
+    id_col = id_col or as_audited("ids") or table.id_column
+    taken = [id_col, *(name for role, names in result.columns.items() if role != "labels" for name in names)]
+    label_col = label_col or as_audited("labels") or guess_labels(table, taken)
+    job = replace(job, label_col=label_col, id_col=None if source.has_own_ids else id_col)
+    having(source.tables, job.columns)
+    if job.id_col is None and not source.has_own_ids:
+        job = replace(job, id_col=_column_with_the_ids(source, result, job))
+    return replace(job, shown=_shown_kinds(source.tables, result, label_col))

@@ -1,0 +1,90 @@
+"""The folder that a cleaned copy goes into."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from .._errors import InputError, listed
+from .._results.location import Location
+from .._results.storage import DRAFT, draft_name
+
+_SYSTEM_FILES = ("lost+found", ".DS_Store")  # which a new disk, or a folder that was looked into, has
+
+
+def require_empty(out: Location) -> None:
+    """Refuse anything but a new or empty folder that can be written to."""
+    if out.exists() and not out.is_folder():
+        raise InputError(f"{out} exists already. The cleaned data needs a new or empty folder.")
+    if out.local:
+        nearest = next(path for path in (out.local, *out.local.parents) if path.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+            raise InputError(f"Cannot write to {out}: {nearest} is not a folder that can be written to.")
+    names = sorted(info.base_name for info in out.contents() if info.base_name not in _SYSTEM_FILES)
+    if drafts := [name for name in names if name.startswith(DRAFT)]:
+        raise InputError(
+            f"{out} holds {drafts[0]}, of a run that is going on or was killed. If it is over, empty {out}."
+        )
+    if names:
+        raise InputError(
+            f"{out} exists already, with {listed(names, 3)}. The cleaned data needs a new or empty folder."
+        )
+
+
+def _move_up(draft: Path) -> None:
+    """Move what a draft holds into the folder that it is in: all of it, or after an error nothing."""
+    if others := [path.name for path in draft.parent.iterdir() if path.name not in (draft.name, *_SYSTEM_FILES)]:
+        raise InputError(f"{others[0]} has appeared in {draft.parent} meanwhile. The cleaned data needs it empty.")
+    names = os.listdir(draft)
+    try:
+        for name in names:
+            (draft / name).rename(draft.parent / name)
+    except BaseException:
+        for name in set(names) - set(os.listdir(draft)):
+            (draft.parent / name).rename(draft / name)
+        raise
+    draft.rmdir()
+
+
+@contextmanager
+def _drafted_on_disk(final: Path) -> Iterator[Location]:
+    # A folder that is there is filled, and not replaced: it has its own permissions, and may be a mount point.
+    is_there = final.exists()
+    draft = Location.of((final if is_there else final.parent) / draft_name())
+    draft.make_folder()
+    try:
+        yield draft
+        for path in filter(Path.is_file, Path(draft.path).rglob("*")):
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())  # a full disk may show only now
+        if is_there:
+            _move_up(Path(draft.path))
+        else:
+            os.rename(draft.path, final)
+    except BaseException:
+        with suppress(OSError):
+            draft.remove()
+        raise
+
+
+@contextmanager
+def drafted(out: Location) -> Iterator[Location]:
+    """Yield a folder to write in. On a disk, its files appear in `out` once all are whole.
+
+    A store cannot rename, so there it is `out` itself, which is emptied after a failure.
+    """
+    if out.local:
+        with _drafted_on_disk(out.local.resolve()) as draft:
+            yield draft
+        return
+    was_there = out.exists()
+    out.make_folder()
+    try:
+        yield out
+    except BaseException:
+        with suppress(OSError):
+            if was_there:
+                out.filesystem.delete_dir_contents(out.path)
+            else:
+                out.remove()
+        raise

@@ -1,0 +1,144 @@
+"""Cleans files, and tables and arrays in memory, on this machine."""
+
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from typing import cast
+
+import pyarrow as pa
+import pyarrow.fs
+
+from .._describe import files
+from .._describe.arguments import Opened, as_lists, open_argument
+from .._describe.id_columns import find_ids
+from .._describe.tabular.columns import column_of
+from .._errors import InputError
+from .._options import Data, InputOptions, PathLike
+from .._read.arrow.json_lines import FastTextTable, JsonTable
+from .._read.arrow.values import from_values, reading
+from .._read.labels import UNKNOWN, LabelCoder, as_number
+from .._read.parts import Column, ColumnReader, Piece
+from .._results.findings import Findings
+from .._results.location import Location
+from .._results.verdicts import Row
+from .._review.finding import Wanted
+from . import paths
+from .arrays import copy_arrays
+from .checks import Tally, n_audited_rows, require_row_count
+from .destination import drafted
+from .editor import Editor, Scores, with_ids
+from .job import Batch, Job
+from .plan_file import PlanFile, PlanReader
+from .source import Source
+from .spelling import Spellings
+from .tables import TableCopies
+
+LABEL_BYTES = 4 << 20  # that are read at once
+
+
+def _as_table(data: object, result: Findings) -> object:
+    """Return a frame as an Arrow table, and lists of tags or tokens as one too. Other data stays as it is."""
+    library = type(data).__module__.partition(".")[0]
+    if result.task != "classification" and (lists := as_lists(data)) is not None:
+        return pa.table(
+            {"labels": lists if isinstance(lists, pa.Array) else from_values(list(map(list, lists)), "data")}
+        )
+    if library == "pandas" and hasattr(data, "columns"):
+        return pa.Table.from_pandas(data)  # with its index, and one type for each column
+    return data.to_arrow() if library == "polars" and hasattr(data, "to_arrow") else data
+
+
+def _open(data: object, result: Findings, label_col: str | None) -> Opened:
+    n_rows = n_audited_rows(result)
+    coder = LabelCoder(result.class_names, None, from_text=True)
+
+    def is_label(line: str) -> bool:
+        is_heading = line.strip() in (label_col, *result.columns.get("labels", ()))
+        return not is_heading and (coder.code(line) != UNKNOWN or as_number(line.strip()) is not None)
+
+    with reading("the data"):
+        opened = open_argument(_as_table(data, result), "data", n_rows, is_label)
+    opened.take_blank_rows(n_rows)
+    require_row_count(opened.n_rows, result)
+    for table in opened.tables:
+        if isinstance(table, JsonTable | FastTextTable):
+            raise InputError(f"{table.name} cannot be cleaned as it is. Save it as Parquet or CSV, and pass that.")
+    return opened
+
+
+def _pieces_of(column: Column) -> Generator[Piece, None, None]:
+    with closing(ColumnReader(column)) as reader:
+        yield from reader.batches(range(column.shape[0]), LABEL_BYTES)
+
+
+class LocalSource(Source):
+    def __init__(
+        self, data: Data, result: Findings, label_col: str | None, ids: Data | None, id_col: str | None
+    ) -> None:
+        self._opened = _open(data, result, label_col)
+        self.tables = self._opened.tables
+        n_rows = self._opened.n_rows
+        if not self.tables:
+            self._opened.column("label_col", label_col)  # refuses the name of a column
+        self._dataset_schema = getattr(data, "schema", None) if hasattr(data, "get_fragments") else None
+        self._given: list[Location] = []
+        if files.names_files(data, n_rows):
+            self._given = [
+                Location.of(cast(PathLike, path)) for path in (data if isinstance(data, list | tuple) else [data])
+            ]
+
+        self._own_ids = None if ids is None else find_ids(InputOptions(ids=ids, id_col=id_col), n_rows, [])
+        self.has_own_ids = self._own_ids is not None
+        if self._own_ids and self._own_ids.shape[0] != n_rows:
+            raise InputError(
+                f"ids has {self._own_ids.shape[0]:,} rows, and the data {n_rows:,}. Pass one for each row."
+            )
+
+    def _labels(self, job: Job) -> Column:
+        if job.label_col is None:
+            return Column.of(self._opened.parts)
+        return column_of(self.tables, [job.label_col], ragged=True)
+
+    def find(self, wanted: Wanted, job: Job) -> list[Row]:
+        ids = self._own_ids or (self._opened.column("id_col", job.id_col) if job.id_col else None)
+        rows: list[Row] = []
+        start = 0
+        with ExitStack() as stack:
+            id_reader = ids and stack.enter_context(closing(ColumnReader(ids)))
+            for labels in stack.enter_context(closing(_pieces_of(self._labels(job)))):
+                batch = with_ids(Batch(labels, None, {}), start, id_reader)
+                rows += job.rows_among(wanted, batch, job.numbers_of(batch, start))
+                start += len(labels)
+        return rows
+
+    def _shards(self) -> list[Location]:
+        stamps = [table.stamp for table in self.tables] + [part.stamp for part in self._opened.parts]
+        disk = pyarrow.fs.LocalFileSystem()
+        return [Location(stamp.filesystem or disk, stamp.path, stamp.path) for stamp in stamps if stamp]
+
+    def copy(self, result: Findings, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
+        names = paths.names_of_copies(self.tables, self._given) if self.tables else ["labels.npy"]
+        paths.require_outside(out, names, self._given, self._shards())
+        with ExitStack() as stack:
+            scratch = Location.of(stack.enter_context(tempfile.TemporaryDirectory(prefix="cl_fast-")))
+            plan_file = PlanFile(plan, scratch / "plan.arrow", job.rows_are_ids)
+            copies = (
+                TableCopies(self.tables, names, job, plan_file.drops_rows, self._dataset_schema)
+                if self.tables
+                else None
+            )
+            editor = Editor(
+                job,
+                stack.enter_context(closing(PlanReader(plan_file))),
+                Spellings(job, stack.enter_context(closing(_pieces_of(self._labels(job))))),
+                Scores(job.score_pieces(result)),
+                ids=self._own_ids and stack.enter_context(closing(ColumnReader(self._own_ids))),
+            )
+            with drafted(out) as draft:
+                if copies:
+                    n_written = copies.write(editor, draft)
+                    editor.tally.require_written(n_written, out)
+                else:
+                    copy_arrays(self._labels(job), editor, draft)
+                editor.tally.require_whole(result, plan_file.n_entries)
+        return editor.tally

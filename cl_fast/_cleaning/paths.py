@@ -1,0 +1,123 @@
+"""Where the data's files lie, and what their copies are called."""
+
+import glob
+import os
+import posixpath
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from .._describe.formats import SUFFIXES
+from .._errors import InputError
+from .._read.arrow.parquet import ParquetTable
+from .._read.arrow.tables import PartitionTable, Table
+from .._read.arrow.text import TextTable
+from .._results.location import Location
+
+
+def _normal(path: str, is_local: bool) -> PurePosixPath:
+    return PurePosixPath(Path(os.path.abspath(path)).as_posix() if is_local else path)
+
+
+def _path_of(table: Table) -> PurePosixPath:
+    assert table.stamp
+    return _normal(table.stamp.path, is_local=table.stamp.filesystem is None)
+
+
+def file_of(table: Table) -> Table:
+    """Return a shard without the columns that its path gives."""
+    return table.file if isinstance(table, PartitionTable) else table
+
+
+def _is_pattern(given: Location) -> bool:
+    return glob.has_magic(given.path) and not given.exists()
+
+
+def _folder_named_by(given: Location) -> PurePosixPath:
+    """Return the folder that was given, the one that a file is in, or the one that a pattern starts from."""
+    path = _normal(given.path, bool(given.local))
+    if _is_pattern(given):
+        return PurePosixPath(*takewhile(lambda part: not glob.has_magic(part), path.parts))
+    return path if given.is_folder() else path.parent
+
+
+def _common_folder(folders: Sequence[PurePosixPath]) -> PurePosixPath:
+    return PurePosixPath(posixpath.commonpath(folders))
+
+
+def _folder_of_dataset(tables: Sequence[Table]) -> PurePosixPath:
+    """Return the folder of a `pyarrow.dataset`, above those that give it a column."""
+    root = _common_folder([_path_of(table).parent for table in tables])
+    keys = {key for table in tables for key in table.partition_keys}
+    while "=" in root.name and unquote(root.name.partition("=")[0]) in keys:
+        root = root.parent
+    return root
+
+
+def _as_written(name: str, table: Table) -> str:
+    """Return a name with the suffix of the format that a table's copy has."""
+    if isinstance(file_of(table), ParquetTable | TextTable):
+        return name
+    stem, suffix = posixpath.splitext(name)
+    return f"{stem if suffix.lower() in SUFFIXES else name}.parquet"
+
+
+def names_of_copies(tables: Sequence[Table], given: Sequence[Location]) -> list[str]:
+    """Return a distinct path in the copy for each shard.
+
+    Shards keep their names, and their folders below what was `given`. So a folder such as year=2024 gives the copy a
+    column only if it gave the data one.
+    """
+    if not all(table.stamp for table in tables):
+        return ["data.parquet"]
+    root = _common_folder(list(map(_folder_named_by, given))) if given else _folder_of_dataset(tables)
+    names = [_as_written(str(_path_of(table).relative_to(root)), table) for table in tables]
+    uses = Counter(name.lower() for name in names)  # the copy's disk may ignore case
+    for index, name in enumerate(names):
+        if uses[name.lower()] > 1:
+            stem, dot, suffixes = posixpath.basename(name).partition(".")
+            names[index] = posixpath.join(posixpath.dirname(name), f"{stem}-{index:06}{dot}{suffixes}")
+    return names
+
+
+def _would_match(path: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether a pattern matches a path or one of its folders. Both are split into their names."""
+    if not pattern or not path:
+        return not pattern
+    if pattern[0] == "**":
+        return _would_match(path, pattern[1:]) or _would_match(path[1:], pattern)
+    return fnmatchcase(path[0], pattern[0]) and _would_match(path[1:], pattern[1:])
+
+
+def _real(location: Location) -> PurePosixPath:
+    return PurePosixPath(location.local.resolve().as_posix() if location.local else location.path)
+
+
+def _is_table_folder(folder: Location, shards: Sequence[PurePosixPath]) -> bool:
+    """Whether a folder holds nothing but several shards, so that it is likely to be read as a whole."""
+    root = PurePosixPath(folder.path)
+    names = {shard.relative_to(root).parts[0] for shard in shards}
+    others = [info for info in folder.contents() if info.base_name not in names and info.base_name[0] not in "._"]
+    return len(shards) > 1 and not any(info.is_file for info in others)
+
+
+def require_outside(out: Location, names: Sequence[str], given: Sequence[Location], shards: Sequence[Location]) -> None:
+    """Refuse a folder in which copies with these names would be read as more of the data."""
+    inside_error = InputError(f"{out} is inside the data, so the copy would be read as part of it. Choose another.")
+    copies = [_real(out) / name for name in names]
+    for each in given:
+        if each.filesystem.type_name != out.filesystem.type_name:
+            continue
+        if _is_pattern(each) and any(_would_match(copy.parts, _real(each).parts) for copy in copies):
+            raise inside_error
+        if _real(out).is_relative_to(_real(each)):
+            raise inside_error
+    if shards and shards[0].filesystem.type_name == out.filesystem.type_name:
+        paths = [_real(shard.parent) / posixpath.basename(shard.path) for shard in shards]
+        root = _common_folder([path.parent for path in paths])
+        folder = Location(out.filesystem, str(root), str(root))
+        if _real(out).is_relative_to(root) and _is_table_folder(folder, paths):
+            raise inside_error

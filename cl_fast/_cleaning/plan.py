@@ -1,0 +1,122 @@
+"""Decides what becomes of each row that was flagged or reviewed, before the data is read.
+
+The plan is a table with an entry for each issue, each row of the spot check and each row with a verdict:
+
+- `row` is the row's number in the user's table. A row can have several entries.
+- `given`, `position`, `id` and the hashes of the shown columns are what the result knows of the row, for the checks.
+  Of a tag, `position` is its column and `given` is 0 or 1.
+- `is_flagged`, `is_reviewed`, `is_dropped` and `new_class` say what becomes of it.
+- `score` and `suggested` are those of an issue.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._read.arrow.values import plain
+from .._read.lookup import KeySet
+from .._results.findings import Findings
+from .._results.outputs import PROBLEMS, Labels, table_of
+from .._results.verdicts import NO_CLASS, Match, ReviewedRow, reviewed_rows
+from . import checks
+from .job import Job
+
+
+def _facts(rows: pa.Table, job: Job) -> dict[str, np.ndarray | pa.Array]:
+    """Return the columns for the checks, from a table that is laid out as the issues are."""
+    facts = {"row": rows["sentence" if job.task == "tokens" else "row"]}
+    if job.task == "multilabel":
+        facts["given"] = pc.equal(rows["problem"], PROBLEMS[1]).cast(pa.int32())
+        facts["position"] = rows["column"]
+    else:
+        facts["given"] = Labels(job.class_names).classes(rows["given_label"]).astype(np.int32)
+    if job.task == "tokens":
+        facts["position"] = rows["position"]
+    if "id" in rows.column_names:
+        facts["id"] = checks.comparable_ids(plain(rows["id"]))
+    for index, (name, kind) in enumerate(job.shown.items()):
+        is_comparable = name in rows.column_names and checks.kind_of(rows[name].type) == kind
+        hashes = checks.value_hashes(plain(rows[name])) if is_comparable else pa.nulls(len(rows), pa.int64())
+        facts[checks.hash_column(index)] = hashes
+    return facts
+
+
+def _unchanged(count: int) -> dict[str, np.ndarray | pa.Array]:
+    """Return the other columns, for entries that change nothing."""
+    no = pa.array(np.zeros(count, bool))
+    no_class = np.full(count, NO_CLASS, np.int32)
+    return {
+        "is_flagged": no,
+        "is_reviewed": no,
+        "is_dropped": no,
+        "new_class": no_class,
+        "score": np.full(count, np.nan),
+        "suggested": no_class,
+    }
+
+
+def _issue_entries(issues: pa.Table, job: Job, agreed: KeySet, disputed: KeySet) -> pa.Table:
+    entries = _facts(issues, job) | _unchanged(len(issues))
+    rows = np.asarray(entries["row"])
+    is_flagged = ~agreed.contains(rows)
+    is_acted_on = is_flagged & ~disputed.contains(rows)
+    if job.action in ("drop", "relabel"):  # a disputed row stays as it is, so it does not count among those flags
+        is_flagged = is_acted_on
+    entries["is_flagged"] = pa.array(is_flagged)
+    entries["score"] = issues["score"]
+    if job.task == "classification":
+        entries["suggested"] = Labels(job.class_names).classes(issues["suggested_label"]).astype(np.int32)
+    if job.action == "drop":
+        entries["is_dropped"] = entries["is_flagged"]
+    if job.action == "relabel":
+        entries["new_class"] = np.where(is_flagged, entries["suggested"], np.int32(NO_CLASS))
+    return table_of(entries)
+
+
+def _verdict_entries(reviewed: Sequence[ReviewedRow], schema: pa.Schema) -> pa.Table:
+    """Return entries with the issues' schema. A row that is marked as disputed is only checked."""
+    rows = [each.row for each in reviewed]
+    new_classes = [NO_CLASS if each.right_label == each.row.label else each.right_label for each in reviewed]
+    entries = {name: pa.nulls(len(rows)) for name in schema.names} | _unchanged(len(rows))
+    entries |= {
+        "row": pa.array([row.number for row in rows]),
+        "given": pa.array([row.label for row in rows]),
+        "is_reviewed": pa.array([not each.is_disputed for each in reviewed]),
+        "is_dropped": pa.array([each.is_dropped for each in reviewed]),
+        "new_class": pa.array(new_classes),
+    }
+    if "id" in entries:
+        entries["id"] = pa.array([row.id for row in rows], pa.large_string())
+    return table_of(entries)
+
+
+def plan_of(result: Findings, matches: Sequence[Match], job: Job) -> Iterator[pa.Table]:
+    """Yield the plan in one table or more, of bounded size and with one schema. The entries are in any order."""
+    reviewed = reviewed_rows(matches)
+    agreed = KeySet([each.row.number for each in reviewed if not each.is_disputed])
+    disputed = KeySet([each.row.number for each in reviewed if each.is_disputed])
+    tables = (_issue_entries(issues, job, agreed, disputed) for issues in result.flags.issue_tables())
+    first = next(tables)
+    schema = first.schema
+
+    def conformed(entries: pa.Table) -> pa.Table:
+        try:
+            return entries.select(schema.names).cast(schema).combine_chunks()
+        except pa.ArrowInvalid as error:
+            raise checks.not_audited_error(f"its ids are of another kind ({error})") from error
+
+    yield conformed(first)
+    del first
+    yield from map(conformed, tables)
+
+    # What the audit saw of the other rows with verdicts, such as stale ones, helps to tell that this is its data.
+    others = {match.row for match in result.review.matches if match.row} - {each.row for each in reviewed}
+    reviewed += [ReviewedRow(row, is_dropped=False, right_label=row.label, is_disputed=True) for row in others]
+    if reviewed:
+        yield conformed(_verdict_entries(reviewed, schema))
+    sample = result.review.spot_check
+    for rows in (sample and sample.rows, result.review.disputed_rows):
+        if rows:
+            yield conformed(table_of(_facts(rows, job) | _unchanged(len(rows))))

@@ -1,0 +1,75 @@
+"""Finds the rows of the verdicts that are passed to `clean`, and adds them to those of the audit."""
+
+from collections.abc import Sequence
+
+from .._errors import InputError
+from .._read.arrow.ids import as_ids
+from .._read.arrow.values import plain
+from .._results.findings import Findings
+from .._results.verdicts import Match, Row
+from .._review.audited import Audited
+from .._review.decisions import Line
+from .._review.finding import Wanted
+from .._review.known import held_rows, rows_in
+from .._review.matching import match_verdicts
+from .job import Job
+from .source import Source
+
+
+def _known_rows(result: Findings, wanted: Wanted) -> dict[int, Row]:
+    """Return the rows that the result holds, by number. Of its issues, only the wanted ones are among them."""
+    rows = held_rows(result)
+    for issues in result.flags.issue_tables():
+        ids = as_ids(plain(issues["id"]), from_text=False) if "id" in issues.column_names else None
+        rows += rows_in(issues.take(wanted.places_in(issues["row"].to_numpy(), ids)), result)
+    return {row.number: row for row in rows}
+
+
+def _lines_to_look_up(lines: Sequence[Line], known: dict[int, Row], result: Findings, audited: Audited) -> list[Line]:
+    """Return the lines whose row only the data can tell. Those that the report wrote are seldom among them."""
+    matched = {match.verdict for match in result.review.matches if match.status != "shared_id"}
+
+    def is_known(line: Line) -> bool:
+        verdict = line.verdict
+        row = known.get(verdict.row or 0) if audited.counts_rows_of(verdict) else None
+        return verdict in matched or (row is not None and (not audited.goes_by_id(verdict) or row.id == verdict.id))
+
+    return [line for line in lines if not is_known(line)]
+
+
+def _renumbered(found: Sequence[Row], known: dict[int, Row], n_rows: int) -> list[Row]:
+    """Give rows that were found in another order the numbers that the audit had for them, or else unused ones."""
+    numbers = {row.id: row.number for row in known.values()}
+    return [row._replace(number=numbers.get(row.id, n_rows + index)) for index, row in enumerate(found)]
+
+
+def _require_rows_for_ids(lines: Sequence[Line], known: dict[int, Row]) -> None:
+    """Refuse a verdict whose id is neither in the result nor in the data, as it would be lost."""
+    known_ids = {row.id for row in known.values()}
+    for line in lines:
+        if line.verdict.id and line.verdict.id not in known_ids:
+            raise InputError(
+                f"{line.where} has the id {line.verdict.id!r}. The result holds only the ids of flagged and reviewed "
+                "rows, and no column of the data has them. Pass ids or id_col."
+            )
+
+
+def matches_for(lines: Sequence[Line], source: Source, result: Findings, job: Job) -> tuple[Match, ...]:
+    """Return the audit's verdicts and those of these lines, each with its row and its status."""
+    if not lines:
+        return result.review.matches
+    data_has_ids = job.id_col is not None or source.has_own_ids
+    audited = Audited.of(result, data_has_ids or result.has_ids)
+    known = _known_rows(result, Wanted.of([line.verdict for line in lines], result.has_ids))
+    open_lines = _lines_to_look_up(lines, known, result, audited)
+    if result.has_ids and not data_has_ids:
+        _require_rows_for_ids(open_lines, known)
+        open_lines = [line for line in open_lines if not line.verdict.id]
+
+    found = []
+    if open_lines:
+        found = source.find(Wanted.of([line.verdict for line in open_lines], data_has_ids), job)
+    if found and source.goes_by_id(job) and not job.rows_are_ids:
+        found = _renumbered(found, known, result.n_rows)
+    rows = [*known.values(), *found] if data_has_ids else [*found, *known.values()]  # the later ones count
+    return match_verdicts(lines, rows, audited, result.review.matches)

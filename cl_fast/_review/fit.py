@@ -1,0 +1,165 @@
+"""Refuses files of decisions that are from other data, or whose ids a spreadsheet has changed."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from decimal import Decimal, InvalidOperation
+from typing import NamedTuple
+
+from .._errors import InputError
+from .._results.verdicts import NO_CLASS, Match, Row
+from .audited import Audited
+from .decisions import Line
+
+FEW = 2  # lines that may fail to fit in a file of any size
+TELLING_LINES = 8  # that would be stale in other data; with fewer, their number is not enough to go by
+_ROUNDED = re.compile(r"[0-9][.,]?[0-9]*E\+[0-9]+")
+
+
+class _Checked(NamedTuple):
+    line: Line
+    match: Match
+
+
+def _as_number(text: str) -> Decimal | None:
+    try:
+        number = Decimal(text.strip(" $€£%()").replace(",", "."))
+    except InvalidOperation:
+        return None
+    return number.copy_abs() if number.is_finite() else None
+
+
+def _is_rewritten(cell: str, original: str) -> bool:
+    """Whether a spreadsheet would make the cell of the original: 16.1 of 16.10, or 1.2E+14 of 123456789012345."""
+    number = _as_number(cell)
+    other = _as_number(original)
+    if number is None or other is None:
+        return False
+    return number == other or bool(_ROUNDED.fullmatch(cell) and abs(float(number) - float(other)) < float(other) / 1000)
+
+
+def require_ids_and_rows_agree(
+    lines: Sequence[Line], found: Sequence[Match], rows: Mapping[int, Row], audited: Audited
+) -> None:
+    """Refuse a line whose row number has another id, unless the rows have moved since."""
+    by_file: dict[str, list[_Checked]] = defaultdict(list)
+    for line, match in zip(lines, found, strict=True):
+        if audited.goes_by_id(line.verdict) and audited.counts_rows_of(line.verdict) and line.verdict.row in rows:
+            by_file[line.file].append(_Checked(line, match))
+    for checked in by_file.values():
+        # The report writes `n_rows`, and its files have lines of several rounds, between which rows may have moved.
+        sheet = [line.verdict for line, _ in checked if line.verdict.n_rows is None]
+        in_place = [each.row or 0 for each in sheet if rows[each.row or 0].id == each.id]
+        last_unmoved = max(in_place) if 2 * len(in_place) > len(sheet) else None
+        for line, match in checked:
+            row = rows[line.verdict.row or 0]
+            if row.id is None or row.id == line.verdict.id:
+                continue
+            is_among_unmoved = line.verdict.n_rows is None and last_unmoved is not None and row.number < last_unmoved
+            if _is_rewritten(line.verdict.id, row.id) or (match.row and is_among_unmoved):
+                raise InputError(
+                    f"{line.where} has the id {line.verdict.id!r}, but its row {row.number} has the id {row.id!r}. "
+                    "If a spreadsheet changed the ids, delete the column id. If rows moved, delete the column row."
+                )
+
+
+def _cause(checked: _Checked, audited: Audited) -> str:
+    """Say why a line does not fit."""
+    verdict, status, row, _ = checked.match
+    where = checked.line.where
+    if status == "no_class":
+        return f"{where} has the label {verdict.label!r}, which is not a class."
+    if status == "shared_id":
+        return f"{where} has the id {verdict.id!r}, which several rows share. Add its row."
+    if row:
+        label = audited.name_of(row.label)
+        return f"{where} was given for the label {verdict.given_label!r}, but {verdict.subject!r} has {label!r} here."
+    if audited.goes_by_id(verdict):
+        hint = " A spreadsheet seems to have rounded it." if _ROUNDED.fullmatch(verdict.id) else ""
+        return f"{where} has the id {verdict.id!r}, which no row has.{hint}"
+    if audited.counts_rows_of(verdict):
+        return f"{where} is about row {verdict.row}, which is not among these {audited.n_rows:,} rows."
+    return (
+        f"{where} is about row {verdict.row} of another input, with {verdict.n_rows:,} rows; this has "
+        f"{audited.n_rows:,}. Audit with ids, which last. If rows were only added at the end, delete the column n_rows."
+    )
+
+
+def _other_data_error(misfits: Sequence[_Checked], n_lines: int, audited: Audited) -> InputError:
+    return InputError(
+        f"{misfits[0].line.file} seems to be from other data: {len(misfits):,} of {n_lines:,} verdicts do not fit. "
+        f"{_cause(misfits[0], audited)}"
+    )
+
+
+def _names_lost_class(match: Match, audited: Audited) -> bool:
+    """Whether a verdict fails because a class is gone or renamed. That tells nothing of the rows."""
+    is_seen_lost = match.status == "stale" and audited.class_of(match.verdict.given_label) == NO_CLASS
+    return match.status == "no_class" or is_seen_lost
+
+
+def _require_most_fit(file: list[_Checked], audited: Audited, has_all: bool) -> None:
+    kinds: dict[str, list[_Checked]] = defaultdict(list)
+    for each in file:
+        verdict, status, row, _ = each.match
+        could_be_found = audited.goes_by_id(verdict) or audited.counts_rows_of(verdict)
+        if _names_lost_class(each.match, audited):
+            kinds["lost class"].append(each)
+        elif status == "stale":
+            kinds["stale"].append(each)
+        elif status in ("no_row", "shared_id") and (has_all or not could_be_found):
+            kinds["absent"].append(each)
+        else:
+            kinds["dropped" if status == "done" and not row else "fits"].append(each)
+    misfits = kinds["stale"] + kinds["absent"]
+    if len(misfits) > max(len(kinds["fits"]) + len(kinds["dropped"]), FEW):
+        raise _other_data_error(misfits, len(file), audited)
+    unusable = kinds["absent"] + kinds["lost class"]
+    if not (kinds["fits"] or kinds["stale"]) and len(unusable) > len(kinds["dropped"]):
+        raise _other_data_error(unusable, len(file), audited)
+
+
+def _require_better_than_chance(lines: list[_Checked], audited: Audited) -> None:
+    """Check the labels of lines that were given on data of one size.
+
+    With few classes, many lines fit the rows of other data by chance. So the stale ones are compared with the number
+    that would be stale there.
+    """
+    stale = [each for each in lines if each.match.status == "stale"]
+    by_number = [each for each in stale if not audited.goes_by_id(each.line.verdict)]
+    if len(by_number) > FEW:
+        raise InputError(
+            f"{len(by_number):,} verdicts do not fit the labels at their row numbers, which may be from another input. "
+            f"{_cause(by_number[0], audited)} If only those labels have changed, delete their lines, or audit with ids."
+        )
+    labels = Counter((audited.class_of(each.match.verdict.given_label), each.match.right_label) for each in lines)
+    n_stale_by_chance = sum(count * (1 - audited.share_of(set(pair))) for pair, count in labels.items())
+    if len(stale) > max(n_stale_by_chance / 2, FEW):
+        raise _other_data_error(stale, len(lines), audited)
+
+    # With two classes a correction fits every row. But `clean` applies all of them, where chance would apply half.
+    corrections = [each.match for each in lines if each.match.verdict.verdict == "relabel"]
+    statuses = Counter(match.status for match in corrections)
+    is_mixed = min(statuses["done"], statuses["applies"]) > max(len(corrections) / 5, FEW)
+    n_rows = lines[0].line.verdict.n_rows
+    if is_mixed and n_stale_by_chance < TELLING_LINES and n_rows not in (None, audited.n_rows):
+        raise InputError(
+            f"{lines[0].line.file} may be from other data. It was made for {n_rows:,} rows, and these are "
+            f"{audited.n_rows:,}. Of its corrections, {statuses['done']:,} are in the data already and "
+            f"{statuses['applies']:,} are not. If it is about this data, delete its columns n_rows and row."
+        )
+
+
+def require_same_data(lines: Sequence[Line], matches: Sequence[Match], audited: Audited, has_all: bool) -> None:
+    """Refuse a file of which most lines do not fit the data, or whose labels fit it no better than chance."""
+    by_file: dict[str, list[_Checked]] = defaultdict(list)
+    by_round: dict[tuple[str, int | None], list[_Checked]] = defaultdict(list)
+    for line, match in zip(lines, matches, strict=True):
+        by_file[line.file].append(_Checked(line, match))
+        has_label = line.verdict.given_label and not _names_lost_class(match, audited)
+        if match.row and has_label and match.status != "replaced":
+            by_round[line.file, line.verdict.n_rows].append(by_file[line.file][-1])
+    for file in by_file.values():
+        _require_most_fit(file, audited, has_all)
+    for same_round in by_round.values():
+        _require_better_than_chance(same_round, audited)

@@ -1,0 +1,36 @@
+"""Matches verdicts with the rows that a result holds, for where the data itself is not at hand."""
+
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from .._results.findings import Findings
+from .._results.outputs import Labels
+from .._results.verdicts import Match, Row
+from .audited import Audited
+from .decisions import Line
+from .finding import rows_of
+from .matching import match_verdicts
+
+
+def rows_in(table: pa.Table, result: Findings) -> list[Row]:
+    """Return the rows of a table that has the issues' columns `row`, `given_label` and, if there are ids, `id`."""
+    ids = table["id"] if "id" in table.column_names else None
+    classes = Labels(result.class_names).classes(table["given_label"])
+    return rows_of(table["row"].to_numpy(), ids, classes, result.n_classes)
+
+
+def held_rows(result: Findings) -> list[Row]:
+    """Return the rows that have a verdict or are in the spot check."""
+    rows = [match.row for match in result.review.matches if match.row]
+    if result.review.spot_check:
+        rows += rows_in(result.review.spot_check.rows, result)
+    return rows
+
+
+def match_known(result: Findings, lines: Sequence[Line], more_rows: Iterable[Row] = ()) -> tuple[Match, ...]:
+    """Add verdicts to the result's own. Those on rows that it does not hold get the status "no_row"."""
+    if not lines:
+        return result.review.matches
+    audited = Audited.of(result, result.has_ids)
+    return match_verdicts(lines, [*held_rows(result), *more_rows], audited, result.review.matches, has_all=False)

@@ -1,0 +1,131 @@
+"""Decides which of the verdicts on a row hold. docs/review.md has the rules."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from .._errors import InputError
+from .._results.verdicts import NO_CLASS, Match, Row, Status, Verdict
+from .audited import Audited
+
+DROPPED = -2  # in place of the class that a verdict gives its row
+
+
+class _Claim(NamedTuple):
+    """A verdict on a row, with its labels as columns."""
+
+    place: int  # among all verdicts
+    verdict: Verdict
+    seen: int  # the label that the reviewer saw
+    right: int  # the one that the row should have, or DROPPED
+    is_newest: bool  # whether it is in the files of this call, and not only in the result
+
+    @property
+    def has_no_class(self) -> bool:
+        return self.verdict.verdict == "relabel" and self.right == NO_CLASS
+
+    @property
+    def author(self) -> str | int:
+        """Who gave it. Lines without a name and a time could each be anybody's."""
+        return self.verdict.reviewer if self.verdict.reviewer or self.verdict.time else self.place
+
+
+def _claim_of(place: int, verdict: Verdict, row: Row, audited: Audited, is_newest: bool) -> _Claim:
+    seen = audited.class_of(verdict.given_label) if verdict.given_label else row.label
+    if verdict.verdict == "relabel":
+        right = audited.class_of(verdict.label)
+    else:
+        right = DROPPED if verdict.verdict == "drop" else seen
+    return _Claim(place, verdict, seen, right, is_newest)
+
+
+def _time_of(verdict: Verdict) -> datetime:
+    try:
+        time = datetime.fromisoformat(verdict.time)
+    except ValueError:
+        raise InputError(
+            f"The verdicts on {verdict.subject!r} differ, and the time {verdict.time!r} does not tell which is the "
+            "latest. Write it as 2027-01-31T14:05:00Z."
+        ) from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def _in_order(claims: list[_Claim]) -> list[_Claim]:
+    """Sort by time. A line without one comes after all that stand above it."""
+    if len({claim.right for claim in claims}) == 1:  # their order changes nothing, so their times need not be read
+        return claims
+    latest = datetime.min.replace(tzinfo=UTC)
+    times = {}
+    for claim in claims:
+        times[claim.place] = _time_of(claim.verdict) if claim.verdict.time else latest
+        latest = max(latest, times[claim.place])
+    return sorted(claims, key=lambda claim: times[claim.place])
+
+
+def _current(claims: list[_Claim], row: Row) -> set[int]:
+    """Return the places of the claims that are about the row as it is now.
+
+    One that corrects an earlier correction counts too, so that uncleaned data ends as it would after both rounds.
+    """
+    usable = [claim for claim in claims if not claim.has_no_class]
+    labels = {row.label}
+    while following := {claim.right for claim in usable if claim.seen in labels} - labels:
+        labels |= following
+    return {claim.place for claim in usable if claim.seen in labels or claim.right == row.label}
+
+
+def _replaced(ordered: list[_Claim], current: set[int]) -> set[int]:
+    """Return the places of the claims that a later one replaces: the same reviewer's, or one that settles the row.
+
+    A later claim that is stale replaces only those that are about the label that it saw.
+    """
+    anybody = None
+    any_label = None
+    replacing: set[tuple[str | int | None, int | None]] = set()  # pairs of an author and a seen label
+    replaced = set()
+    for claim in reversed(ordered):
+        if any((who, seen) in replacing for who in (claim.author, anybody) for seen in (claim.seen, any_label)):
+            replaced.add(claim.place)
+        whose = anybody if claim.verdict.settles else claim.author
+        replacing.add((whose, any_label if claim.place in current else claim.seen))
+    # Where nothing tells who gave them, a file that is passed to `clean` or `measure` overrides the audit's.
+    unsigned = [claim for claim in ordered if claim.author == claim.place]
+    if any(claim.is_newest and claim.place in current for claim in unsigned):
+        replaced |= {claim.place for claim in unsigned if not claim.is_newest}
+    return replaced
+
+
+def _statuses(claims: list[_Claim], row: Row) -> dict[int, Status]:
+    current = _current(claims, row)
+    replaced = _replaced(_in_order(claims), current) if len(claims) > 1 else set()
+    standing = [claim for claim in claims if claim.place in current and claim.place not in replaced]
+    opinions = {claim.right for claim in standing}
+    statuses: dict[int, Status] = {}
+    for claim in claims:
+        if claim.place in replaced or (standing and claim.place not in current and not claim.has_no_class):
+            statuses[claim.place] = "replaced"
+        elif claim.place not in current:
+            statuses[claim.place] = "no_class" if claim.has_no_class else "stale"
+        elif len(opinions) > 1:
+            statuses[claim.place] = "disputed"
+        else:
+            statuses[claim.place] = "done" if claim.right == row.label else "applies"
+    return statuses
+
+
+def with_statuses(matches: Sequence[Match], audited: Audited, newest: Collection[int]) -> list[Match]:
+    """Give each verdict that has a row its status. `newest` are the places of those in the files just read."""
+    rows: dict[int, Row] = {}
+    claims_on: dict[int, list[_Claim]] = defaultdict(list)
+    for place, match in enumerate(matches):
+        if match.row:
+            row = rows.setdefault(match.row.number, match.row)
+            claims_on[row.number].append(_claim_of(place, match.verdict, row, audited, place in newest))
+    decided = list(matches)
+    for number, claims in claims_on.items():
+        row = rows[number]
+        statuses = _statuses(claims, row)
+        for claim in claims:
+            decided[claim.place] = Match(claim.verdict, statuses[claim.place], row, max(claim.right, NO_CLASS))
+    return decided
