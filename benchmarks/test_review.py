@@ -1,7 +1,10 @@
 """Simulated reviews of 300 rows, with the true labels as the reviewer."""
 
+import shutil
+
 import noisy_sets
 import numpy as np
+from measure import against
 from scipy.stats import binomtest
 
 import cl_fast
@@ -57,3 +60,59 @@ def test_simulated_reviews(full, folder, record):
                 f"Reviews after {method}, in percent",
                 {"set": name} | {key: f"{value:.1f}" for key, value in values.items()},
             )
+
+
+def write_true_verdicts(file, rows, truth):
+    """Of rows of the issues or the spot check, whose ids are their places in the whole set."""
+    with open(file, "a") as lines:
+        for row in rows.select(["id", "given_label"]).to_pylist():
+            given = row["given_label"]
+            verdict = "keep," if given == truth[row["id"]] else f"relabel,{truth[row['id']]}"
+            lines.write(f"{row['id']},{verdict},{given},truth\n")
+
+
+def three_rounds(labels, probs, truth, seed, folder):
+    """Yields whether each interval covers the truth, for each round.
+
+    A round reviews the spot check and the 100 worst flags. After the first, the verdicts are applied. After the second,
+    the other flags are dropped too, and a fifth of the set that was held back is added.
+    """
+    ids, held_back = np.split(np.random.default_rng(seed).permutation(len(labels)), [len(labels) * 4 // 5])
+    given = labels[ids]
+    decisions = folder / "decisions.csv"
+    decisions.write_text("id,verdict,label,given_label,reviewer\n")
+    for action in ("keep", "drop", None):
+        result = cl_fast.audit(
+            given, probs[ids], ids=ids, spot_check=N_REVIEWED, decisions=decisions, check_alignment=False
+        )
+        assert result.summary["measured"] is None
+        write_true_verdicts(decisions, result.spot_check, truth)
+        write_true_verdicts(decisions, result.issues[:100], truth)
+        shares = counts(cl_fast.audit(given, probs[ids], check_alignment=False).mask, given != truth[ids])
+        pairs = zip(result.measure(decisions), shares, strict=False)
+        yield [interval.low <= part / whole <= interval.high if whole else np.nan for interval, (part, whole) in pairs]
+        if action:
+            cl_fast.clean(given, result, folder / action, action=action, decisions=decisions, ids=ids)
+            keep = np.load(folder / action / "keep.npy")
+            given = np.load(folder / action / "labels.npy")[keep]
+            ids = ids[keep]
+            shutil.rmtree(folder / action)
+        if action == "drop":
+            given = np.append(given, labels[held_back])
+            ids = np.append(ids, held_back)
+
+
+def test_three_rounds(full, folder, record):
+    covered = {}
+    for name in noisy_sets.TEN + noisy_sets.EIGHT:
+        labels, probs, truth = noisy_sets.real(name)
+        runs = [list(three_rounds(labels, probs, truth, seed, folder)) for seed in range(100 if full else 5)]
+        covered[name] = 100 * np.nanmean(np.array(runs, float), axis=0)
+    for index in range(3):
+        row = {"round": index + 1}
+        for place, share in enumerate(SHARES):
+            by_set = {name: each[index, place] for name, each in covered.items()}
+            worst = min(by_set, key=by_set.get)
+            row[share] = against(np.mean(list(by_set.values())), least=90)
+            row[f"{share}, worst set"] = f"{by_set[worst]:.0f} ({worst})"
+        record("Intervals that cover the truth over three rounds, in percent", row)

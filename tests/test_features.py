@@ -255,7 +255,11 @@ def test_refusals(labels, options, message):
 
 def test_writing_the_probabilities(probs, tmp_path):
     np.save(path := tmp_path / "e.npy", FEATURES)
-    assert np.array_equal(out_of_sample_probs(LABELS, path, out=tmp_path / "p.npy"), probs)
+    for _ in range(2):
+        assert np.array_equal(out_of_sample_probs(LABELS, path, out=tmp_path / "p.npy"), probs)
+    assert np.array_equal(cl_fast.audit(LABELS, tmp_path / "p.npy").mask, cl_fast.audit(LABELS, probs).mask)
+    with pytest.raises(InputError, match="did not write it"):
+        out_of_sample_probs(LABELS, FEATURES, out=path)
     for features in (path, np.load(path, mmap_mode="r")):
         with pytest.raises(InputError, match="part of the input"):
             out_of_sample_probs(LABELS, features, out=path)

@@ -229,3 +229,44 @@ def test_verdicts_follow_their_ids_through_a_shuffle(show, tmp_path):
     page.set_input_files("#file", tmp_path / "b.csv")
     page.wait_for_selector("text=Loaded 40 verdicts")
     assert set(page.locator(".item[data-verdict=drop] .id").all_text_contents()) == dropped
+
+
+def test_corrections_are_carried_through_a_second_round(show, tmp_path):
+    labels, probs, _ = planted(600, 3)
+    ids = [f"k{row}" for row in range(600)]
+
+    def review(labels, name, **options):
+        result = cl_fast.audit(labels, probs, ids=ids, **options)
+        result.report(tmp_path / f"{name}.html")
+        page = show(tmp_path / f"{name}.html")
+        for key in "r" * 10:
+            page.keyboard.press(key)
+        with page.expect_download() as download:
+            page.click("#download")
+        download.value.save_as(tmp_path / f"{name}.csv")
+        cl_fast.clean(labels, result, tmp_path / name, decisions=tmp_path / f"{name}.csv")
+        return np.load(tmp_path / name / "labels.npy")
+
+    twice = review(review(labels, "first"), "second", decisions=tmp_path / "first.csv")
+    assert (tmp_path / "second.csv").read_bytes().startswith((tmp_path / "first.csv").read_bytes())
+    result = cl_fast.audit(labels, probs, ids=ids)
+    assert (
+        cl_fast.clean(labels, result, tmp_path / "both", decisions=tmp_path / "second.csv", ids=ids).n_relabelled == 20
+    )
+    assert np.array_equal(np.load(tmp_path / "both" / "labels.npy"), twice)
+
+
+def test_a_dispute_is_shown_and_settled(reviewed, show, tmp_path):
+    page, audit, download = reviewed
+    row = audit().issues["row"][0].as_py()
+    page.fill("#reviewer", "Ann")
+    page.locator(".item .keep").first.click()
+    download()
+    (tmp_path / "bob.csv").write_text(f"row,verdict,reviewer\n{row},drop,Bob\n")
+    audit(decisions=[tmp_path / "decisions.csv", tmp_path / "bob.csv"]).report(tmp_path / "b.html")
+    later = show(tmp_path / "b.html")
+    later.click("#tab-disputed")
+    assert later.inner_text(".item .state") == "Disputed. Ann: keep; Bob: drop"
+    later.locator(".item .drop").click()
+    download(later)
+    assert audit(decisions=tmp_path / "decisions.csv").verdicts["status"].to_pylist() == ["replaced"] * 2 + ["applies"]

@@ -108,8 +108,8 @@ DUCKDB_COLUMNS = """(n % 9)::UTINYINT AS tiny, n::DECIMAL(9, 2) AS price, n::DEC
 @each_action
 @pytest.mark.parametrize(
     "columns",
-    [DUCKDB_COLUMNS, "INTERVAL 3 DAY AS x", "TIMETZ '10:00:00+00' AS x"],
-    ids=["usual", "interval", "timetz"],
+    [DUCKDB_COLUMNS, "INTERVAL 3 DAY AS x", "TIMETZ '10:00:00+00' AS x", "{'a': 1}::VARIANT AS x"],
+    ids=["usual", "interval", "timetz", "variant"],
 )
 def test_duckdb(columns, action, tmp_path):
     database = lib("duckdb").connect()

@@ -19,7 +19,7 @@ from support import assert_same, lib
 import cl_fast
 from cl_fast import InputError
 from cl_fast._cli.commands import main
-from cl_fast._results import copies, outputs
+from cl_fast._results import copies, outputs, spreadsheet
 from cl_fast._results.location import Location
 from cl_fast._synthetic import planted
 
@@ -249,12 +249,12 @@ def test_a_damaged_mask_of_format_1_is_refused(tmp_path):
 def test_a_later_format_is_refused(result, tmp_path):
     result.save(tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text())
-    (tmp_path / "summary.json").write_text(json.dumps(summary | {"format_version": 3}))
+    (tmp_path / "summary.json").write_text(json.dumps(summary | {"format_version": 4}))
     with pytest.raises(InputError, match="Upgrade"):
         cl_fast.load(tmp_path)
 
 
-@pytest.mark.parametrize("version", ["format-1", "format-2"])
+@pytest.mark.parametrize("version", ["format-1", "format-2", "format-3"])
 def test_every_format_opens_and_can_be_saved_over(version, tmp_path):
     saved = cl_fast.load(SAVED / version)
     assert saved.class_names == ["cat", "dog", "fox"]
@@ -270,6 +270,55 @@ def test_every_format_opens_and_can_be_saved_over(version, tmp_path):
     shutil.copytree(SAVED / version, tmp_path, dirs_exist_ok=True)
     saved.save(tmp_path)
     assert_same(cl_fast.load(tmp_path), saved)
+
+
+def test_the_verdicts_of_format_2_are_migrated(tmp_path):
+    folder = SAVED / "format-2-reviewed"
+    cl_fast.load(folder).save(tmp_path / "again")
+    labels, probs, _ = planted(200, 3)
+    keys = [f"{row:04}" for row in range(200)]
+    options = {"class_names": ["cat", "dog", "fox"], "ids": keys}
+    now = cl_fast.audit(labels, probs, decisions=folder / "decisions.csv", **options)
+    cl_fast.clean(labels, now, tmp_path / "expected")
+    for name, saved in (("old", cl_fast.load(folder)), ("new", cl_fast.load(tmp_path / "again"))):
+        assert (saved.n_issues, saved.summary["n_reviewed"], len(saved.verdicts)) == (21, 25, 26)
+        assert saved.verdicts["id"][-1].as_py() == "0200"  # it was dropped, and is gone
+        stored = json.loads((folder / "summary.json").read_text())["measured"]
+        assert saved.measure().plain == saved.measure(folder / "decisions.csv").plain == stored
+        cl_fast.clean(labels, saved, tmp_path / name, ids=keys)
+        for file in ("labels.npy", "keep.npy"):
+            assert np.array_equal(np.load(tmp_path / name / file), np.load(tmp_path / "expected" / file))
+
+
+def test_the_review_of_format_3_opens():
+    saved = cl_fast.load(SAVED / "format-3")
+    assert saved.verdicts["status"].to_pylist() == ["disputed", "disputed", "applies", "no_row"]
+    assert saved.measure().n_reviewed == 20
+
+
+def test_an_interrupted_csv_leaves_the_earlier_one(result, target, monkeypatch):
+    folder = Location.of(target)
+    folder.make_folder()
+    path = target.replace("/out?", "/out/a.csv?") if "?" in target else f"{target}/a.csv"
+    result.write_csv(path)
+    before = (folder / "a.csv").read()
+
+    def interrupted(_):
+        yield b'"row"\n1\n'
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(spreadsheet, "csv_pieces", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        result.write_csv(path)
+    assert (names_in(target), (folder / "a.csv").read()) == (["a.csv"], before)
+
+
+def test_cleaning_into_a_store(result, url):
+    with pytest.raises(InputError, match="not the data"):
+        cl_fast.clean(LABELS[::-1], result, url("out"))
+    assert names_in(url("out")) == []
+    cl_fast.clean(LABELS, result, url("out"))
+    assert names_in(url("out")) == ["keep.npy", "labels.npy"]
 
 
 def test_format_1_opens_after_a_kill(result, tmp_path):

@@ -192,6 +192,13 @@ def test_a_bad_value_in_any_plane_is_found(value, is_label):
         audit(MASKS, probs)
 
 
+def test_masks_have_no_estimated_error_rate():
+    masks, probs, _ = planted_images(4, 3, 20, 20)
+    result = cl_fast.audit(masks, probs, task="segmentation")
+    assert (result.summary["estimated_error_rate"], result.summary["estimated_errors"]) == (None, None)
+    assert "Error rate" not in str(result)
+
+
 def test_images_without_the_task_are_refused_by_its_name():
     for arguments in ((MASKS, PROBS), (MASKS, PROBS[:, 0]), ([MASKS[0], MASKS[1, 1:]], [PROBS[0], PROBS[1, :, 1:]])):
         with pytest.raises(InputError, match='task="segmentation"'):

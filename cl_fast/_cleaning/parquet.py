@@ -18,12 +18,11 @@ from .._results.writing import write_behind
 from .editor import Editor
 from .job import Job
 from .pandas_index import range_index_of, with_index_column
-from .parquet_options import Stored, as_stored, require_same_types
+from .parquet_options import SPARK_SCHEMA, Stored, as_stored, require_same_types
 
 BATCH_BYTES = 16 << 20
 BATCH_ROWS = 1 << 20
 SAMPLE_ROWS = 1 << 12
-SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 _SPARK_TYPES = {pa.bool_(): "boolean", pa.float64(): "double", pa.int64(): "long", pa.string(): "string"}
 
 

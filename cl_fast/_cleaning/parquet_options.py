@@ -1,6 +1,7 @@
 """Finds out how to write a Parquet file as it was written, and refuses one whose types the copy would not have."""
 
 import json
+import re
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from .._read.arrow.parquet import ParquetTable
 from .._read.arrow.tables import open_file
 from .._read.arrow.values import reading
 
+SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"  # the key of its own list of the columns
 LAST_NANOSECOND = 2**63 // 1000  # in microseconds: the year 2262
 # Arrow has no name for Hadoop's LZ4, which Spark writes.
 _CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "lz4"}
@@ -23,11 +25,17 @@ class Stored(NamedTuple):
     table: ParquetTable
     options: dict[str, object]  # for Arrow's writer
     columns: list[pq.ColumnSchema]  # the file's own, in which a nested column has one for each of its leaves
+    variants: set[str]
     old_times_become_new: bool
 
 
 def _columns_of(metadata: pq.FileMetaData) -> list[pq.ColumnSchema]:
     return [metadata.schema.column(index) for index in range(metadata.num_columns)]
+
+
+def _variants_in(metadata: pq.FileMetaData) -> set[str]:
+    """Return the names of the columns of type Variant. Only the printed schema shows the type of a nested column."""
+    return set(re.findall(r"group field_id=\S+ (.*) \(Variant", str(metadata.schema)))
 
 
 def _logical_type(column: pq.ColumnSchema) -> dict[str, object]:
@@ -66,17 +74,24 @@ def as_stored(table: ParquetTable) -> Stored:
     times_of_day = [_logical_type(column) for column in columns if column.logical_type.type == "TIME"]
     if _SETS_TIME_ZONES and times_of_day:
         options["write_time_adjusted_to_utc"] = times_of_day[0]["isAdjustedToUTC"]
-    return Stored(table, options, columns, become_new)
+    return Stored(table, options, columns, _variants_in(file.metadata), become_new)
 
 
 def require_same_types(stored: Stored, schema: pa.Schema) -> None:
     """Refuse a file with a type that Arrow reads as a plainer one, such as DuckDB's INTERVAL."""
     sink = pa.BufferOutputStream()
     pq.ParquetWriter(sink, schema, **stored.options).close()
-    written = _columns_of(pq.read_metadata(pa.BufferReader(sink.getvalue())))
-    for before, after in zip(stored.columns, written, strict=False):
-        if before.physical_type != "INT96" and _logical_type(before) != _logical_type(after):
-            raise InputError(
-                f"{stored.table.name} has the column {before.path!r} of type {before.logical_type}, which the copy "
-                "could not keep. Cast that column to a plainer type, or leave it out."
-            )
+    written = pq.read_metadata(pa.BufferReader(sink.getvalue()))
+    lost = {
+        before.path: str(before.logical_type)
+        for before, after in zip(stored.columns, _columns_of(written), strict=False)
+        if before.physical_type != "INT96" and _logical_type(before) != _logical_type(after)
+    }
+    if SPARK_SCHEMA not in (schema.metadata or {}):  # by which Spark knows its variants in any case
+        lost |= dict.fromkeys(stored.variants - _variants_in(written), "Variant")
+    if lost:
+        name = min(lost)
+        raise InputError(
+            f"{stored.table.name} has the column {name!r} of type {lost[name]}, which the copy could not keep. Cast "
+            "that column to a plainer type, or leave it out."
+        )
