@@ -1,7 +1,9 @@
 """The folder that a cleaned copy goes into."""
 
 import os
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from .._errors import InputError, listed
 from .._results.location import Location
 from .._results.storage import DRAFT, draft_name
 
+FLUSH_SECONDS = 1
 _SYSTEM_FILES = ("lost+found", ".DS_Store")  # which a new disk, or a folder that was looked into, has
 
 
@@ -46,6 +49,33 @@ def _move_up(draft: Path) -> None:
     draft.rmdir()
 
 
+def _flush(folder: Path) -> None:
+    """Have the system write all files in a folder to the disk. A full disk may show only now."""
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(FileNotFoundError), open(Path(parent, name), "rb+") as file:  # Spark moves its files
+                os.fsync(file.fileno())
+
+
+@contextmanager
+def _flushed(folder: Path) -> Iterator[None]:
+    """Flush a folder's files while they are written, so that little is left to wait for at the end."""
+    is_over = threading.Event()
+
+    def keep_flushing() -> None:
+        while not is_over.wait(FLUSH_SECONDS):
+            _flush(folder)
+
+    with ThreadPoolExecutor(1) as pool:
+        flushing = pool.submit(keep_flushing)
+        try:
+            yield
+        finally:
+            is_over.set()
+        flushing.result()
+    _flush(folder)
+
+
 @contextmanager
 def _drafted_on_disk(final: Path) -> Iterator[Location]:
     # A folder that is there is filled, and not replaced: it has its own permissions, and may be a mount point.
@@ -53,10 +83,8 @@ def _drafted_on_disk(final: Path) -> Iterator[Location]:
     draft = Location.of((final if is_there else final.parent) / draft_name())
     draft.make_folder()
     try:
-        yield draft
-        for path in filter(Path.is_file, Path(draft.path).rglob("*")):
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())  # a full disk may show only now
+        with _flushed(Path(draft.path)):
+            yield draft
         if is_there:
             _move_up(Path(draft.path))
         else:

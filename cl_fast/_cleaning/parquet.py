@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from .._errors import InputError
 from .._read.arrow.parquet import ParquetTable
 from .._read.arrow.tables import PEEK_ROWS, Table
-from .._read.arrow.values import plain, reading
+from .._read.arrow.values import plain, reading, storage_type
 from .._results.location import Location
 from .._results.outputs import SCORE
 from .._results.writing import write_behind
@@ -120,17 +120,20 @@ class ParquetCopy:
             row_bytes = max(first.nbytes / len(first), stored_bytes, 1)
             yield from self._read(int(min(BATCH_BYTES // row_bytes + 1, BATCH_ROWS)))
 
-    def _repeating_columns(self) -> list[str] | bool:
-        """Return the columns that gain from a dictionary. For the others, Arrow would try one in each row group."""
-        if any(map(pa.types.is_nested, self._schema.types)) or self.table.n_rows < BATCH_ROWS:
-            return True
+    def _encoding_options(self) -> dict[str, object]:
+        """Return options that save time on a large table. Arrow takes them by column, which nested ones are not."""
+        if any(storage_type(kind).num_fields for kind in self._schema.types) or self.table.n_rows < BATCH_ROWS:
+            return {}
+        # For a column of distinct values, Arrow would try a dictionary in each row group, and give up.
         distinct = {SCORE}
         sample = next(self._read(SAMPLE_ROWS))
         for name, column in zip(sample.schema.names, map(plain, sample.columns), strict=True):
-            is_countable = not (pa.types.is_float16(column.type) or column.type.num_fields)
-            if is_countable and len(pc.unique(column)) > 0.99 * len(column):
+            if not pa.types.is_float16(column.type) and len(pc.unique(column)) > 0.99 * len(column):
                 distinct.add(name)
-        return [name for name in self._schema.names if name not in distinct]
+        return {
+            "use_dictionary": [name for name in self._schema.names if name not in distinct],
+            "write_statistics": self._own_schema.names,  # the added columns have the same range in every row group
+        }
 
     def _edited(self, editor: Editor) -> Iterator[pa.RecordBatch]:
         label_place = self._schema.get_field_index(editor.job.label_col or "")
@@ -153,7 +156,7 @@ class ParquetCopy:
     def write(self, editor: Editor, target: Location) -> int:
         """Write the copy, and return the number of rows that its footer gives."""
         footers: list[pq.FileMetaData] = []
-        options = self._options | {"use_dictionary": self._repeating_columns(), "metadata_collector": footers}
+        options = self._options | self._encoding_options() | {"metadata_collector": footers}
         with target.create() as stream, pq.ParquetWriter(stream, self._schema, **options) as writer:
             write_behind(writer.write_batch, filter(len, self._edited(editor)))
         return int(footers[0].num_rows)

@@ -52,6 +52,7 @@ class PlanFile:
                     writer.write_batch(batch)
 
             write_behind(write, chain([first], plan))
+        pa.default_memory_pool().release_unused()  # or the copy's memory would come on top
 
 
 class PlanReader:

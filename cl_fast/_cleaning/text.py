@@ -20,8 +20,8 @@ from .editor import Editor, Edits
 from .job import Job
 from .text_fields import FieldWriter
 
-CHUNK_BYTES = 8 << 20
-CHUNK_ROWS = 1 << 18
+CHUNK_BYTES = 4 << 20
+CHUNK_ROWS = 1 << 17
 _LINE_BREAK = rb"(?:\r\n|\r(?!\n)|\n)"
 
 

@@ -21,7 +21,8 @@ class KeySet:
         self._keys = frozen(np.unique(_as_bits(keys)))
         n_bits = (SLOTS_PER_KEY * len(self._keys) + 1024).bit_length()
         self._slots = np.zeros(2**n_bits // 64, np.uint64)
-        hashing.fill_slots(self._keys, self._slots)
+        if len(self._keys):  # the first call of any kernel takes half a second
+            hashing.fill_slots(self._keys, self._slots)
 
     def contains(self, integers: np.ndarray) -> np.ndarray:
         """Return a mask of the integers that are in the set."""
