@@ -47,6 +47,13 @@ def write(folder, n_rows, suffix, has_text):
     probs.flush()
 
 
+def write_verdicts(folder, n_rows, has_text):
+    """A plain file of 10,000 ids from all over the table, whose rows have to be looked up."""
+    line = "img/{}.jpg,class 0\n" if has_text else "{},0\n"
+    (folder / "decisions.csv").write_text("id,label\n" + "".join(map(line.format, range(0, n_rows, n_rows // 10_000))))
+    return folder / "decisions.csv"
+
+
 @pytest.mark.parametrize(("suffix", "has_text"), [("parquet", False), ("parquet", True), ("csv", True)])
 def test_clean(suffix, has_text, rows, folder, record):
     n_rows, data, out = rows(100_000_000), folder / f"data.{suffix}", folder / "out"
@@ -57,9 +64,11 @@ def test_clean(suffix, has_text, rows, folder, record):
     copy = in_process(COPY[suffix], data, folder / "copy")["seconds"]
     row = {"data": f"{shape(n_rows, 4)}, {suffix}, {'text' if has_text else 'numbers'}", "copy, s": copy}
     peaks = []
-    for action in ("drop", "relabel", "annotate"):
-        run = in_cli("clean", folder / "result", "--data", data, "--out", out, "--action", action)
-        row[action] = against(run["seconds"] / copy, most=1.5)
+    options = {action: ["--action", action] for action in ("drop", "relabel", "annotate")}
+    options["verdicts"] = ["--decisions", write_verdicts(folder, n_rows, has_text)]
+    for name, arguments in options.items():
+        run = in_cli("clean", folder / "result", "--data", data, "--out", out, *arguments)
+        row[name] = against(run["seconds"] / copy, most=1.5)
         peaks.append(run["peak"])
         shutil.rmtree(out)
     record("Cleaning, in plain copies", row | {"peak, MB": against(max(peaks) / 1e6, most=round(500 + n_rows / 1e6))})

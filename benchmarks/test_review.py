@@ -1,10 +1,13 @@
-"""Simulated reviews of 300 rows, with the true labels as the reviewer."""
+"""Simulated reviews of 300 rows, with the true labels as the reviewer, and the time that a review adds to an audit."""
 
 import shutil
 
 import noisy_sets
 import numpy as np
-from measure import against
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from measure import against, best, data, shape
 from scipy.stats import binomtest
 
 import cl_fast
@@ -116,3 +119,24 @@ def test_three_rounds(full, folder, record):
             row[share] = against(np.mean(list(by_set.values())), least=90)
             row[f"{share}, worst set"] = f"{by_set[worst]:.0f} ({worst})"
         record("Intervals that cover the truth over three rounds, in percent", row)
+
+
+@pytest.mark.parametrize("n_shards", [1, 1000])
+def test_time_of_a_review(n_shards, rows, folder, record):
+    n_rows = rows(10_000_000)
+    labels, probs = data(n_rows, 10)
+    table = pa.table({"id": np.arange(n_rows), "label": labels})
+    for shard in range(n_shards):
+        start, stop = (n_rows * each // n_shards for each in (shard, shard + 1))
+        pq.write_table(table[start:stop], folder / f"{shard}.parquet")
+    reviewed = np.random.default_rng(0).choice(n_rows, 50_000, replace=False)
+    (folder / "decisions.csv").write_text("id,verdict\n" + "".join(f"{row},keep\n" for row in reviewed))
+
+    def seconds_with(**options):
+        return best(lambda: cl_fast.audit(folder / "*.parquet", probs, id_col="id", **options))
+
+    plain = seconds_with()
+    row = {"data": f"{shape(n_rows, 10)}, labels in {n_shards:,} files", "audit": plain}
+    row["a spot check adds"] = seconds_with(spot_check=N_REVIEWED) - plain
+    row["50,000 verdicts add"] = seconds_with(decisions=folder / "decisions.csv") - plain
+    record("Reviews, in seconds", row)
