@@ -39,6 +39,14 @@ def check(result, local):
     assert_same_estimates(result, local)
 
 
+def check_cleaned(df, result, local, folder):
+    for action in ("relabel", "annotate"):
+        cl_fast.clean(df, result, folder / action, action=action)
+        cl_fast.clean(TABLE, local, folder / f"local {action}", action=action)
+        found, wanted = (pq.read_table(folder / name).sort_by("id") for name in (action, f"local {action}"))
+        assert found.to_pylist() == wanted.to_pylist()
+
+
 def check_annotated(result, local, key="id"):
     annotated = result.annotate().select(key, "is_label_issue", "label_score", "suggested_label").toArrow().sort_by(key)
     assert np.array_equal(annotated["is_label_issue"], local.mask)
@@ -339,6 +347,11 @@ def test_calls_that_spark_3_has_too(spark, tmp_path):
         assert cl_fast.load(tmp_path / "out").issues.to_pylist() == local.issues.to_pylist()
     flagged = result.annotate().where("is_label_issue").collect()
     assert sorted(row.path for row in flagged) == sorted(local.issues["id"].to_pylist())
+    timed = df.withColumn("when", F.current_timestamp())
+    for name, audited in (("by id", result), ("by position", expected(table))):
+        cl_fast.clean(timed, audited, tmp_path / name, action="annotate")
+        assert pq.read_table(tmp_path / name)["is_label_issue"].to_pylist().count(True) == local.n_issues
+    assert cl_fast.clean(timed, result, tmp_path / "new", action="relabel").n_relabelled == local.n_issues
     columns = df.select("label", *(df["probs"][index].alias(f"p{index}") for index in range(6)))
     assert cl_fast.spark.audit(columns).n_issues == local.n_issues
 
@@ -360,6 +373,8 @@ def check_other_master(session, master, folder):
     pq.write_table(TABLE, Path(folder, "a.parquet"))
     check(cl_fast.spark.audit(Path(folder, "a.parquet"), id_col="id"), expected(id_col="id"))
     result.save(Path(folder, "out"))
+    check_cleaned(df, result, expected(id_col="id", **settings), Path(folder))
+    check_cleaned(session.createDataFrame(TABLE), expected(), expected(), Path(folder, "by position"))
     print(type(df).__module__)
     return result
 

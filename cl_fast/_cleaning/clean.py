@@ -30,7 +30,7 @@ def _on_cluster(data: object, result: Result, lines: Sequence[Line], out: PathLi
     """Return the source for a Spark or Dask DataFrame, and None for any other data."""
     library = type(data).__module__.partition(".")[0]
     if library == "pyspark":
-        from .spark import SparkSource
+        from .spark.source import SparkSource
 
         return SparkSource(data, result, lines, str(out))
     if library in ("dask", "dask_expr") and hasattr(data, "columns") and hasattr(data, "to_delayed"):

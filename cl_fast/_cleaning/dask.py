@@ -23,7 +23,7 @@ from .._results.storage import unshared_error
 from .._results.verdicts import Row
 from .._review.finding import Wanted
 from .checks import Tally, require_row_count
-from .destination import drafted
+from .destination import SCRATCH, drafted
 from .editor import Editor, Scores
 from .job import Job
 from .pandas_index import needs_index_column
@@ -41,7 +41,7 @@ NAME = "the DataFrame"
 
 
 class _Partition(NamedTuple):
-    index: int  # type: ignore[assignment]
+    number: int
     rows: range
 
 
@@ -98,7 +98,7 @@ def _write(shared: _Shared, frame: "pd.DataFrame", partition: _Partition) -> tup
     copy = ParquetCopy(FrameTable(table, NAME), job, adds_index=False, constants={})
     with closing(PlanReader(shared.plan)) as plan:
         editor = Editor(job, plan, Spellings(job, shared.labels), scores, partition.rows.start)
-        n_written = copy.write(editor, shared.folder / f"part-{partition.index:05}.parquet")
+        n_written = copy.write(editor, shared.folder / f"part-{partition.number:05}.parquet")
     return editor.tally, n_written
 
 
@@ -147,7 +147,7 @@ class DaskSource(Source):
             schema = pa.unify_schemas(schemas, promote_options="permissive")
         job.added_fields(schema.names)  # refuses names that are taken
         with drafted(out) as draft:
-            scratch = draft / "_scratch"  # which the workers can read, if they can write beside it
+            scratch = draft / SCRATCH
             scratch.make_folder()
             plan_file = PlanFile(plan, scratch / "plan.arrow", job.rows_are_ids)
             scores = None

@@ -11,6 +11,7 @@ from .._errors import InputError, listed
 from .._results.location import Location
 from .._results.storage import DRAFT, draft_name
 
+SCRATCH = "_scratch"  # within a draft, for files that a cluster's workers need to read
 FLUSH_SECONDS = 1
 _SYSTEM_FILES = ("lost+found", ".DS_Store")  # which a new disk, or a folder that was looked into, has
 

@@ -1,0 +1,171 @@
+"""Joins a DataFrame with a plan, has its rows checked, and writes the copy."""
+
+import re
+import uuid
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from itertools import accumulate
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from ..._engines.spark import columns
+from ..._engines.spark.engine import Persister
+from ..._errors import InputError
+from ..._read.arrow.frames import FrameTable
+from ..._read.parts import waiting_together
+from ..._results.findings import Findings
+from ..._results.location import Location
+from ..._results.storage import unshared_error
+from ..._results.verdicts import Row
+from ..._results.writing import write_parquet
+from ..._review.decisions import Line
+from ..._review.finding import Wanted
+from ..checks import Tally, require_row_count
+from ..destination import SCRATCH, drafted
+from ..job import Job, no_integer_ids_error
+from ..source import Source
+from . import edits, executors
+
+PARTITION_BITS = 33  # of `monotonically_increasing_id`, the lower ones count the rows of a partition
+NO_ID = -(2**63)  # for null; the checks then find that one of the audited rows is missing
+
+
+def _score_tables(pieces: Iterator[np.ndarray]) -> Iterator[pa.Table]:
+    start = 0
+    for scores in pieces:
+        yield pa.table({"key": np.arange(start, start + len(scores)), "any_score": pa.array(scores, from_pandas=True)})
+        start += len(scores)
+
+
+def _n_rows_in(folder: Location) -> int:
+    def n_rows_of(path: str) -> int:
+        return int(pq.read_metadata(path, filesystem=folder.filesystem).num_rows)
+
+    paths = [info.path for info in folder.contents() if info.is_file and info.extension == "parquet"]
+    return sum(waiting_together(n_rows_of, paths))
+
+
+class SparkSource(Source):
+    def __init__(self, df: DataFrame, result: Findings, lines: Sequence[Line], out: str) -> None:
+        if len({name.lower() for name in df.columns}) < len(df.columns):
+            raise InputError("The DataFrame has two columns of the same name. Rename one.")
+        self._df = df
+        self._rows = columns.numbered(df)
+        self._result = result
+        self._out = out
+        self._all_verdicts_have_ids = all(line.verdict.id for line in lines)
+        self._persister = Persister()
+        self._are_distinct: dict[str, bool] = {}
+        self.tables = [FrameTable(columns.first_rows(columns.readable(df), columns.SAMPLE_ROWS), "the DataFrame")]
+
+    def _inner_name(self, name: str | None) -> str:
+        return str(self._rows.columns[self._df.columns.index(name)])
+
+    @cached_property
+    def _by_place(self) -> DataFrame:
+        """The rows with their places as `key`. They are kept, as Spark may compute them in another order next time."""
+        numbered = self._rows.withColumn("key", F.monotonically_increasing_id())
+        # The literal keeps Spark from taking the cached rows of another cleaning for these.
+        rows = self._persister.persist(numbered.withColumn("run", F.lit(uuid.uuid4().hex))).drop("run")
+        partition = F.shiftright("key", PARTITION_BITS).cast("int")
+        sizes = dict(rows.groupBy(partition).count().collect())
+        require_row_count(sum(sizes.values()), self._result)
+        starts = accumulate((sizes.get(index, 0) for index in range(max(sizes))), initial=0)
+        start = F.array(*(F.lit(each).cast("long") for each in starts))[partition]
+        return rows.withColumn("key", start + F.col("key").bitwiseAND(2**PARTITION_BITS - 1))
+
+    def goes_by_id(self, job: Job) -> bool:
+        if job.rows_are_ids:
+            return True
+        needs_places = not self._all_verdicts_have_ids or job.score_pieces(self._result) is not None
+        if job.id_col is None or needs_places or not self._result.has_ids:
+            return False
+        if job.id_col not in self._are_distinct:
+            is_plain = isinstance(self._df.schema[job.id_col].dataType, T.StringType | T.IntegralType)
+            are_distinct = F.count("*") == F.count_distinct(self._inner_name(job.id_col))
+            self._are_distinct[job.id_col] = is_plain and self._rows.agg(are_distinct).collect()[0][0]
+        return self._are_distinct[job.id_col]
+
+    def _by_number(self, job: Job) -> DataFrame:
+        """Return the rows with the numbers that the result would have for them as `key`."""
+        if not job.rows_are_ids:
+            return self._by_place
+        if job.id_col is None or not isinstance(self._df.schema[job.id_col].dataType, T.IntegralType):
+            raise no_integer_ids_error()
+        ids = F.col(self._inner_name(job.id_col)).cast("long")
+        return self._rows.withColumn("key", F.coalesce(ids, F.lit(NO_ID)))
+
+    def _read_columns(self, rows: DataFrame, job: Job) -> DataFrame:
+        names = map(self._inner_name, job.columns)
+        return rows.select(*(columns.column(rows, name).alias(name) for name in names), "key")
+
+    def find(self, wanted: Wanted, job: Job) -> list[Row]:
+        found = executors.run(partial(executors.find, wanted, job), self._read_columns(self._by_number(job), job))
+        return [row for rows in found for row in rows]
+
+    def _url_of(self, draft: Location) -> str:
+        """Return a folder as Spark knows it. Its schemes are not all those of pyarrow."""
+        return f"file://{draft.path}" if draft.local else self._out.rstrip("/")
+
+    def _shipped(self, tables: Iterator[pa.Table], draft: Location, name: str) -> DataFrame:
+        """Hand tables to Spark through a file, which takes no more memory than one of them."""
+        write_parquet(draft / SCRATCH, name, tables)
+        path = re.sub(r"[\[\]{}*?\\]", r"\\\g<0>", f"{self._url_of(draft)}/{SCRATCH}/{name}")  # Spark reads patterns
+        try:
+            return self._df.sparkSession.read.parquet(path)
+        except AnalysisException as error:
+            raise unshared_error(draft.parent if draft.local else draft) from error
+
+    def _keyed(self, entries: DataFrame, job: Job) -> tuple[DataFrame, DataFrame]:
+        """Return the rows and the plan's entries, each with the `key` to join them by."""
+        if job.rows_are_ids or not self.goes_by_id(job):
+            return self._by_number(job), entries.withColumn("key", F.col("row"))
+        rows = self._rows.withColumn("key", F.col(self._inner_name(job.id_col)).cast("string"))
+        return rows, entries.withColumn("key", F.col("id").cast("string"))
+
+    def _check(self, rows: DataFrame, entries: DataFrame, job: Job, class_sizes: np.ndarray) -> Tally:
+        read = self._read_columns(rows, job)
+        joined = read.join(entries, "key").select(*read.drop("key").columns, *entries.drop("key").columns)
+        tally = edits.count_changes(edits.changes_by_row(entries), rows.count(), class_sizes)
+        tally = sum(executors.run(partial(executors.check, job), joined), tally)
+        tally.require_whole(self._result, entries.count())
+        return tally
+
+    def _write(self, copy: DataFrame, draft: Location) -> None:
+        try:
+            copy.write.mode("append").parquet(self._url_of(draft))
+        except AnalysisException as error:
+            raise InputError(f"Spark cannot write this DataFrame as Parquet: {error}") from error
+
+    def copy(self, result: Findings, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
+        added_names = [field.name for field in job.added_fields([name.lower() for name in self._df.columns])]
+        with drafted(out) as draft:
+            (draft / SCRATCH).make_folder()
+            rows, entries = self._keyed(self._shipped(plan, draft, "plan.parquet"), job)
+            labels = None
+            if job.task == "classification":
+                labels = edits.LabelColumn(rows, self._inner_name(job.label_col), job)
+            tally = self._check(rows, entries, job, labels.class_sizes if labels else np.zeros(job.n_classes, np.int64))
+
+            changes = edits.changes_by_row(entries)
+            if labels and added_names:
+                rows = labels.with_classes(rows)
+            rows = edits.without_dropped(rows, changes)
+            if labels and tally.n_relabelled:
+                rows = labels.relabelled(rows, changes, self.tables[0].schema.field(job.label_col).type)
+            if pieces := job.score_pieces(result):
+                rows = rows.join(self._shipped(_score_tables(pieces), draft, "scores.parquet"), "key", "left")
+            rows, added = edits.annotations(rows, job) if added_names else (rows, [])
+            if not self.goes_by_id(job):
+                rows = rows.orderBy("key")
+
+            self._write(rows.select(*self._rows.columns, *added).toDF(*self._df.columns, *added_names), draft)
+            (draft / SCRATCH).remove()
+            tally.require_written(_n_rows_in(draft), out)
+        return tally
