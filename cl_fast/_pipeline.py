@@ -119,12 +119,16 @@ def _review_of(engine: Engine[object], joint: Joint, lines: Sequence[Line]) -> R
     """Match the verdicts with their rows, and collect the disputed rows for the report."""
     if not lines:
         return Review()
-    from ._review import audited, finding, matching  # they need pyarrow.compute, which is slow to import
+    from ._review import audited, checksums, finding, matching  # they need pyarrow.compute, which is slow to import
 
     overview = engine.overview
     wanted = finding.Wanted.of([line.verdict for line in lines], overview.has_ids)
     [rows] = engine.reduce(finding.FindRows(wanted, overview.n_classes))
     data = audited.Audited(overview.n_rows, overview.names, joint.class_sizes, overview.has_ids)
+    numbers = {line.verdict.row for line in checksums.lines_to_check(lines, data)}
+    if overview.shown and (to_check := [row for row in rows if row.number in numbers]):
+        [described] = engine.reduce(finding.DescribeRows(to_check, overview))
+        checksums.require_same_examples(lines, checksums.checksums_in(described, overview.columns), data)
     matches = matching.match_verdicts(lines, rows, data)
     disputed = [each.row for each in reviewed_rows(matches) if each.is_disputed]
     if not disputed:

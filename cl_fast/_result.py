@@ -157,7 +157,8 @@ class Result(Findings):
         if lines := read_decisions(decisions):
             sample = sample.answered_by(reviewed_rows(match_known(self, lines)))
         if sample.measurement is None:
-            raise InputError(sample.shortfall)
+            found = f" Of the {len(lines):,} verdicts passed, {len(sample.is_wrong):,} match its rows." if lines else ""
+            raise InputError(sample.shortfall + found)
         self.review.spot_check = sample
         return sample.measurement
 

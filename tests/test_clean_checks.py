@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from support import lib
 
 import cl_fast
 from cl_fast import InputError
@@ -136,3 +137,28 @@ def test_a_copy_beside_the_data_is_allowed(tmp_path):
     assert cl_fast.clean(tmp_path / "part-*", RESULT, tmp_path / "cleaned", label_col="label").n_rows == 600
     with pytest.raises(InputError, match="inside the data"):
         cl_fast.clean(tmp_path / "part-*", RESULT, tmp_path / "part-clean", label_col="label")
+
+
+def test_a_copy_far_from_listed_files_is_allowed(tmp_path):
+    for start in (0, 300):
+        (tmp_path / str(start)).mkdir()
+        saved(TABLE[start : start + 300], tmp_path / str(start) / "train.csv")
+    (tmp_path / "300" / "test.csv").touch()
+    files = [tmp_path / "0" / "train.csv", tmp_path / "300" / "train.csv"]
+    assert cl_fast.clean(files, RESULT, tmp_path / "runs" / "out", label_col="label").n_rows == 600
+
+
+def test_dask_refusals(tmp_path):
+    saved(TABLE, tmp_path / "a.parquet")
+    frame = lib("dask.dataframe").read_parquet(tmp_path)
+    with pytest.raises(InputError, match="inside the data"):
+        cl_fast.clean(frame[["key", "label"]], RESULT, tmp_path / "out", label_col="label")
+    with pytest.raises(InputError, match="Series"):
+        cl_fast.clean(frame["label"], RESULT, tmp_path / "out")
+
+
+def test_missing_ids_and_labels_as_text(tmp_path):
+    ids = np.where(ROWS % 2, np.nan, ROWS)
+    result = cl_fast.audit(pa.table({"id": ids, "label": LABELS}), PROBS, id_col="id")
+    cl_fast.clean(pa.table({"id": ids, "label": LABELS.astype(str)}), result, tmp_path / "out", action="relabel")
+    assert set(pq.read_table(tmp_path / "out")["label"].to_pylist()) == {"0", "1", "2"}

@@ -270,3 +270,42 @@ def test_a_dispute_is_shown_and_settled(reviewed, show, tmp_path):
     later.locator(".item .drop").click()
     download(later)
     assert audit(decisions=tmp_path / "decisions.csv").verdicts["status"].to_pylist() == ["replaced"] * 2 + ["applies"]
+
+
+def test_two_people_at_one_browser(reviewed):
+    page, _, download = reviewed
+    for name, button in (("Ann", "keep"), ("Bob", "drop")):
+        page.fill("#reviewer", name)
+        page.locator(f".item .{button}").first.click()
+    assert page.locator(".item .state").first.inner_text() == "Disputed. Ann: keep; Bob: drop"
+    assert {(line["reviewer"], line["verdict"]) for line in download()} == {("Ann", "keep"), ("Bob", "drop")}
+    page.click("#undo")
+    assert [(line["reviewer"], line["verdict"]) for line in download()] == [("Ann", "keep")]
+
+
+def test_row_numbers_that_name_other_examples_are_refused(show, tmp_path):
+    labels, probs, _ = planted(600, 3)
+    order = labels.argsort(kind="stable")
+    table = pa.table({"label": labels, "text": [f"text {row}" for row in range(600)]})
+
+    def audit(order, **options):
+        return cl_fast.audit(table.take(order), probs[order], show_cols=["text", "label"], **options)
+
+    audit(order).report(tmp_path / "a.html")
+    page = show(tmp_path / "a.html")
+    for key in "d" * 40:
+        page.keyboard.press(key)
+    with page.expect_download() as download:
+        page.click("#download")
+    download.value.save_as(file := tmp_path / "decisions.csv")
+    assert audit(order, decisions=file).summary["n_reviewed"] == 40
+    assert cl_fast.clean(table.take(order), audit(order), tmp_path / "out", decisions=file).n_dropped == 40
+    shifted = np.roll(order, 1)
+    with pytest.raises(cl_fast.InputError, match="another example"):
+        audit(shifted, decisions=file)
+    with pytest.raises(cl_fast.InputError, match="another example"):
+        cl_fast.clean(table.take(shifted), audit(shifted), tmp_path / "shifted", decisions=file)
+    audit(shifted).report(tmp_path / "b.html")
+    later = show(tmp_path / "b.html")
+    later.set_input_files("#file", file)
+    later.wait_for_selector("text=another example")

@@ -158,6 +158,7 @@ def test_a_file_that_went_through_excel(tmp_path):
     [
         ("id,verdict\nnobody,keep\n", "Line 2 .*'nobody'"),
         ("id,verdict,reviewer,time\nk5,keep,Ann,noon\nk5,drop,Ann,later\n", "the time 'noon'"),
+        ("id,verdict,label,given_label\nk5,keep,cat,dog\nk6,drop\n", "Line 2 .* says keep, and has another label"),
         ("id,verdict,settles\nk5,keep,perhaps\n", "'perhaps'"),
         ("id,verdict\n1.23457E+14,keep\n", "rounded"),
         ("row,verdict,label\n5,relabel,unicorn\n", "'unicorn'"),

@@ -250,3 +250,46 @@ def test_a_class_that_no_row_has_is_spelt_like_the_others(line, expected, tmp_pa
     result = cl_fast.audit(LABELS, np.pad(PROBS, ((0, 0), (0, 1))))
     cl_fast.clean(tmp_path / "a.csv", result, tmp_path / "out", decisions=tmp_path / "decisions.csv")
     assert (tmp_path / "out" / "a.csv").read_text().splitlines(keepends=True)[1] == expected
+
+
+def test_each_text_shard_keeps_its_own_spelling(tmp_path):
+    (tmp_path / "data").mkdir()
+    lines = {"a.csv": "{}, {}\n", "b.csv": "{},{}.0\n"}
+
+    def text(name, labels):
+        rows = range(300) if name == "a.csv" else range(300, 600)
+        return "n,label\n" + "".join(lines[name].format(row, labels[row]) for row in rows)
+
+    for name in lines:
+        (tmp_path / "data" / name).write_text(text(name, LABELS))
+    out = clean(tmp_path / "data", tmp_path, "relabel")
+    for name in lines:
+        assert (out / name).read_text() == text(name, [NAMES.index(word) for word in RELABELLED])
+
+
+def test_a_class_outside_a_polars_enum_is_refused(tmp_path):
+    pl = lib("polars")
+    result = cl_fast.audit(LABELS, np.pad(PROBS, ((0, 0), (0, 1))), class_names=[*NAMES, "owl"])
+    (tmp_path / "a.csv").write_text("row,label\n0,owl\n")
+    frame = pl.DataFrame({"label": pl.Series(WORDS, dtype=pl.Enum(NAMES))})
+    with pytest.raises(InputError, match="no value 'owl'"):
+        cl_fast.clean(frame, result, tmp_path / "out", decisions=tmp_path / "a.csv")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_pandas_reads_added_columns_beside_numbered_ones(tmp_path):
+    pd = lib("pandas")
+    cl_fast.clean(pd.DataFrame({0: WORDS, 1: 0.5}), RESULT, tmp_path / "out", action="annotate", label_col="0")
+    assert list(pd.read_parquet(tmp_path / "out")) == ["0", "1", *ADDED]
+
+
+@pytest.mark.parametrize("n_plain", [0, 100])
+def test_pandas_shards_with_and_without_an_index(n_plain, tmp_path):
+    pd = lib("pandas")
+    frame = TABLE.to_pandas().rename_axis("key")
+    (tmp_path / "data").mkdir()
+    frame[:n_plain].to_parquet(tmp_path / "data" / "a.parquet", index=False)
+    frame[n_plain:].to_parquet(tmp_path / "data" / "b.parquet")
+    pd.DataFrame().to_parquet(tmp_path / "data" / "c.parquet")
+    out = clean(tmp_path / "data", tmp_path)
+    assert pq.read_schema(out / "a.parquet").names == pq.read_schema(out / "b.parquet").names

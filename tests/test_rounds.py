@@ -47,7 +47,8 @@ def standing(history, label):
             (said.settles or said.reviewer == each.reviewer) and (current or said.seen == each.seen) for each, _ in kept
         ]
         kept = [pair for pair, replaced in zip(kept, is_replaced, strict=True) if not replaced] + [(said, current)]
-    return {each.right for each, current in kept if current}
+    seen = {each.seen for each, current in kept if current}  # whoever saw the same label has a say too
+    return {each.right for each, _ in kept if each.seen in seen}
 
 
 class Rounds(RuleBasedStateMachine):

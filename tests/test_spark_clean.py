@@ -128,3 +128,13 @@ def test_other_rows_are_refused(spark, tmp_path):
         with pytest.raises(InputError, match=message):
             cl_fast.clean(other, RESULT, tmp_path / "out")
     assert list(tmp_path.iterdir()) == []
+    df.coalesce(1).write.parquet(str(tmp_path / "the data"))
+    with pytest.raises(InputError, match="inside the data"):
+        cl_fast.clean(spark.read.parquet(str(tmp_path / "the data")), RESULT, tmp_path / "the data" / "out")
+
+
+def test_ids_that_spark_read_as_numbers(spark, tmp_path):
+    result = cl_fast.audit(
+        TABLE.set_column(0, "id", [[f"{row:05}" for row in range(900)]]), PROBS, id_col="id", **OPTIONS
+    )
+    assert cl_fast.clean(spark.createDataFrame(TABLE), result, tmp_path / "out").n_dropped == result.n_issues

@@ -60,6 +60,11 @@ def true_lines(rows, labels=LABELS, truth=TRUTH):
         (["relabel,dog,cat", "drop,,cat"], ["disputed", "disputed"], "cat"),
         (["keep,,cat,Ann", "drop,,cat,Bob", "relabel,fox,cat,Eve,,yes"], ["replaced", "replaced", "applies"], "fox"),
         (["relabel,dog,cat,Ann", "relabel,fox,dog,Ann"], ["replaced", "applies"], "fox"),
+        (["relabel,dog,cat", "relabel,fox,dog"], ["replaced", "applies"], "fox"),
+        (["relabel,dog,cat,Ann", "relabel,fox,dog,Bob"], ["disputed", "disputed"], "cat"),
+        (["relabel,cat,dog,Ann", "keep,,dog,Bob"], ["disputed", "disputed"], "cat"),
+        (["relabel,cat,dog,Ann", "relabel,fox,dog,Ann"], ["replaced", "stale"], "cat"),
+        (["keep,,dog,Ann", "keep,,cat,Bob"], ["replaced", "done"], "cat"),
         (["relabel,wolf,cat", "relabel,dog,cat,Bob"], ["no_class", "applies"], "dog"),
     ],
     ids=str,
@@ -68,7 +73,7 @@ def test_the_verdicts_on_one_row(lines, statuses, label, tmp_path):
     file = written(tmp_path, HEADER + "".join(f"k{CAT},{line}\n" for line in lines))
     result = audit(decisions=file)
     assert result.verdicts["status"].to_pylist() == statuses
-    assert result.mask[CAT] == (statuses[0] in ("stale", "disputed"))
+    assert result.mask[CAT] == (statuses[-1] in ("stale", "disputed"))
     result.save(tmp_path / "saved")
     assert cl_fast.load(tmp_path / "saved").verdicts.equals(result.verdicts)
     expected = dict(zip(*TABLE.to_pydict().values(), strict=True)) | {f"k{CAT}": label}
@@ -208,3 +213,43 @@ def test_the_issues_csv_as_decisions(tmp_path):
     assert audit(decisions=file).verdicts.select(["id", "label"]).to_pylist() == [
         {"id": f"k{FLAGGED[0]}", "label": "fox"}
     ]
+
+
+def test_drops_without_a_row_are_counted_or_refused(tmp_path):
+    gone = written(tmp_path, "id,verdict\n" + "".join(f"images/k{row},drop\n" for row in range(20)))
+    assert "20 rows to drop are not in the data" in str(cl_fast.clean(TABLE, audit(), tmp_path / "out", decisions=gone))
+    with pytest.raises(InputError, match="other data"):
+        audit(decisions=written(tmp_path, "id,verdict,n_rows\n" + "".join(f"x{row},drop,3000\n" for row in range(20))))
+
+
+@pytest.mark.parametrize(("shared", "other_line"), [([1], "1,0"), ([1, 9], "9,8")], ids=["its twin", "another pair"])
+def test_a_drop_does_not_pass_to_the_other_row_with_its_id(shared, other_line, tmp_path):
+    ids = np.arange(3000)
+    ids[shared] -= 1
+    file = written(tmp_path, f"row,id,verdict,n_rows\n{other_line},keep,3000\n0,0,drop,3000\n20,20,keep,3000\n")
+    result = cl_fast.audit(LABELS[1:], PROBS[1:], ids=ids[1:], decisions=file)
+    assert result.verdicts["status"][1].as_py() == "shared_id"
+
+
+def test_two_unbalanced_classes(tmp_path):
+    rng = np.random.default_rng(0)
+    labels = (np.arange(2000) % 8 == 0).astype(int)
+    probs = np.eye(2)[labels] * 0.5 + 0.25
+    lines = "".join(f"{row},relabel,0,1,600\n" for row in rng.choice(600, 60, replace=False))
+    file = written(tmp_path, "id,verdict,label,given_label,n_rows\n" + lines)
+    with pytest.raises(InputError, match="other data"):
+        cl_fast.audit(labels, probs, ids=np.arange(2000), decisions=file)
+    lines = "".join(f"{row},keep,0,2000\n" for row in [0, 8, 16, *range(1, 320, 8)])
+    file = written(tmp_path, "id,verdict,given_label,n_rows\n" + lines)
+    assert cl_fast.audit(labels, probs, ids=np.arange(2000), decisions=file).summary["verdicts"]["stale"] == 3
+
+
+def test_a_small_file_without_a_row_beside_a_good_one(tmp_path):
+    files = [written(tmp_path, true_lines(FLAGGED[:9])), written(tmp_path, "id,label\nnobody,cat\n", "b.csv")]
+    assert audit(decisions=files).summary["verdicts"]["no_row"] == 1
+
+
+def test_clean_says_that_it_lacks_the_measured_verdicts(tmp_path):
+    result = audit(spot_check=30)
+    result.measure(written(tmp_path, true_lines(result.spot_check["row"].to_pylist())))
+    assert "pass decisions" in str(cl_fast.clean(TABLE, result, tmp_path / "out"))

@@ -40,8 +40,10 @@ def comparable_ids(ids: pa.Array) -> pa.Array:
     ids = as_ids(ids, from_text=False)
     if pa.types.is_integer(ids.type) and ids.type != pa.uint64():
         return ids.cast(pa.int64())
-    if ids.type in (pa.uint64(), pa.float32(), pa.float64()):
+    if ids.type == pa.uint64():
         return ids
+    if ids.type in (pa.float32(), pa.float64()):
+        return pc.if_else(pc.is_nan(ids), None, ids)
     if is_text(ids.type):
         return ids.cast(pa.large_string())
     return pa.array([None if each is None else id_text(each) for each in ids.to_pylist()], pa.large_string())
@@ -113,7 +115,8 @@ def _require_same_ids(job: Job, ids: pa.Array, entries: pa.RecordBatch) -> None:
     if (at := _first(pc.and_(differ(now, then), then.is_valid()))) is not None:
         column = f" in {job.id_col!r}" if job.id_col else ""
         cause = f"row {entries['row'][at]} has the id {now[at].as_py()!r}{column}, and had {then[at].as_py()!r}"
-        raise not_audited_error(cause)
+        advice = "Pass the same rows, in the same order. If those are not their ids, pass id_col or ids."
+        raise not_audited_error(cause, advice)
 
 
 def require_same_rows(job: Job, rows: Batch, classes: np.ndarray, entries: pa.RecordBatch) -> set[str]:

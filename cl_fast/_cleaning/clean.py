@@ -33,7 +33,9 @@ def _on_cluster(data: object, result: Result, lines: Sequence[Line], out: PathLi
         from .spark.source import SparkSource
 
         return SparkSource(data, result, lines, str(out))
-    if library in ("dask", "dask_expr") and hasattr(data, "columns") and hasattr(data, "to_delayed"):
+    if library in ("dask", "dask_expr") and hasattr(data, "to_dask_array"):
+        if not hasattr(data, "merge"):
+            raise InputError("The data is a Dask Series. Pass its DataFrame, or to_frame().")
         from .dask import DaskSource
 
         return DaskSource(data, result)
@@ -99,6 +101,7 @@ def clean(
     job = with_columns(job, source, result, label_col, id_col)
     matches = matches_for(lines, source, result, job)
     tally = source.copy(result, plan_of(result, matches, job), job, folder)
+    sample = result.review.spot_check
     return Cleaned(
         out=str(folder),
         action=action,
@@ -109,4 +112,5 @@ def clean(
         n_relabelled=tally.n_relabelled,
         checked_by=tuple(sorted(tally.compared)),
         _matches=matches,
+        _ignores_review=bool(sample and sample.is_wrong and not matches),
     )

@@ -22,6 +22,7 @@ class Cleaned:
     n_relabelled: int
     checked_by: tuple[str, ...]  # what was compared with the audit besides the labels: the ids and the shown columns
     _matches: tuple[Match, ...]
+    _ignores_review: bool  # the result was measured from verdicts, which `clean` was not given
 
     @property
     def n_written(self) -> int:
@@ -47,6 +48,10 @@ class Cleaned:
                 "To act on those too, choose the action drop, relabel or annotate."
             )
         lines += notes_on(self._matches)
+        if self._ignores_review:
+            lines.append(
+                "The verdicts that this result was measured by were not applied. To apply them, pass decisions."
+            )
         if self.checked_by:
             lines.append(f"The rows were checked against the audit by their labels and {listed(self.checked_by)}.")
         elif self.n_flagged or self.n_reviewed:

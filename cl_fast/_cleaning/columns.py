@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import pyarrow as pa
 
@@ -22,9 +23,10 @@ from .source import Source
 
 FEWEST_IDS = 5  # by which a column is known; with fewer, another might hold them by chance
 MOST_IDS = 1000
+MOST_CANDIDATES = 4  # columns that are searched for the ids; each takes a pass over the data
 
 
-def _rows_with_ids(result: Findings) -> list[Row]:
+def rows_with_ids(result: Findings) -> list[Row]:
     """Return some rows whose ids the result holds."""
     examples = result.flags.highlights.examples
     rows = [Row(each.get("sentence", each["row"]), each.get("id"), NO_CLASS) for each in examples]
@@ -43,17 +45,17 @@ def _could_be_ids(table: Table, name: str) -> bool:
 
 def _column_with_the_ids(source: Source, result: Findings, job: Job) -> str | None:
     """Return the column that holds the result's ids under another name, best of all in the same rows."""
-    known = {(row.number, row.id or "") for row in _rows_with_ids(result)}
+    known = {(row.number, row.id or "") for row in rows_with_ids(result)}
     known_ids = {text for _, text in known}
     if len(known_ids) < FEWEST_IDS:
         return None
     table = file_of(first_of(source.tables))
     wanted = Wanted(known_ids)
+    likeliest_first = sorted(table.schema.names, key=lambda name: not ID_NAME.fullmatch(name))
+    candidates = (name for name in likeliest_first if name != job.label_col and _could_be_ids(table, name))
     holders = []
-    for name in sorted(table.schema.names, key=lambda name: not ID_NAME.fullmatch(name)):
+    for name in islice(candidates, MOST_CANDIDATES):
         with suppress(InputError):  # a column that cannot be read as ids holds none
-            if name == job.label_col or not _could_be_ids(table, name):
-                continue
             found = {(row.number, row.id) for row in source.find(wanted, replace(job, id_col=name))}
             if known <= found:
                 return name

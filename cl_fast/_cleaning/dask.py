@@ -17,6 +17,7 @@ from .._errors import InputError
 from .._read.arrow.frames import FrameTable
 from .._read.arrow.tables import PEEK_ROWS
 from .._read.arrow.values import dictionary_of, item_type, plain, reading
+from .._read.files import is_url
 from .._results.findings import Findings
 from .._results.location import Location, chunks_of
 from .._results.storage import unshared_error
@@ -28,6 +29,7 @@ from .editor import Editor, Scores
 from .job import Job
 from .pandas_index import needs_index_column
 from .parquet import ParquetCopy
+from .paths import require_outside_paths
 from .plan_file import PlanFile, PlanReader
 from .source import Source
 from .spelling import Spellings
@@ -87,6 +89,17 @@ def _score_pieces(file: Location, first_row: int) -> Iterator[np.ndarray]:
         yield from map(np.frombuffer, chunks_of(stream))
 
 
+def _name_of(partition: _Partition) -> str:
+    return f"part-{partition.number:05}.parquet"
+
+
+def _paths_read_by(frame: "dd.DataFrame") -> list[Location]:
+    """Return the paths on this machine that `read_parquet` was given for a frame."""
+    readers = [step for step in frame.expr.walk() if type(step).__name__.startswith("ReadParquet")]
+    paths = [path for step in readers for path in (step.path if isinstance(step.path, list) else [step.path])]
+    return [Location.of(path) for path in paths if not is_url(str(path))]
+
+
 def _write(shared: _Shared, frame: "pd.DataFrame", partition: _Partition) -> tuple[Tally, int]:
     """Write a partition's copy. Return its counts, and how many rows the file has."""
     if not shared.plan.file.exists():
@@ -95,10 +108,10 @@ def _write(shared: _Shared, frame: "pd.DataFrame", partition: _Partition) -> tup
     with reading(NAME):
         table = _as_table(frame, shared.keeps_index).cast(shared.schema)
     scores = Scores(_score_pieces(shared.scores, partition.rows.start) if shared.scores else None)
-    copy = ParquetCopy(FrameTable(table, NAME), job, adds_index=False, constants={})
+    copy = ParquetCopy(FrameTable(table, NAME), job, index=None, constants={})
     with closing(PlanReader(shared.plan)) as plan:
         editor = Editor(job, plan, Spellings(job, shared.labels), scores, partition.rows.start)
-        n_written = copy.write(editor, shared.folder / f"part-{partition.number:05}.parquet")
+        n_written = copy.write(editor, shared.folder / _name_of(partition))
     return editor.tally, n_written
 
 
@@ -124,6 +137,7 @@ def _run(function: Callable[..., Answer], frames: list[object], partitions: list
 
 class DaskSource(Source):
     def __init__(self, frame: "dd.DataFrame", result: Findings) -> None:
+        self._paths = _paths_read_by(frame)
         frames = frame.to_delayed()
         shards = _run(_survey, frames, [None] * len(frames))
         sizes = [n_rows for _, n_rows in shards]
@@ -142,6 +156,7 @@ class DaskSource(Source):
         return [row for rows in self._each(partial(_find, wanted, job)) for row in rows]
 
     def copy(self, result: Findings, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
+        require_outside_paths(out, [_name_of(self._partitions[0])], self._paths)
         schemas, labels = zip(*self._each(partial(_schema_and_labels, job, self._keeps_index)), strict=True)
         with reading(NAME):  # a partition in which a column has only nulls does not tell its type
             schema = pa.unify_schemas(schemas, promote_options="permissive")

@@ -64,7 +64,7 @@ class Job:
 
     @cached_property
     def coder(self) -> LabelCoder:
-        return LabelCoder(self.class_names, None, self.from_text)
+        return LabelCoder(self.class_names, None, from_text=True)  # a frame too may hold numbers as text
 
     def batch_of(self, table: pa.Table | pa.RecordBatch) -> Batch:
         ids = None if self.id_col is None else plain(table[self.id_col])

@@ -118,15 +118,14 @@ class LocalSource(Source):
 
     def copy(self, result: Findings, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
         names = paths.names_of_copies(self.tables, self._given) if self.tables else ["labels.npy"]
-        paths.require_outside(out, names, self._given, self._shards())
+        paths.require_outside_paths(out, names, self._given)
+        paths.require_outside_table(out, self._shards())
         with ExitStack() as stack:
             scratch = Location.of(stack.enter_context(tempfile.TemporaryDirectory(prefix="cl_fast-")))
             plan_file = PlanFile(plan, scratch / "plan.arrow", job.rows_are_ids)
-            copies = (
-                TableCopies(self.tables, names, job, plan_file.drops_rows, self._dataset_schema)
-                if self.tables
-                else None
-            )
+            copies = None
+            if self.tables:
+                copies = TableCopies(self.tables, names, job, plan_file.drops_rows, self._dataset_schema)
             editor = Editor(
                 job,
                 stack.enter_context(closing(PlanReader(plan_file))),

@@ -1,4 +1,4 @@
-"""pandas keeps an index of consecutive numbers only in its metadata, which no longer fits once rows are dropped."""
+"""Keeps pandas' metadata true of a copy. An index of consecutive numbers is only there, and is lost with any row."""
 
 import json
 from collections.abc import Sequence
@@ -17,6 +17,10 @@ def _index_columns(schema: pa.Schema) -> list[str | dict]:
     return list((schema.pandas_metadata or {}).get("index_columns", ()))
 
 
+def _has_index_column(schema: pa.Schema) -> bool:
+    return any(isinstance(each, str) for each in _index_columns(schema))
+
+
 def range_index_of(schema: pa.Schema, n_rows: int) -> RangeIndex | None:
     """Return the index that a table has in its metadata, if that fits its rows."""
     index = next(iter(_index_columns(schema)), None)
@@ -27,13 +31,10 @@ def range_index_of(schema: pa.Schema, n_rows: int) -> RangeIndex | None:
 
 
 def needs_index_column(shards: Sequence[tuple[pa.Schema, int]]) -> bool:
-    """Whether the index of shards with these schemas and sizes says more than where a row stands.
-
-    The answer is one for all shards, so that their copies have one schema.
-    """
+    """Whether the index of shards with these schemas and sizes says more than where a row stands."""
     first_row = 0
     for schema, n_rows in shards:
-        if any(isinstance(each, str) for each in _index_columns(schema)):  # this shard has such a column already
+        if _has_index_column(schema):
             return True
         index = range_index_of(schema, n_rows)
         places = (range(n_rows), range(first_row, first_row + n_rows))
@@ -43,10 +44,31 @@ def needs_index_column(shards: Sequence[tuple[pa.Schema, int]]) -> bool:
     return False
 
 
+def indexes_to_add(shards: Sequence[tuple[pa.Schema, int]]) -> list[RangeIndex | None]:
+    """Return the index that is to become a column of each shard. All get one or none, so that they have one schema."""
+    indexes = [range_index_of(schema, n_rows) for schema, n_rows in shards]
+    example = next(filter(None, indexes), None)
+    if example is None or not needs_index_column(shards):
+        return [None] * len(shards)
+    for place, (schema, n_rows) in enumerate(shards):
+        if indexes[place] or _has_index_column(schema):
+            continue
+        if n_rows:
+            return [None] * len(shards)
+        indexes[place] = example._replace(numbers=range(0))
+    return indexes
+
+
+def _with_notes(schema: pa.Schema, **changes: object) -> pa.Schema:
+    return schema.with_metadata(schema.metadata | {b"pandas": json.dumps(schema.pandas_metadata | changes)})
+
+
 def with_index_column(schema: pa.Schema, index: RangeIndex) -> pa.Schema:
     """Return the schema with one more column, which pandas reads as the index."""
-    notes = schema.pandas_metadata
     field_name = "__index_level_0__" if index.name is None or index.name in schema.names else str(index.name)
+    schema = schema.append(pa.field(field_name, pa.int64()))
+    if not schema.pandas_metadata:
+        return schema
     column = {
         "name": index.name,
         "field_name": field_name,
@@ -54,7 +76,12 @@ def with_index_column(schema: pa.Schema, index: RangeIndex) -> pa.Schema:
         "numpy_type": "int64",
         "metadata": None,
     }
-    notes |= {"index_columns": [field_name], "columns": [*notes["columns"], column]}
-    return schema.append(pa.field(field_name, pa.int64())).with_metadata(
-        schema.metadata | {b"pandas": json.dumps(notes)}
-    )
+    return _with_notes(schema, index_columns=[field_name], columns=[*schema.pandas_metadata["columns"], column])
+
+
+def with_text_headings(schema: pa.Schema) -> pa.Schema:
+    """Have pandas read the columns' names as text. It fails on added ones if it expects numbers or several levels."""
+    levels = (schema.pandas_metadata or {}).get("column_indexes", [])
+    if len(levels) > 1 or any(level["numpy_type"] not in ("object", "str", "string") for level in levels):
+        return _with_notes(schema, column_indexes=[])
+    return schema

@@ -17,7 +17,7 @@ from .._results.outputs import SCORE
 from .._results.writing import write_behind
 from .editor import Editor
 from .job import Job
-from .pandas_index import range_index_of, with_index_column
+from .pandas_index import RangeIndex, with_index_column, with_text_headings
 from .parquet_options import SPARK_SCHEMA, Stored, as_stored, require_same_types
 
 BATCH_BYTES = 16 << 20
@@ -72,8 +72,10 @@ def _with_old_times_in_utc(schema: pa.Schema, stored: Stored) -> pa.Schema:
 
 def _with_fields(schema: pa.Schema, fields: list[pa.Field]) -> pa.Schema:
     """Append fields. Spark reads only the columns in its own list, which also tells a vector from a struct."""
-    metadata = dict(schema.metadata or {})
-    if fields and SPARK_SCHEMA in metadata:
+    if not fields:
+        return schema
+    metadata = dict(with_text_headings(schema).metadata or {})
+    if SPARK_SCHEMA in metadata:
         listed = json.loads(metadata[SPARK_SCHEMA])
         for field in fields:
             kind = _SPARK_TYPES.get(field.type, "integer")  # a partition key is text or a 32-bit integer
@@ -82,10 +84,20 @@ def _with_fields(schema: pa.Schema, fields: list[pa.Field]) -> pa.Schema:
     return pa.schema([*schema, *fields], metadata or None)
 
 
-class ParquetCopy:
-    """The copy of one table. `constants` become columns, and with `adds_index`, so does pandas' range index."""
+def _require_in_enum(field: pa.Field, labels: pa.Array) -> None:
+    """Refuse a label that Polars would read as null. It lists an Enum's values, each after its length, as in 3;cat."""
+    for key, listed in (field.metadata or {}).items():
+        if not (key.startswith(b"_PL_ENUM_VALUES") and pa.types.is_dictionary(labels.type)):
+            continue
+        for label in labels.dictionary.to_pylist():
+            if b"%d;%b" % (len(label.encode()), label.encode()) not in listed:
+                raise InputError(f"The Enum {field.name!r} has no value {label!r}. Add it, or cast the column to text.")
 
-    def __init__(self, table: Table, job: Job, adds_index: bool, constants: Mapping[str, pa.Scalar]) -> None:
+
+class ParquetCopy:
+    """The copy of one table. `constants` become columns, and so does pandas' `index`."""
+
+    def __init__(self, table: Table, job: Job, index: RangeIndex | None, constants: Mapping[str, pa.Scalar]) -> None:
         if len(set(table.schema.names)) < len(table.schema):
             raise InputError(f"{table.name} has two columns of the same name. Rename one.")
         stored = as_stored(table) if isinstance(table, ParquetTable) else None
@@ -97,7 +109,7 @@ class ParquetCopy:
         if stored:
             require_same_types(stored, self._own_schema)
 
-        self._index = range_index_of(table.schema, table.n_rows) if adds_index else None
+        self._index = index
         self._constants = constants
         schema = with_index_column(self._own_schema, self._index) if self._index else self._own_schema
         fields = [pa.field(name, value.type) for name, value in constants.items()]
@@ -143,6 +155,8 @@ class ParquetCopy:
             columns = batch.columns
             labels = columns[label_place]
             columns[label_place] = editor.spellings.relabelled_column(labels, edits.relabelled, edits.new_classes)
+            if len(edits.relabelled):
+                _require_in_enum(self._schema.field(label_place), columns[label_place])
             if self._index:
                 numbers = self._index.numbers[start : start + len(batch)]
                 columns.append(pa.array(np.arange(numbers.start, numbers.stop, numbers.step)))

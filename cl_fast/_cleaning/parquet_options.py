@@ -66,7 +66,7 @@ def as_stored(table: ParquetTable) -> Stored:
         become_new = bool(old_times) and any(column.logical_type.type == "TIMESTAMP" for column in columns)
         if old_times and (become_new or _has_far_times(file, old_times)):
             table = table.in_microseconds()
-        codec = file.metadata.row_group(0).column(0).compression if file.num_row_groups else "SNAPPY"
+        codec = file.metadata.row_group(0).column(0).compression if columns and file.num_row_groups else "SNAPPY"
     options: dict[str, object] = {
         "compression": _CODECS.get(codec, codec),
         "use_deprecated_int96_timestamps": bool(old_times) and not become_new,

@@ -96,28 +96,37 @@ def _real(location: Location) -> PurePosixPath:
     return PurePosixPath(location.local.resolve().as_posix() if location.local else location.path)
 
 
-def _is_table_folder(folder: Location, shards: Sequence[PurePosixPath]) -> bool:
-    """Whether a folder holds nothing but several shards, so that it is likely to be read as a whole."""
-    root = PurePosixPath(folder.path)
-    names = {shard.relative_to(root).parts[0] for shard in shards}
-    others = [info for info in folder.contents() if info.base_name not in names and info.base_name[0] not in "._"]
-    return len(shards) > 1 and not any(info.is_file for info in others)
+def _inside_error(out: Location) -> InputError:
+    return InputError(f"{out} is inside the data, so the copy would be read as part of it. Choose another.")
 
 
-def require_outside(out: Location, names: Sequence[str], given: Sequence[Location], shards: Sequence[Location]) -> None:
-    """Refuse a folder in which copies with these names would be read as more of the data."""
-    inside_error = InputError(f"{out} is inside the data, so the copy would be read as part of it. Choose another.")
-    copies = [_real(out) / name for name in names]
+def require_outside_paths(out: Location, names: Sequence[str], given: Sequence[Location]) -> None:
+    """Refuse a folder in which the given folders or patterns would find copies with these names."""
+    real_out = _real(out)
     for each in given:
         if each.filesystem.type_name != out.filesystem.type_name:
             continue
-        if _is_pattern(each) and any(_would_match(copy.parts, _real(each).parts) for copy in copies):
-            raise inside_error
-        if _real(out).is_relative_to(_real(each)):
-            raise inside_error
-    if shards and shards[0].filesystem.type_name == out.filesystem.type_name:
-        paths = [_real(shard.parent) / posixpath.basename(shard.path) for shard in shards]
-        root = _common_folder([path.parent for path in paths])
-        folder = Location(out.filesystem, str(root), str(root))
-        if _real(out).is_relative_to(root) and _is_table_folder(folder, paths):
-            raise inside_error
+        real = _real(each)
+        is_matched = _is_pattern(each) and any(_would_match((real_out / name).parts, real.parts) for name in names)
+        if is_matched or real_out.is_relative_to(real):
+            raise _inside_error(out)
+
+
+def require_outside_table(out: Location, shards: Sequence[Location]) -> None:
+    """Refuse a folder within one that holds nothing but the shards, as that is likely to be read as a whole."""
+    if not shards or shards[0].filesystem.type_name != out.filesystem.type_name:
+        return
+    real_out = _real(out)
+    real_folders = {path: _real(Location(out.filesystem, path, path)) for path in {each.parent.path for each in shards}}
+    files = {real_folders[each.parent.path] / posixpath.basename(each.path) for each in shards}
+    root = _common_folder(list(real_folders.values()))
+    is_table = len(files) > 1 or Location(out.filesystem, str(root / "_SUCCESS"), "").exists()  # as Spark marks one
+    if not (is_table and real_out.is_relative_to(root)):
+        return
+    folders = {folder for file in files for folder in file.parents if folder.is_relative_to(root)}
+    expected = {*files, *folders, real_out, *real_out.parents}
+    for folder in sorted(folders):
+        names = [info.base_name for info in Location(out.filesystem, str(folder), "").contents()]
+        if any(name[0] not in "._" and folder / name not in expected for name in names):
+            return
+    raise _inside_error(out)

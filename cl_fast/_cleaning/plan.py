@@ -19,7 +19,7 @@ from .._read.arrow.values import plain
 from .._read.lookup import KeySet
 from .._results.findings import Findings
 from .._results.outputs import PROBLEMS, Labels, table_of
-from .._results.verdicts import NO_CLASS, Match, ReviewedRow, reviewed_rows
+from .._results.verdicts import NO_CLASS, Match, ReviewedRow, Row, reviewed_rows
 from . import checks
 from .job import Job
 
@@ -75,27 +75,30 @@ def _issue_entries(issues: pa.Table, job: Job, agreed: KeySet, disputed: KeySet)
     return table_of(entries)
 
 
-def _verdict_entries(reviewed: Sequence[ReviewedRow], schema: pa.Schema) -> pa.Table:
-    """Return entries with the issues' schema. A row that is marked as disputed is only checked."""
-    rows = [each.row for each in reviewed]
-    new_classes = [NO_CLASS if each.right_label == each.row.label else each.right_label for each in reviewed]
+def _entries_to_check(rows: Sequence[Row], schema: pa.Schema) -> dict[str, np.ndarray | pa.Array]:
+    """Return the columns of the issues' entries, for rows that stay as they are."""
     entries = {name: pa.nulls(len(rows)) for name in schema.names} | _unchanged(len(rows))
-    entries |= {
-        "row": pa.array([row.number for row in rows]),
-        "given": pa.array([row.label for row in rows]),
-        "is_reviewed": pa.array([not each.is_disputed for each in reviewed]),
-        "is_dropped": pa.array([each.is_dropped for each in reviewed]),
-        "new_class": pa.array(new_classes),
-    }
+    entries["row"] = pa.array([row.number for row in rows])
+    entries["given"] = pa.array([row.label for row in rows])
     if "id" in entries:
         entries["id"] = pa.array([row.id for row in rows], pa.large_string())
+    return entries
+
+
+def _verdict_entries(agreed: Sequence[ReviewedRow], schema: pa.Schema) -> pa.Table:
+    entries = _entries_to_check([each.row for each in agreed], schema)
+    new_classes = [NO_CLASS if each.right_label == each.row.label else each.right_label for each in agreed]
+    entries["is_reviewed"] = pa.repeat(True, len(agreed))
+    entries["is_dropped"] = pa.array([each.is_dropped for each in agreed])
+    entries["new_class"] = pa.array(new_classes)
     return table_of(entries)
 
 
 def plan_of(result: Findings, matches: Sequence[Match], job: Job) -> Iterator[pa.Table]:
     """Yield the plan in one table or more, of bounded size and with one schema. The entries are in any order."""
     reviewed = reviewed_rows(matches)
-    agreed = KeySet([each.row.number for each in reviewed if not each.is_disputed])
+    agreed_rows = [each for each in reviewed if not each.is_disputed]
+    agreed = KeySet([each.row.number for each in agreed_rows])
     disputed = KeySet([each.row.number for each in reviewed if each.is_disputed])
     tables = (_issue_entries(issues, job, agreed, disputed) for issues in result.flags.issue_tables())
     first = next(tables)
@@ -111,11 +114,11 @@ def plan_of(result: Findings, matches: Sequence[Match], job: Job) -> Iterator[pa
     del first
     yield from map(conformed, tables)
 
+    if agreed_rows:
+        yield conformed(_verdict_entries(agreed_rows, schema))
     # What the audit saw of the other rows with verdicts, such as stale ones, helps to tell that this is its data.
-    others = {match.row for match in result.review.matches if match.row} - {each.row for each in reviewed}
-    reviewed += [ReviewedRow(row, is_dropped=False, right_label=row.label, is_disputed=True) for row in others]
-    if reviewed:
-        yield conformed(_verdict_entries(reviewed, schema))
+    if others := {match.row for match in result.review.matches if match.row} - {each.row for each in agreed_rows}:
+        yield conformed(table_of(_entries_to_check(list(others), schema)))
     sample = result.review.spot_check
     for rows in (sample and sample.rows, result.review.disputed_rows):
         if rows:

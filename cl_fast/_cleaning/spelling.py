@@ -33,10 +33,14 @@ def _text_forms(names: list[Label] | None, example: str) -> Iterator[Callable[[i
 
 
 class Spellings:
-    """How a column of text spells each class. It reads the labels only as far as it needs to."""
+    """How a column of text spells each class. It reads the labels only as far as it needs to.
 
-    def __init__(self, job: Job, labels: Iterable[Piece]) -> None:
+    A class that no row has is spelt like the others or, failing that, as in the `whole` data that they are a part of.
+    """
+
+    def __init__(self, job: Job, labels: Iterable[Piece], whole: "Spellings | None" = None) -> None:
         self._job = job
+        self._whole = whole
         self._unread = iter(labels)
         self._texts: dict[int, str] = {}
 
@@ -59,7 +63,7 @@ class Spellings:
             for form in _text_forms(names, example):
                 if known < self._job.n_classes and form(known) == example:
                     return re.sub(r"\S.*", "", spelt) + form(column)
-        return next(_text_forms(names, ""))(column)
+        return self._whole._text_of(column) if self._whole else next(_text_forms(names, ""))(column)
 
     def _text_of(self, column: int) -> str:
         while column not in self._texts and (labels := next(self._unread, None)) is not None:

@@ -12,7 +12,7 @@ from .._read.arrow.text import TextTable
 from .._results.location import Location
 from .editor import Editor
 from .job import Job
-from .pandas_index import needs_index_column
+from .pandas_index import indexes_to_add
 from .parquet import ParquetCopy
 from .paths import file_of
 from .text import TextCopy
@@ -39,15 +39,15 @@ class TableCopies:
         dataset_schema: pa.Schema | None,
     ) -> None:
         files = list(map(file_of, tables))
-        adds_index = drops_rows and needs_index_column([(file.schema, file.n_rows) for file in files])
+        indexes = indexes_to_add([(file.schema, file.n_rows) for file in files]) if drops_rows else [None] * len(files)
         self._copies: dict[str, TextCopy | ParquetCopy] = {}
-        for table, file, name in zip(tables, files, names, strict=True):
+        for table, file, name, index in zip(tables, files, names, indexes, strict=True):
             if file.n_rows and (keys := [each for each in job.columns if each not in file.schema.names]):
                 raise InputError(f"{keys[0]!r} is in the folder names of {file.name}. Cleaning needs it as a column.")
             if isinstance(file, TextTable):
                 self._copies[name] = TextCopy(file, job)
             else:
-                self._copies[name] = ParquetCopy(file, job, adds_index, _lost_keys(table, name, dataset_schema))
+                self._copies[name] = ParquetCopy(file, job, index, _lost_keys(table, name, dataset_schema))
 
     def write(self, editor: Editor, folder: Location) -> int:
         """Write the copies, and return how many rows they have."""

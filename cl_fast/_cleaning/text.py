@@ -18,6 +18,7 @@ from .._results.location import Location
 from .._results.writing import write_behind
 from .editor import Editor, Edits
 from .job import Job
+from .spelling import Spellings
 from .text_fields import FieldWriter
 
 CHUNK_BYTES = 4 << 20
@@ -32,12 +33,21 @@ class Chunk(NamedTuple):
     lines: np.ndarray  # where each row lies in the text
 
 
+class _Coded(NamedTuple):
+    """A column as its distinct values, so that each is turned into text only once."""
+
+    values: pa.Array
+    codes: np.ndarray  # each row's place among the values, or -1 if it has none
+
+
 class _EditedChunk(NamedTuple):
+    """What `write_rows` needs. It numbers the fields of all columns together, and field 0 is empty."""
+
     chunk: Chunk
     keep: np.ndarray
-    new_labels: np.ndarray  # for each row, its place in `fields`, or 0 if it keeps its label
-    added: np.ndarray  # for each added column and row, its place in `fields`
-    fields: pa.Array  # the first is empty
+    new_labels: np.ndarray  # the number of each row's new label
+    added: np.ndarray  # that of each added column's field in each row
+    fields: pa.Array
 
 
 def chunks_of(stream: pa.NativeFile, text: bytes, table: TextTable, label_col: str | None) -> Iterator[Chunk]:
@@ -79,15 +89,25 @@ class _Values:
         return table[:count]
 
 
-def _as_dictionary(column: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """Return the values to turn into text, which is slow, and each row's place among them. Null has -1."""
+def _coded(column: pa.Array) -> _Coded:
     if pa.types.is_dictionary(column.type):
-        return column.dictionary, column.indices.fill_null(-1).to_numpy()
+        return _Coded(column.dictionary, column.indices.fill_null(-1).to_numpy())
     if pa.types.is_boolean(column.type):
-        return pa.array([False, True]), column.cast(pa.int32()).to_numpy()
-    places = np.full(len(column), -1, np.int32)
-    places[column.is_valid().to_numpy(zero_copy_only=False)] = np.arange(len(column) - column.null_count)
-    return column.drop_null(), places
+        return _Coded(pa.array([False, True]), column.cast(pa.int32()).to_numpy())
+    codes = np.full(len(column), -1, np.int32)
+    codes[column.is_valid().to_numpy(zero_copy_only=False)] = np.arange(len(column) - column.null_count)
+    return _Coded(column.drop_null(), codes)
+
+
+def _numbered_together(chunk: Chunk, keep: np.ndarray, columns: list[_Coded]) -> _EditedChunk:
+    """Join the fields of the new labels and of the added columns."""
+    numbers = np.zeros((len(columns), len(keep)), np.int32)
+    fields = [pa.array([""])]
+    for index, (values, codes) in enumerate(columns):
+        n_before = np.int32(sum(map(len, fields)))
+        numbers[index, : len(codes)] = np.where(codes < 0, 0, codes + n_before)
+        fields.append(values)
+    return _EditedChunk(chunk, keep, numbers[0], numbers[1:], pa.concat_arrays(fields))
 
 
 class TextCopy:
@@ -102,44 +122,44 @@ class TextCopy:
             )
         self._fields = FieldWriter(table, job)
 
-    def _new_labels(self, chunk: Chunk, labels: pa.Array, edits: Edits, editor: Editor) -> tuple[pa.Array, np.ndarray]:
-        """Return the fields that replace labels, and each row's place among them. A row that needs none has -1."""
-        places = np.full(len(labels), -1, np.int32)
+    def _new_labels(self, chunk: Chunk, labels: pa.Array, edits: Edits, spellings: Spellings) -> _Coded:
+        """Return the fields that replace labels."""
+        codes = np.full(len(labels), -1, np.int32)
         distinct, which = np.unique(edits.new_classes, return_inverse=True)
-        new = editor.spellings.labels_for(distinct, pa.string()) if len(distinct) else labels[:0]
-        places[edits.relabelled] = which
+        new = spellings.labels_for(distinct, pa.string()) if len(distinct) else labels[:0]
+        codes[edits.relabelled] = which
         if self._added_names and self.table.dialect.delimiter == WHOLE_LINE:
             # A line was one field, whatever it held. Now that it gets more, it may need quotes.
             has_delimiter = pc.match_substring(labels, self._fields.delimiter).to_numpy(zero_copy_only=False)
-            requoted = np.flatnonzero(has_delimiter & (places < 0))
-            places[requoted] = len(new) + np.arange(len(requoted))
+            requoted = np.flatnonzero(has_delimiter & (codes < 0))
+            codes[requoted] = len(new) + np.arange(len(requoted))
             new = pa.concat_arrays([new, labels.take(requoted)])
-        changed = np.flatnonzero(places >= 0)
-        was_quoted = chunk.text.take(chunk.lines["label_start"][changed], mode="clip") == QUOTE
-        places[changed[was_quoted]] += len(new)
-        return pa.concat_arrays([self._fields.of_labels(new, quoted) for quoted in (False, True)]), places
 
-    def _edit(self, chunk: Chunk, rows: pa.Table | None, editor: Editor) -> _EditedChunk:
+        # Each label is there twice: for fields that had no quotes, and then for those that had.
+        changed = np.flatnonzero(codes >= 0)
+        was_quoted = chunk.text.take(chunk.lines["label_start"][changed], mode="clip") == QUOTE
+        codes[changed[was_quoted]] += len(new)
+        return _Coded(pa.concat_arrays([self._fields.of_labels(new, quoted) for quoted in (False, True)]), codes)
+
+    def _edit(self, chunk: Chunk, rows: pa.Table | None, editor: Editor, spellings: Spellings) -> _EditedChunk:
         """Lines beyond the `rows` have only delimiters, as a spreadsheet leaves them at the end. They are dropped."""
         keep = np.zeros(len(chunk.lines), bool)
-        places = np.zeros((1 + len(self._added_names), len(chunk.lines)), np.int32)
-        fields = [pa.array([""])]
-        if rows is not None:
-            batch = editor.job.batch_of(rows)
-            edits = editor.edit(batch)
-            keep[: len(rows)] = edits.keep
-            columns = [self._new_labels(chunk, batch.labels, edits, editor)]
-            for values, own_places in map(_as_dictionary, edits.added.values()):
-                columns.append((self._fields.of_added(values), own_places))
-            for all_places, (texts, own_places) in zip(places, columns, strict=True):
-                n_before = np.int32(sum(map(len, fields)))
-                np.multiply(own_places + n_before, own_places >= 0, out=all_places[: len(rows)])
-                fields.append(texts)
-        return _EditedChunk(chunk, keep, places[0], places[1:], pa.concat_arrays(fields))
+        if rows is None:
+            return _numbered_together(chunk, keep, [_Coded(pa.array([], pa.string()), np.empty(0, np.int32))])
+        batch = editor.job.batch_of(rows)
+        edits = editor.edit(batch)
+        keep[: len(rows)] = edits.keep
+        columns = [self._new_labels(chunk, batch.labels, edits, spellings)]
+        for values, codes in map(_coded, edits.added.values()):
+            columns.append(_Coded(self._fields.of_added(values), codes))
+        return _numbered_together(chunk, keep, columns)
 
     def _edited(self, chunks: Iterator[Chunk], editor: Editor) -> Iterator[_EditedChunk]:
         table = self.table
-        values = _Values(table, editor.job.columns)
+        job = editor.job
+        values = _Values(table, job.columns)
+        own_labels = (batch[0] for batch in table.texts([str(job.label_col)]))  # another shard may spell them otherwise
+        spellings = Spellings(job, own_labels, whole=editor.spellings)
         n_left = table.n_rows
         n_blank_left = table.n_blank_rows
         for chunk in chunks:
@@ -147,7 +167,7 @@ class TextCopy:
             rows = values.take(count) if count else None
             n_left -= len(rows or ())
             n_blank_left -= len(chunk.lines) - count
-            yield self._edit(chunk, rows, editor)
+            yield self._edit(chunk, rows, editor, spellings)
         if n_left or n_blank_left < 0:
             raise InputError(
                 f"The rows of {table.name} cannot be told from its other lines. Save it as Parquet or plain CSV."

@@ -6,8 +6,9 @@ from .._errors import InputError
 from .._read.arrow.ids import as_ids
 from .._read.arrow.values import plain
 from .._results.findings import Findings
-from .._results.verdicts import Match, Row
+from .._results.verdicts import Match, Row, Verdict
 from .._review.audited import Audited
+from .._review.checksums import checksums_in, lines_to_check, require_same_examples
 from .._review.decisions import Line
 from .._review.finding import Wanted
 from .._review.known import held_rows, rows_in
@@ -16,12 +17,17 @@ from .job import Job
 from .source import Source
 
 
-def _known_rows(result: Findings, wanted: Wanted) -> dict[int, Row]:
-    """Return the rows that the result holds, by number. Of its issues, only the wanted ones are among them."""
-    rows = held_rows(result)
+def _known_rows(result: Findings, lines: Sequence[Line], audited: Audited) -> dict[int, Row]:
+    """Return the rows that the result holds, by number. Of its issues, they are only those that the lines name."""
+    wanted = Wanted.of([line.verdict for line in lines], result.has_ids)
+    named = [] if result.review.spot_check is None else [result.review.spot_check.rows]
     for issues in result.flags.issue_tables():
         ids = as_ids(plain(issues["id"]), from_text=False) if "id" in issues.column_names else None
-        rows += rows_in(issues.take(wanted.places_in(issues["row"].to_numpy(), ids)), result)
+        named.append(issues.take(wanted.places_in(issues["row"].to_numpy(), ids)))
+    if lines_to_check(lines, audited):
+        checksums = {row: each for table in named for row, each in checksums_in(table, result.columns).items()}
+        require_same_examples(lines, checksums, audited)
+    rows = held_rows(result) + [row for table in named for row in rows_in(table, result)]
     return {row.number: row for row in rows}
 
 
@@ -29,12 +35,12 @@ def _lines_to_look_up(lines: Sequence[Line], known: dict[int, Row], result: Find
     """Return the lines whose row only the data can tell. Those that the report wrote are seldom among them."""
     matched = {match.verdict for match in result.review.matches if match.status != "shared_id"}
 
-    def is_known(line: Line) -> bool:
-        verdict = line.verdict
-        row = known.get(verdict.row or 0) if audited.counts_rows_of(verdict) else None
-        return verdict in matched or (row is not None and (not audited.goes_by_id(verdict) or row.id == verdict.id))
+    def names_known_row(verdict: Verdict) -> bool:
+        if verdict.row not in known or not audited.counts_rows_of(verdict):
+            return False
+        return not audited.goes_by_id(verdict) or known[verdict.row].id == verdict.id
 
-    return [line for line in lines if not is_known(line)]
+    return [line for line in lines if line.verdict not in matched and not names_known_row(line.verdict)]
 
 
 def _renumbered(found: Sequence[Row], known: dict[int, Row], n_rows: int) -> list[Row]:
@@ -58,9 +64,10 @@ def matches_for(lines: Sequence[Line], source: Source, result: Findings, job: Jo
     """Return the audit's verdicts and those of these lines, each with its row and its status."""
     if not lines:
         return result.review.matches
+    # Either can have ids without the other: the audit may have got them apart from the data, or `clean` alone has them.
     data_has_ids = job.id_col is not None or source.has_own_ids
-    audited = Audited.of(result, data_has_ids or result.has_ids)
-    known = _known_rows(result, Wanted.of([line.verdict for line in lines], result.has_ids))
+    audited = Audited.of(result, has_ids=data_has_ids or result.has_ids)
+    known = _known_rows(result, lines, audited)
     open_lines = _lines_to_look_up(lines, known, result, audited)
     if result.has_ids and not data_has_ids:
         _require_rows_for_ids(open_lines, known)
@@ -71,5 +78,6 @@ def matches_for(lines: Sequence[Line], source: Source, result: Findings, job: Jo
         found = source.find(Wanted.of([line.verdict for line in open_lines], data_has_ids), job)
     if found and source.goes_by_id(job) and not job.rows_are_ids:
         found = _renumbered(found, known, result.n_rows)
-    rows = [*known.values(), *found] if data_has_ids else [*found, *known.values()]  # the later ones count
-    return match_verdicts(lines, rows, audited, result.review.matches)
+    # Of a row that both have, the record with an id counts.
+    rows = known | {row.number: row for row in found if data_has_ids or row.number not in known}
+    return match_verdicts(lines, rows.values(), audited, result.review.matches)

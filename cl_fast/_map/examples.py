@@ -63,15 +63,17 @@ def examples_of(issues: np.ndarray, details: Sequence[Details], n_tags: int) -> 
     return sorted(examples, key=lambda example: example["score"])
 
 
+def shown_text(value: object) -> str:
+    """Return a value of a shown column as the report has it."""
+    text = "" if value is None else id_text(value)
+    return text if len(text) <= LONGEST_SHOWN else f"{text[:LONGEST_SHOWN]}…"
+
+
 def plain_details(rows: list[Details], shown: Sequence[str]) -> list[Details]:
     """Makes text of the ids and the shown columns in these rows of a table."""
 
-    def text_of(value: object) -> str:
-        text = "" if value is None else id_text(value)
-        return text if len(text) <= LONGEST_SHOWN else f"{text[:LONGEST_SHOWN]}…"
-
     for row in rows:
-        row |= {"shown": {name: text_of(row.pop(name)) for name in shown}} if shown else {}
+        row |= {"shown": {name: shown_text(row.pop(name)) for name in shown}} if shown else {}
         row |= {"id": "" if row["id"] is None else id_text(row["id"])} if "id" in row else {}
     return rows
 

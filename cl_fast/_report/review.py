@@ -15,6 +15,7 @@ from .._results.outputs import Labels
 from .._results.review import MOST_LISTED_ROWS
 from .._results.spreadsheet import AT_RISK, SAFE_NUMBER
 from .._results.verdicts import HOLDING, NO_CLASS, Match, Row, reviewed_rows
+from .._review.checksums import checksum_of
 from .._review.decisions import COLUMNS, cells_of
 
 NAME_LETTERS = 1_000_000  # of all classes; with more, the page knows only the classes of its rows
@@ -72,13 +73,14 @@ def row_of(example: Example) -> Row:
     return Row(example["row"], example.get("id"), example["label"])
 
 
-def _row(example: Example, pictures: Mapping[str, str | None]) -> Json:
+def _row(example: Example, result: Findings, pictures: Mapping[str, str | None]) -> Json:
     """Nothing here tells whether it was flagged. Row numbers are text, as JavaScript would round large ones."""
     return {
         "row": str(example["row"]),
         "id": example.get("id", ""),
         "given": example["label"],
         "shown": list(example.get("shown", {}).items()),
+        "checksum": "" if example.get("id") else checksum_of(example.get("shown", {}), result.columns),
         "picture": pictures.get(example.get("id", "")),
     }
 
@@ -131,9 +133,9 @@ def page_data(result: Findings, lists: Lists, matches: Sequence[Match], pictures
         "nClasses": result.n_classes,
         "hasIds": result.has_ids,
         "classes": _classes(result, used),
-        "flagged": [_row(each, pictures) | _model_view(each) for each in lists.flagged],
-        "sample": [_row(each, pictures) for each in lists.sample],
-        "disputed": [_row(each, pictures) for each in lists.disputed],
+        "flagged": [_row(each, result, pictures) | _model_view(each) for each in lists.flagged],
+        "sample": [_row(each, result, pictures) for each in lists.sample],
+        "disputed": [_row(each, result, pictures) for each in lists.disputed],
         "carried": [list(cells_of(match.verdict).values()) for match in matches],
         "standing": _standing(matches, {each["row"] for each in lists.rows}),
     }

@@ -39,6 +39,7 @@ class Verdict(NamedTuple):
     reviewer: str = ""
     time: str = ""
     settles: bool = False  # whether it replaces the earlier verdicts of other reviewers too
+    checksum: str = ""  # of the shown columns, where there is no id
 
     @property
     def subject(self) -> str | int | None:
@@ -116,6 +117,10 @@ def notes_on(matches: Sequence[Match]) -> Iterator[str]:
             continue
         names = dict.fromkeys(verdict.label if status == "no_class" else verdict.subject for verdict in verdicts)
         yield f"{counted(len(verdicts), 'verdict is', 'verdicts are')} {problem}: {listed(names, 5)}."
+        if status == "no_class":
+            yield "If a class has been renamed, rename it in the decisions too."
+    if gone := [match.verdict.subject for match in matches if match.status == "done" and match.row is None]:
+        yield f"{counted(len(gone), 'row to drop is', 'rows to drop are')} not in the data: {listed(gone, 5)}."
 
 
 _PUBLIC_FIELDS = [
@@ -128,6 +133,7 @@ _PUBLIC_FIELDS = [
     ("reviewer", pa.string()),
     ("time", pa.string()),
     ("settles", pa.bool_()),
+    ("checksum", pa.string()),
     ("status", pa.string()),
     ("current_row", pa.int64()),
 ]

@@ -12,6 +12,7 @@ from .._errors import InputError
 from .._options import PathLike
 from .._read import arrow
 from .._read.files import File
+from .._read.labels import as_number
 from .._results.spreadsheet import guarded, unguarded
 from .._results.verdicts import Verdict, VerdictName
 
@@ -19,6 +20,7 @@ DecisionFiles = PathLike | Sequence[PathLike]
 COLUMNS = Verdict._fields
 MOST_VERDICTS = 1_000_000
 HEADER_LINES = 10  # among which the header is looked for
+_AROUND_HEADINGS = ' "\r\nï»¿'  # the last three are a byte-order mark that a spreadsheet took for text
 _SETTLES = {"yes": True, "true": True, "1": True, "": False, "no": False, "false": False, "0": False}
 
 
@@ -59,7 +61,7 @@ def _read_header(text: io.TextIOWrapper, path: str) -> _Header:
         if "\0" in line:
             raise not_utf8_error(path)
         for delimiter in ",;\t|":
-            headings = [heading.strip(' "\r\n').lower().replace(" ", "_") for heading in line.split(delimiter)]
+            headings = [heading.strip(_AROUND_HEADINGS).lower().replace(" ", "_") for heading in line.split(delimiter)]
             if {"verdict", "label"} & set(headings) and {"row", "id"} & set(headings):
                 if repeated := [name for name in COLUMNS if headings.count(name) > 1]:
                     raise InputError(f"{path} has two columns named {repeated[0]!r}. Remove one.")
@@ -98,7 +100,15 @@ def _verdict_of(cells: dict[str, str], where: str) -> Verdict:
         reviewer=cells["reviewer"].strip(),
         time=cells["time"].strip(),
         settles=_SETTLES[settles],
+        checksum=cells["checksum"].strip(),
     )
+
+
+def _keeps_and_relabels(cells: dict[str, str]) -> bool:
+    given = cells["given_label"].strip()
+    label = cells["label"].strip()
+    is_same = label == given or (as_number(label) is not None and as_number(label) == as_number(given))
+    return cells["verdict"].strip().lower() == "keep" and bool(given and label) and not is_same
 
 
 def _labels_came_with_the_sheet(header: _Header, has_label_in_every_line: bool) -> bool:
@@ -117,6 +127,7 @@ def _lines_in(text: io.TextIOWrapper, path: str, most: int) -> list[Line]:
     reader = csv.reader(text, delimiter=header.delimiter, skipinitialspace=header.has_spaces, strict=True)
     lines: list[Line] = []
     with_verdict: list[Line] = []
+    kept_with_other_label: list[Line] = []
     has_label_in_every_line = True
     for fields in filter(any, reader):
         number = header.line_number + reader.line_num
@@ -132,8 +143,14 @@ def _lines_in(text: io.TextIOWrapper, path: str, most: int) -> list[Line]:
             lines.append(Line(_verdict_of(cells, where), path, number))
         if cells["verdict"].strip():
             with_verdict.append(lines[-1])
+        if _keeps_and_relabels(cells):
+            kept_with_other_label.append(lines[-1])
         if len(lines) > most:
             raise InputError(f"There are over {MOST_VERDICTS:,} verdicts, the limit. Apply some with clean first.")
+    if kept_with_other_label and not has_label_in_every_line:  # so somebody has typed it
+        raise InputError(
+            f"{kept_with_other_label[0].where} says keep, and has another label. Write relabel, or no label."
+        )
     if not (lines and _labels_came_with_the_sheet(header, has_label_in_every_line)):
         return lines
     if not with_verdict:

@@ -13,6 +13,8 @@ from .decisions import Line
 
 FEW = 2  # lines that may fail to fit in a file of any size
 TELLING_LINES = 8  # that would be stale in other data; with fewer, their number is not enough to go by
+NEAR_CHANCE = 0.4  # of the misfits that other data would give; a file with more is taken to be from other data
+CHANGED_UPSTREAM = 0.1  # the share of stale lines that is let pass in any case, if the data has kept its size
 _ROUNDED = re.compile(r"[0-9][.,]?[0-9]*E\+[0-9]+")
 
 
@@ -88,7 +90,7 @@ def _cause(checked: _Checked, audited: Audited) -> str:
 def _other_data_error(misfits: Sequence[_Checked], n_lines: int, audited: Audited) -> InputError:
     return InputError(
         f"{misfits[0].line.file} seems to be from other data: {len(misfits):,} of {n_lines:,} verdicts do not fit. "
-        f"{_cause(misfits[0], audited)}"
+        f"{_cause(misfits[0], audited)} If the file is about this data, delete those lines."
     )
 
 
@@ -98,25 +100,27 @@ def _names_lost_class(match: Match, audited: Audited) -> bool:
     return match.status == "no_class" or is_seen_lost
 
 
+def _is_absent(match: Match, audited: Audited, has_all: bool) -> bool:
+    """Whether a verdict's row should be in the data, and is not."""
+    verdict = match.verdict
+    if match.status == "done" and not match.row:  # a row to drop, which is gone only if the size has changed
+        return verdict.n_rows == audited.n_rows
+    could_be_found = audited.goes_by_id(verdict) or audited.counts_rows_of(verdict)
+    return match.status in ("no_row", "shared_id") and (has_all or not could_be_found)
+
+
 def _require_most_fit(file: list[_Checked], audited: Audited, has_all: bool) -> None:
-    kinds: dict[str, list[_Checked]] = defaultdict(list)
-    for each in file:
-        verdict, status, row, _ = each.match
-        could_be_found = audited.goes_by_id(verdict) or audited.counts_rows_of(verdict)
-        if _names_lost_class(each.match, audited):
-            kinds["lost class"].append(each)
-        elif status == "stale":
-            kinds["stale"].append(each)
-        elif status in ("no_row", "shared_id") and (has_all or not could_be_found):
-            kinds["absent"].append(each)
-        else:
-            kinds["dropped" if status == "done" and not row else "fits"].append(each)
-    misfits = kinds["stale"] + kinds["absent"]
-    if len(misfits) > max(len(kinds["fits"]) + len(kinds["dropped"]), FEW):
+    """Refuse a file in which the lines that are stale or have no row are more than a few, and more than the others."""
+    telling = [each for each in file if not _names_lost_class(each.match, audited)]
+    misfits = [each for each in telling if each.match.status == "stale" or _is_absent(each.match, audited, has_all)]
+    if len(misfits) > max(len(telling) - len(misfits), FEW):
         raise _other_data_error(misfits, len(file), audited)
-    unusable = kinds["absent"] + kinds["lost class"]
-    if not (kinds["fits"] or kinds["stale"]) and len(unusable) > len(kinds["dropped"]):
-        raise _other_data_error(unusable, len(file), audited)
+
+
+def _require_any_use(lines: list[_Checked], audited: Audited, has_all: bool) -> None:
+    """Refuse decisions of which none names both a row and a class, however few they are."""
+    if all(each.match.status == "no_class" or _is_absent(each.match, audited, has_all) for each in lines):
+        raise InputError(f"No verdict fits this data. {_cause(lines[0], audited)}")
 
 
 def _require_better_than_chance(lines: list[_Checked], audited: Audited) -> None:
@@ -134,15 +138,20 @@ def _require_better_than_chance(lines: list[_Checked], audited: Audited) -> None
         )
     labels = Counter((audited.class_of(each.match.verdict.given_label), each.match.right_label) for each in lines)
     n_stale_by_chance = sum(count * (1 - audited.share_of(set(pair))) for pair, count in labels.items())
-    if len(stale) > max(n_stale_by_chance / 2, FEW):
+    n_rows = lines[0].line.verdict.n_rows
+    has_other_size = n_rows not in (None, audited.n_rows)
+    n_let_pass = max(NEAR_CHANCE * n_stale_by_chance, FEW, 0 if has_other_size else CHANGED_UPSTREAM * len(lines))
+    if len(stale) > n_let_pass:
         raise _other_data_error(stale, len(lines), audited)
 
-    # With two classes a correction fits every row. But `clean` applies all of them, where chance would apply half.
+    # With two classes a correction fits every row. But `clean` applies all of them, where chance would apply some.
     corrections = [each.match for each in lines if each.match.verdict.verdict == "relabel"]
     statuses = Counter(match.status for match in corrections)
-    is_mixed = min(statuses["done"], statuses["applies"]) > max(len(corrections) / 5, FEW)
-    n_rows = lines[0].line.verdict.n_rows
-    if is_mixed and n_stale_by_chance < TELLING_LINES and n_rows not in (None, audited.n_rows):
+    new_labels = Counter(match.right_label for match in corrections)
+    n_done_by_chance = sum(count * audited.share_of({label}) for label, count in new_labels.items())
+    fewer_by_chance = min(n_done_by_chance, len(corrections) - n_done_by_chance)
+    is_mixed = min(statuses["done"], statuses["applies"]) > max(NEAR_CHANCE * fewer_by_chance, FEW)
+    if is_mixed and has_other_size and n_stale_by_chance < TELLING_LINES:
         raise InputError(
             f"{lines[0].line.file} may be from other data. It was made for {n_rows:,} rows, and these are "
             f"{audited.n_rows:,}. Of its corrections, {statuses['done']:,} are in the data already and "
@@ -161,5 +170,7 @@ def require_same_data(lines: Sequence[Line], matches: Sequence[Match], audited: 
             by_round[line.file, line.verdict.n_rows].append(by_file[line.file][-1])
     for file in by_file.values():
         _require_most_fit(file, audited, has_all)
+    if lines:
+        _require_any_use([each for file in by_file.values() for each in file], audited, has_all)
     for same_round in by_round.values():
         _require_better_than_chance(same_round, audited)

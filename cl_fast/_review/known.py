@@ -8,6 +8,7 @@ from .._results.findings import Findings
 from .._results.outputs import Labels
 from .._results.verdicts import Match, Row
 from .audited import Audited
+from .checksums import checksums_in, require_same_examples
 from .decisions import Line
 from .finding import rows_of
 from .matching import match_verdicts
@@ -33,4 +34,6 @@ def match_known(result: Findings, lines: Sequence[Line], more_rows: Iterable[Row
     if not lines:
         return result.review.matches
     audited = Audited.of(result, result.has_ids)
+    if result.review.spot_check:
+        require_same_examples(lines, checksums_in(result.review.spot_check.rows, result.columns), audited)
     return match_verdicts(lines, [*held_rows(result), *more_rows], audited, result.review.matches, has_all=False)

@@ -11,6 +11,15 @@ from .decisions import Line
 from .status import with_statuses
 
 
+def _ids_of_several_rows(lines: Sequence[Line]) -> set[str]:
+    """Return the ids that the lines give to two rows in data of one size. They are shared, or rows have moved."""
+    numbers = defaultdict(set)
+    for verdict, _, _ in lines:
+        if verdict.id and verdict.row is not None and not verdict.settles:
+            numbers[verdict.id, verdict.n_rows].add(verdict.row)
+    return {text for (text, _), rows in numbers.items() if len(rows) > 1}
+
+
 class _RowIndex:
     """The rows that are known, by number and by id."""
 
@@ -21,23 +30,27 @@ class _RowIndex:
         self._by_id: dict[str | None, list[Row]] = defaultdict(list)
         for row in self.by_number.values():
             self._by_id[row.id].append(row)
-        numbered = {(each.id, each.row) for each, _, _ in lines if each.id and audited.counts_rows_of(each)}
-        repeat_in_lines = len(dict(numbered)) < len(numbered)
-        self._ids_repeat = repeat_in_lines or any(len(rows) > 1 for key, rows in self._by_id.items() if key)
+        self._ids_repeat = any(len(rows) > 1 for text, rows in self._by_id.items() if text)
+        self._ids_of_several_rows = _ids_of_several_rows(lines)
+
+    def _may_be_shared(self, text: str) -> bool:
+        return self._ids_repeat or text in self._ids_of_several_rows
 
     def _by_its_id(self, verdict: Verdict) -> Match:
         rows = self._by_id.get(verdict.id, [])
+        is_drop = verdict.verdict == "drop"
         if self._audited.counts_rows_of(verdict):
             if exact := [row for row in rows if row.number == verdict.row]:
                 return Match(verdict, "applies", exact[0])
-            if self._ids_repeat and not self._has_all:  # it may be about an unknown row with this id
+            if self._may_be_shared(verdict.id) and not self._has_all:  # it may be about an unknown row with this id
                 return Match(verdict, "no_row")
-        if len(rows) == 1:
-            return Match(verdict, "applies", rows[0])
-        if rows:
+        if not rows:
+            return Match(verdict, "done" if self._has_all and is_drop else "no_row")
+        # Where ids repeat and rows have gone, the one row that is left may not be the one to drop.
+        may_be_twin = is_drop and self._may_be_shared(verdict.id) and (verdict.n_rows or 0) > self._audited.n_rows
+        if len(rows) > 1 or may_be_twin:
             return Match(verdict, "shared_id")
-        was_dropped = self._has_all and verdict.verdict == "drop"
-        return Match(verdict, "done" if was_dropped else "no_row")
+        return Match(verdict, "applies", rows[0])
 
     def find(self, line: Line) -> Match:
         """Return the verdict with its row. Where there is one, `with_statuses` has yet to decide the status."""

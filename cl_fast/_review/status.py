@@ -10,6 +10,8 @@ from .._results.verdicts import NO_CLASS, Match, Row, Status, Verdict
 from .audited import Audited
 
 DROPPED = -2  # in place of the class that a verdict gives its row
+EVERYONE = None  # in place of a reviewer
+ANY_LABEL = None
 
 
 class _Claim(NamedTuple):
@@ -26,9 +28,9 @@ class _Claim(NamedTuple):
         return self.verdict.verdict == "relabel" and self.right == NO_CLASS
 
     @property
-    def author(self) -> str | int:
-        """Who gave it. Lines without a name and a time could each be anybody's."""
-        return self.verdict.reviewer if self.verdict.reviewer or self.verdict.time else self.place
+    def is_signed(self) -> bool:
+        """Lines without a name and a time could each be anybody's."""
+        return bool(self.verdict.reviewer or self.verdict.time)
 
 
 def _claim_of(place: int, verdict: Verdict, row: Row, audited: Audited, is_newest: bool) -> _Claim:
@@ -80,17 +82,24 @@ def _replaced(ordered: list[_Claim], current: set[int]) -> set[int]:
 
     A later claim that is stale replaces only those that are about the label that it saw.
     """
-    anybody = None
-    any_label = None
-    replacing: set[tuple[str | int | None, int | None]] = set()  # pairs of an author and a seen label
     replaced = set()
+    later: set[tuple[str | None, int | None]] = set()  # whose claims are replaced, and those about which label
+    corrected_later = set()  # the labels that later claims change or drop
     for claim in reversed(ordered):
-        if any((who, seen) in replacing for who in (claim.author, anybody) for seen in (claim.seen, any_label)):
+        reviewers = (claim.verdict.reviewer, EVERYONE) if claim.is_signed else (EVERYONE,)
+        if any((reviewer, seen) in later for reviewer in reviewers for seen in (claim.seen, ANY_LABEL)):
             replaced.add(claim.place)
-        whose = anybody if claim.verdict.settles else claim.author
-        replacing.add((whose, any_label if claim.place in current else claim.seen))
+        # Nobody can be asked about an unsigned correction, and whoever judged its outcome came after it.
+        if not claim.is_signed and claim.right != claim.seen and claim.right in corrected_later:
+            replaced.add(claim.place)
+        is_current = claim.place in current
+        if claim.is_signed or claim.verdict.settles:
+            reviewer = EVERYONE if claim.verdict.settles else claim.verdict.reviewer
+            later.add((reviewer, ANY_LABEL if is_current else claim.seen))
+        if is_current and claim.right != claim.seen:
+            corrected_later.add(claim.seen)
     # Where nothing tells who gave them, a file that is passed to `clean` or `measure` overrides the audit's.
-    unsigned = [claim for claim in ordered if claim.author == claim.place]
+    unsigned = [claim for claim in ordered if not claim.is_signed]
     if any(claim.is_newest and claim.place in current for claim in unsigned):
         replaced |= {claim.place for claim in unsigned if not claim.is_newest}
     return replaced
@@ -99,14 +108,19 @@ def _replaced(ordered: list[_Claim], current: set[int]) -> set[int]:
 def _statuses(claims: list[_Claim], row: Row) -> dict[int, Status]:
     current = _current(claims, row)
     replaced = _replaced(_in_order(claims), current) if len(claims) > 1 else set()
-    standing = [claim for claim in claims if claim.place in current and claim.place not in replaced]
-    opinions = {claim.right for claim in standing}
+    remaining = [claim for claim in claims if claim.place not in replaced and not claim.has_no_class]
+    # Those who saw the same label differ, or agree, also after one's correction has been made.
+    seen = {claim.seen for claim in remaining if claim.place in current}
+    standing = {claim.place: claim for claim in remaining if claim.seen in seen}
+    opinions = {claim.right for claim in standing.values()}
     statuses: dict[int, Status] = {}
     for claim in claims:
-        if claim.place in replaced or (standing and claim.place not in current and not claim.has_no_class):
+        if claim.place in replaced:
             statuses[claim.place] = "replaced"
-        elif claim.place not in current:
-            statuses[claim.place] = "no_class" if claim.has_no_class else "stale"
+        elif claim.has_no_class:
+            statuses[claim.place] = "no_class"
+        elif claim.place not in standing:  # the row's label has changed, and it may have been judged again since
+            statuses[claim.place] = "replaced" if standing else "stale"
         elif len(opinions) > 1:
             statuses[claim.place] = "disputed"
         else:

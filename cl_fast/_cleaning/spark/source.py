@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
+from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pyarrow as pa
@@ -27,8 +28,10 @@ from ..._results.writing import write_parquet
 from ..._review.decisions import Line
 from ..._review.finding import Wanted
 from ..checks import Tally, require_row_count
+from ..columns import rows_with_ids
 from ..destination import SCRATCH, drafted
 from ..job import Job, no_integer_ids_error
+from ..paths import require_outside_table
 from ..source import Source
 from . import edits, executors
 
@@ -61,7 +64,7 @@ class SparkSource(Source):
         self._out = out
         self._all_verdicts_have_ids = all(line.verdict.id for line in lines)
         self._persister = Persister()
-        self._are_distinct: dict[str, bool] = {}
+        self._are_joinable: dict[str, bool] = {}
         self.tables = [FrameTable(columns.first_rows(columns.readable(df), columns.SAMPLE_ROWS), "the DataFrame")]
 
     def _inner_name(self, name: str | None) -> str:
@@ -80,17 +83,23 @@ class SparkSource(Source):
         start = F.array(*(F.lit(each).cast("long") for each in starts))[partition]
         return rows.withColumn("key", start + F.col("key").bitwiseAND(2**PARTITION_BITS - 1))
 
+    def _has_ids_to_join_by(self, name: str) -> bool:
+        """Whether a column's ids are spelt as the result's are, and are distinct. The first call runs a job."""
+        if name not in self._are_joinable:
+            kind = self._df.schema[name].dataType
+            are_integers = all(re.fullmatch("0|-?[1-9][0-9]*", row.id or "") for row in rows_with_ids(self._result))
+            is_same_kind = isinstance(kind, T.StringType) or (isinstance(kind, T.IntegralType) and are_integers)
+            are_distinct = F.count("*") == F.count_distinct(self._inner_name(name))
+            self._are_joinable[name] = is_same_kind and self._rows.agg(are_distinct).collect()[0][0]
+        return self._are_joinable[name]
+
     def goes_by_id(self, job: Job) -> bool:
         if job.rows_are_ids:
             return True
         needs_places = not self._all_verdicts_have_ids or job.score_pieces(self._result) is not None
         if job.id_col is None or needs_places or not self._result.has_ids:
             return False
-        if job.id_col not in self._are_distinct:
-            is_plain = isinstance(self._df.schema[job.id_col].dataType, T.StringType | T.IntegralType)
-            are_distinct = F.count("*") == F.count_distinct(self._inner_name(job.id_col))
-            self._are_distinct[job.id_col] = is_plain and self._rows.agg(are_distinct).collect()[0][0]
-        return self._are_distinct[job.id_col]
+        return self._has_ids_to_join_by(job.id_col)
 
     def _by_number(self, job: Job) -> DataFrame:
         """Return the rows with the numbers that the result would have for them as `key`."""
@@ -109,6 +118,9 @@ class SparkSource(Source):
         found = executors.run(partial(executors.find, wanted, job), self._read_columns(self._by_number(job), job))
         return [row for rows in found for row in rows]
 
+    def _local_files(self) -> list[str]:
+        return [url for url in self._df.inputFiles() if url.startswith("file:")]
+
     def _url_of(self, draft: Location) -> str:
         """Return a folder as Spark knows it. Its schemes are not all those of pyarrow."""
         return f"file://{draft.path}" if draft.local else self._out.rstrip("/")
@@ -123,7 +135,7 @@ class SparkSource(Source):
             raise unshared_error(draft.parent if draft.local else draft) from error
 
     def _keyed(self, entries: DataFrame, job: Job) -> tuple[DataFrame, DataFrame]:
-        """Return the rows and the plan's entries, each with the `key` to join them by."""
+        """Return the rows and the plan's entries, each with a `key`: the row's number, or else its id as text."""
         if job.rows_are_ids or not self.goes_by_id(job):
             return self._by_number(job), entries.withColumn("key", F.col("row"))
         rows = self._rows.withColumn("key", F.col(self._inner_name(job.id_col)).cast("string"))
@@ -145,6 +157,8 @@ class SparkSource(Source):
 
     def copy(self, result: Findings, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
         added_names = [field.name for field in job.added_fields([name.lower() for name in self._df.columns])]
+        if out.local:
+            require_outside_table(out, [Location.of(unquote(urlsplit(url).path)) for url in self._local_files()])
         with drafted(out) as draft:
             (draft / SCRATCH).make_folder()
             rows, entries = self._keyed(self._shipped(plan, draft, "plan.parquet"), job)

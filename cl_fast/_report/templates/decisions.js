@@ -13,7 +13,7 @@ const classOf = (cell) => classNamed(unguarded(cell));
 const cellsOf = (line) => data.columns.map((name) => line[name] ?? "");
 const carried = new Set(data.carried.map((cells) => JSON.stringify(cells)));
 
-// The keys under which the browser keeps this reviewer's own line on a row, and a line from a file.
+// The keys under which the browser keeps the last line that was given here on a row, and a line from a file.
 const keyOf = (row) => `row ${row.row}`;
 const keyOfLoaded = (line) => `loaded ${JSON.stringify(cellsOf(line))}`;
 const isOwn = (key) => key.startsWith("row ");
@@ -101,15 +101,12 @@ const verdicts = {
     return Object.keys(before);
   },
 
-  signed(line) {
-    return { ...line, reviewer: guarded(reviewer.name) };
-  },
   // The opinions that hold on a row. A later one replaces the same reviewer's, and one that settles replaces all.
   opinionsOn(row) {
     const own = this.changes[keyOf(row)];
     const lines = [`id ${row.id}`, `row ${row.row}`].flatMap((subject) => this.loaded.get(subject) ?? []);
     const isLater = (line) => Boolean(own?.time) && line.time > own.time;
-    const ordered = [...lines.filter((line) => !isLater(line)), ...(own ? [this.signed(own)] : []), ...lines.filter(isLater)];
+    const ordered = [...lines.filter((line) => !isLater(line)), ...(own ? [own] : []), ...lines.filter(isLater)];
     let opinions = data.standing[row.row] ?? [];
     for (const opinion of ordered.map((line) => opinionOf(line, row)).filter(Boolean)) {
       const isReplaced = (earlier) => opinion.settles || (opinion.reviewer && earlier.reviewer === opinion.reviewer);
@@ -129,15 +126,19 @@ const verdicts = {
       label: verdict === "relabel" ? guarded(data.classes[label]) : "",
       given_label: guarded(data.classes[row.given] ?? ""),
       n_rows: data.nRows,
+      reviewer: guarded(reviewer.name),
       time: guarded(new Date().toISOString()),
-      settles: this.isDisputed(row) || this.changes[keyOf(row)]?.settles ? "yes" : "",
+      checksum: guarded(row.checksum),
     };
-    this.set({ [keyOf(row)]: line });
+    // The last verdict on this row may be from someone else who used this browser. It then stays, as if it were loaded.
+    const earlier = this.changes[keyOf(row)];
+    const isAnothers = Boolean(earlier) && earlier.reviewer !== line.reviewer;
+    line.settles = this.isDisputed(row) || (earlier?.settles && !isAnothers) ? "yes" : "";
+    this.set({ ...(isAnothers ? { [keyOfLoaded(earlier)]: earlier } : {}), [keyOf(row)]: line });
   },
-  // The cells of every line: those that the audit was given, those that were loaded, and this reviewer's.
+  // The cells of every line: those that the audit was given, those that were loaded, and those that were given here.
   table() {
-    const added = Object.entries(this.changes).filter(([, line]) => line);
-    const lines = added.map(([key, line]) => cellsOf(isOwn(key) ? this.signed(line) : line));
+    const lines = Object.values(this.changes).filter(Boolean).map(cellsOf);
     return [...data.carried, ...[...new Set(lines.map((cells) => JSON.stringify(cells)))].map((text) => JSON.parse(text))];
   },
 };
@@ -158,6 +159,14 @@ function parseCsv(text) {
     if (end !== delimiter) rows.push([]);
   }
   return rows;
+}
+
+// A checksum has a part for the names of the shown columns, and one for their values.
+const checksums = new Map([...data.flagged, ...data.sample, ...data.disputed].map((row) => [row.row, row.checksum]));
+function isOtherExample(line) {
+  const then = unguarded(line.checksum);
+  const now = checksums.get(unguarded(line.row)) ?? "";
+  return then.split("_")[0] === now.split("_")[0] && then !== now;
 }
 
 // The lines of a file, by key, without those that the audit was given.
@@ -182,6 +191,7 @@ function linesIn(text) {
     if (!isById && !line.row) throw new Error(`${where} has no row number${data.hasIds ? " or id" : ""}.`);
     for (const name of data.columns) line[name] = guarded(line[name]);
     if (carried.has(JSON.stringify(cellsOf(line)))) return;
+    if (!isById && isOtherExample(line)) throw new Error(`${where} is about another example than row ${line.row} is now.`);
     if (!isById && line.n_rows && line.n_rows !== data.nRows) throw new Error(`${where} is about row ${line.row} of another input.`);
     lines[keyOfLoaded(line)] = line;
   });

@@ -140,9 +140,9 @@ function undo() {
   const keys = verdicts.undo();
   isDownloaded &&= !keys.length;
   refresh();
-  const item = keys.length === 1 && visible().find((each) => keyOf(each.row) === keys[0]);
+  const item = visible().find((each) => keys.includes(keyOf(each.row)));
   if (item) select(item);
-  say(item || !keys.length ? "" : `Undid ${keys.length === 1 ? "a verdict on a row that is not listed here" : "the loading"}.`);
+  say(item || !keys.length ? "" : `Undid ${keys.some(isOwn) ? "a verdict on a row that is not listed here" : "the loading"}.`);
 }
 
 const pairOf = (row) => `${row.given} ${row.suggested}`;
@@ -230,10 +230,7 @@ for (const id of ["filter", "role", "pair"]) {
 }
 for (const each of TABS) byId(`tab-${each}`).onclick = () => openTab(each);
 byId("reviewer").oninput = () => reviewer.rename(byId("reviewer").value);
-byId("reviewer").onchange = () => {
-  refresh();
-  byId("rows").focus({ preventScroll: true });
-};
+byId("reviewer").onchange = () => byId("rows").focus({ preventScroll: true });
 byId("undo").onclick = undo;
 byId("download").onclick = download;
 byId("load").onclick = () => byId("file").click();
