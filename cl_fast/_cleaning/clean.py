@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import get_args
 
+import pyarrow as pa
+
 from .._errors import InputError, require_choice
 from .._options import Data, PathLike
 from .._result import Result, load
@@ -100,6 +102,7 @@ def clean(
     job = Job.of(result, action, from_text=any(table.from_text for table in source.tables))
     job = with_columns(job, source, result, label_col, id_col)
     matches = matches_for(lines, source, result, job)
+    pa.default_memory_pool().release_unused()  # or the next step's memory would come on top
     tally = source.copy(result, plan_of(result, matches, job), job, folder)
     sample = result.review.spot_check
     return Cleaned(

@@ -93,7 +93,9 @@ def with_columns(job: Job, source: Source, result: Findings, label_col: str | No
     taken = [id_col, *(name for role, names in result.columns.items() if role != "labels" for name in names)]
     label_col = label_col or as_audited("labels") or guess_labels(table, taken)
     job = replace(job, label_col=label_col, id_col=None if source.has_own_ids else id_col)
-    having(source.tables, job.columns)
+    for shard in having(source.tables, job.columns):
+        if keys := [name for name in job.columns if name in shard.partition_keys]:
+            raise InputError(f"{keys[0]!r} is in the folder names of {shard.name}. Cleaning needs it as a column.")
     if job.id_col is None and not source.has_own_ids:
         job = replace(job, id_col=_column_with_the_ids(source, result, job))
     return replace(job, shown=_shown_kinds(source.tables, result, label_col))

@@ -47,9 +47,9 @@ class Scores:
 
 def with_ids(batch: Batch, first_row: int, reader: ColumnReader | None) -> Batch:
     """Add the ids that were passed apart from the data, if any were."""
-    if reader is None:
-        return batch
     count = len(batch.labels)
+    if reader is None or not count:
+        return batch
     return batch._replace(ids=plain(ids_at(reader, range(first_row, first_row + count), np.arange(count))["id"]))
 
 

@@ -2,7 +2,8 @@
 
 import tempfile
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
 from typing import cast
 
 import pyarrow as pa
@@ -15,12 +16,14 @@ from .._describe.tabular.columns import column_of
 from .._errors import InputError
 from .._options import Data, InputOptions, PathLike
 from .._read.arrow.json_lines import FastTextTable, JsonTable
+from .._read.arrow.text import TextTable
 from .._read.arrow.values import from_values, reading
 from .._read.labels import UNKNOWN, LabelCoder, as_number
 from .._read.parts import Column, ColumnReader, Piece
 from .._results.findings import Findings
 from .._results.location import Location
 from .._results.verdicts import Row
+from .._results.writing import write_behind
 from .._review.finding import Wanted
 from . import paths
 from .arrays import copy_arrays
@@ -34,6 +37,7 @@ from .spelling import Spellings
 from .tables import TableCopies
 
 LABEL_BYTES = 4 << 20  # that are read at once
+FIND_ROWS = 1 << 17  # likewise, of labels and ids
 
 
 def _as_table(data: object, result: Findings) -> object:
@@ -99,16 +103,31 @@ class LocalSource(Source):
             return Column.of(self._opened.parts)
         return column_of(self.tables, [job.label_col], ragged=True)
 
+    def _batches(self, job: Job) -> Iterator[Batch]:
+        """Yield the labels, and the ids if they are a column."""
+        if not self.tables:
+            yield from (Batch(labels, None, {}) for labels in _pieces_of(self._labels(job)))
+        job = replace(job, shown={})
+        for table in (paths.file_of(table) for table in self.tables if table.n_rows):
+            with reading(table.name):
+                if isinstance(table, TextTable):
+                    yield from map(job.batch_of, table.texts(job.columns))
+                else:
+                    yield from (job.batch_of(rows) for _, rows in table.batches(job.columns, 0, FIND_ROWS))
+
     def find(self, wanted: Wanted, job: Job) -> list[Row]:
-        ids = self._own_ids or (self._opened.column("id_col", job.id_col) if job.id_col else None)
         rows: list[Row] = []
         start = 0
-        with ExitStack() as stack:
-            id_reader = ids and stack.enter_context(closing(ColumnReader(ids)))
-            for labels in stack.enter_context(closing(_pieces_of(self._labels(job)))):
-                batch = with_ids(Batch(labels, None, {}), start, id_reader)
-                rows += job.rows_among(wanted, batch, job.numbers_of(batch, start))
-                start += len(labels)
+        id_reader = self._own_ids and ColumnReader(self._own_ids)
+
+        def search(batch: Batch) -> None:
+            nonlocal start
+            batch = with_ids(batch, start, id_reader)
+            rows.extend(job.rows_among(wanted, batch, job.numbers_of(batch, start)))
+            start += len(batch.labels)
+
+        with closing(id_reader) if id_reader else nullcontext():
+            write_behind(search, self._batches(job))  # one batch is searched while the next is read
         return rows
 
     def _shards(self) -> list[Location]:

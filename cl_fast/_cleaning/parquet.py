@@ -20,7 +20,7 @@ from .job import Job
 from .pandas_index import RangeIndex, with_index_column, with_text_headings
 from .parquet_options import SPARK_SCHEMA, Stored, as_stored, require_same_types
 
-BATCH_BYTES = 16 << 20
+BATCH_BYTES = 12 << 20
 BATCH_ROWS = 1 << 20
 SAMPLE_ROWS = 1 << 12
 _SPARK_TYPES = {pa.bool_(): "boolean", pa.float64(): "double", pa.int64(): "long", pa.string(): "string"}

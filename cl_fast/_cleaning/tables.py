@@ -6,7 +6,6 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from .._errors import InputError
 from .._read.arrow.tables import PartitionTable, Table
 from .._read.arrow.text import TextTable
 from .._results.location import Location
@@ -42,8 +41,6 @@ class TableCopies:
         indexes = indexes_to_add([(file.schema, file.n_rows) for file in files]) if drops_rows else [None] * len(files)
         self._copies: dict[str, TextCopy | ParquetCopy] = {}
         for table, file, name, index in zip(tables, files, names, indexes, strict=True):
-            if file.n_rows and (keys := [each for each in job.columns if each not in file.schema.names]):
-                raise InputError(f"{keys[0]!r} is in the folder names of {file.name}. Cleaning needs it as a column.")
             if isinstance(file, TextTable):
                 self._copies[name] = TextCopy(file, job)
             else:

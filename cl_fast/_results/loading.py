@@ -104,7 +104,7 @@ class SavedFlags(Flags):
     def issue_tables(self) -> Iterator[pa.Table]:
         for file in map(self._files.parquet, self._parts(ISSUES_FILE)):
             yield file.schema_arrow.empty_table()
-            yield from map(pa.table, file.iter_batches(outputs.BATCH_ROWS // 4, use_threads=False))
+            yield from map(pa.table, file.iter_batches(outputs.BATCH_ROWS // 8, use_threads=False))
 
     def score_pieces(self) -> Iterator[np.ndarray] | None:
         if not self._parts(SCORES_FILE):

@@ -164,9 +164,11 @@ class TextTable(Table):
     def texts(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
         """These columns of every row, each as it would come alone."""
         places = [self.schema.get_field_index(name) for name in columns]
+        n_left = self.n_rows  # blank rows may follow
         with reading(self.name):
             for batch in self._fields(places, as_numbers=False):
-                yield pa.record_batch([self._plain(batch[str(place)], place) for place in places], columns)
+                yield pa.record_batch([self._plain(batch[str(place)], place) for place in places], columns)[:n_left]
+                n_left = max(n_left - len(batch), 0)
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         """Several columns come as numbers, unless all of them looked like text. One comes as text."""
