@@ -79,6 +79,12 @@ def test_shown_numbers_and_ids_passed_apart(tmp_path):
         cl_fast.clean(LABELS, result, tmp_path / "out", ids=ROWS[1:])
 
 
+def test_a_column_that_counts_the_rows_is_not_taken_for_the_ids(tmp_path):
+    table = pa.table({"rank": ROWS[::-1], "line": ROWS + 1, "label": LABELS})
+    result = cl_fast.audit(LABELS, PROBS, ids=ROWS)
+    assert cl_fast.clean(table, result, tmp_path / "out", label_col="label").checked_by == ()
+
+
 def test_with_nothing_but_position_it_says_so(tmp_path):
     assert "position and label alone" in str(cl_fast.clean(TABLE, RESULT, tmp_path / "out", label_col="label"))
 
@@ -143,7 +149,6 @@ def test_a_copy_far_from_listed_files_is_allowed(tmp_path):
     for start in (0, 300):
         (tmp_path / str(start)).mkdir()
         saved(TABLE[start : start + 300], tmp_path / str(start) / "train.csv")
-    (tmp_path / "300" / "test.csv").touch()
     files = [tmp_path / "0" / "train.csv", tmp_path / "300" / "train.csv"]
     assert cl_fast.clean(files, RESULT, tmp_path / "runs" / "out", label_col="label").n_rows == 600
 

@@ -28,8 +28,10 @@ MOST_CANDIDATES = 4  # columns that are searched for the ids; each takes a pass 
 
 def rows_with_ids(result: Findings) -> list[Row]:
     """Return some rows whose ids the result holds."""
-    examples = result.flags.highlights.examples
-    rows = [Row(each.get("sentence", each["row"]), each.get("id"), NO_CLASS) for each in examples]
+    rows = []
+    for example in result.flags.highlights.examples:
+        label = example["label"] if result.task == "classification" else NO_CLASS
+        rows.append(Row(example.get("sentence", example["row"]), example.get("id"), label))
     return [row for row in (*rows, *held_rows(result)) if row.id][:MOST_IDS]
 
 
@@ -44,9 +46,12 @@ def _could_be_ids(table: Table, name: str) -> bool:
 
 
 def _column_with_the_ids(source: Source, result: Findings, job: Job) -> str | None:
-    """Return the column that holds the result's ids under another name, best of all in the same rows."""
-    known = {(row.number, row.id or "") for row in rows_with_ids(result)}
-    known_ids = {text for _, text in known}
+    """Return the column that holds the result's ids under another name, best of all in the same rows.
+
+    In other rows they must have their labels, or any column that counts the rows would pass for them.
+    """
+    known = rows_with_ids(result)
+    known_ids = {row.id or "" for row in known}
     if len(known_ids) < FEWEST_IDS:
         return None
     table = file_of(first_of(source.tables))
@@ -56,10 +61,10 @@ def _column_with_the_ids(source: Source, result: Findings, job: Job) -> str | No
     holders = []
     for name in islice(candidates, MOST_CANDIDATES):
         with suppress(InputError):  # a column that cannot be read as ids holds none
-            found = {(row.number, row.id) for row in source.find(wanted, replace(job, id_col=name))}
-            if known <= found:
+            found = source.find(wanted, replace(job, id_col=name))
+            if {(row.id, row.number) for row in known} <= {(row.id, row.number) for row in found}:
                 return name
-            if known_ids <= {text for _, text in found}:
+            if {(row.id, row.label) for row in known} <= {(row.id, row.label) for row in found}:
                 holders.append(name)
     return next(iter(holders), None)
 

@@ -124,6 +124,8 @@ def require_outside_table(out: Location, shards: Sequence[Location]) -> None:
     if not (is_table and real_out.is_relative_to(root)):
         return
     folders = {folder for file in files for folder in file.parents if folder.is_relative_to(root)}
+    if any("=" not in folder.name for folder in folders - {root}):  # a table's folders are its partitions
+        return
     expected = {*files, *folders, real_out, *real_out.parents}
     for folder in sorted(folders):
         names = [info.base_name for info in Location(out.filesystem, str(folder), "").contents()]
