@@ -1,6 +1,7 @@
 """`cl-fast clean` from a saved result, beside a plain copy of the same file by pyarrow. Each has its own process."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -8,8 +9,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from measure import against, in_cli, in_process, shape
+from measure import against, in_cli, in_process, seconds, shape
 
+import cl_fast
 from cl_fast._synthetic import planted_blocks
 
 NAMES = pa.array([f"class {index}" for index in range(4)])
@@ -72,3 +74,24 @@ def test_clean(suffix, has_text, rows, folder, record):
         peaks.append(run["peak"])
         shutil.rmtree(out)
     record("Cleaning, in plain copies", row | {"peak, MB": against(max(peaks) / 1e6, most=round(500 + n_rows / 1e6))})
+
+
+@pytest.mark.parametrize("engine", ["Dask", "Spark"])
+def test_clean_a_frame(engine, request, rows, folder, record):
+    """Beside the engine's own copy of the frame."""
+    n_rows = rows(20_000_000)
+    write(folder, n_rows, "parquet", has_text=True)
+    data = folder / "data.parquet"
+    result = cl_fast.audit(data, folder / "probs.npy", class_names=NAMES.to_pylist(), label_col="label", id_col="id")
+    if engine == "Dask":
+        frame = pytest.importorskip("dask.dataframe").read_parquet(data, split_row_groups=4)
+        write_copy = frame.to_parquet
+    else:
+        frame = request.getfixturevalue("spark").read.parquet(str(data))
+        write_copy = frame.write.parquet
+    write_copy(str(folder / "warm-up"))
+    copy = seconds(lambda: write_copy(str(folder / "copy")))
+    row = {"data": f"{shape(n_rows, 4)}, {engine}", "copy, s": copy}
+    for action in ("drop", "annotate"):
+        row[action] = seconds(partial(cl_fast.clean, frame, result, folder / action, action=action)) / copy
+    record("Cleaning a frame, in the engine's copies", row)

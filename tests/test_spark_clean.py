@@ -138,3 +138,10 @@ def test_ids_that_spark_read_as_numbers(spark, tmp_path):
         TABLE.set_column(0, "id", [[f"{row:05}" for row in range(900)]]), PROBS, id_col="id", **OPTIONS
     )
     assert cl_fast.clean(spark.createDataFrame(TABLE), result, tmp_path / "out").n_dropped == result.n_issues
+
+
+def test_repeated_ids_are_matched_by_position(spark, tmp_path):
+    table = TABLE.set_column(0, "id", [np.arange(900) // 2])
+    result = cl_fast.audit(table, PROBS, id_col="id", **OPTIONS)
+    cl_fast.clean(spark.createDataFrame(table), result, tmp_path / "out")
+    assert pq.read_table(tmp_path / "out").to_pylist() == table.filter(~result.mask).to_pylist()

@@ -46,7 +46,7 @@ def write_parquet(folder: Location, name: str, tables: Iterable[pa.Table]) -> Sa
         with pq.ParquetWriter(file, first.schema, **options) as writer:
             remaining = chain(iter([first]), remaining)
             del first
-            write_behind(writer.write_table, remaining)
+            write_behind(writer.write_table, filter(len, remaining))  # Spark warns of an empty row group
 
     return folder.write_file(name, fill)
 

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
@@ -39,6 +40,16 @@ PARTITION_BITS = 33  # of `monotonically_increasing_id`, the lower ones count th
 NO_ID = -(2**63)  # for null; the checks then find that one of the audited rows is missing
 
 
+class _Checked(NamedTuple):
+    """Rows that have been found to be the audited ones."""
+
+    rows: DataFrame
+    changes: DataFrame
+    labels: edits.LabelColumn | None  # None for tags and sentences
+    tally: Tally
+    keeps_order: bool  # whether `key` is the row's place
+
+
 def _score_tables(pieces: Iterator[np.ndarray]) -> Iterator[pa.Table]:
     start = 0
     for scores in pieces:
@@ -64,7 +75,7 @@ class SparkSource(Source):
         self._out = out
         self._all_verdicts_have_ids = all(line.verdict.id for line in lines)
         self._persister = Persister()
-        self._are_joinable: dict[str, bool] = {}
+        self._are_ids_distinct: bool | None = None  # once they have been counted
         self.tables = [FrameTable(columns.first_rows(columns.readable(df), columns.SAMPLE_ROWS), "the DataFrame")]
 
     def _inner_name(self, name: str | None) -> str:
@@ -83,23 +94,21 @@ class SparkSource(Source):
         start = F.array(*(F.lit(each).cast("long") for each in starts))[partition]
         return rows.withColumn("key", start + F.col("key").bitwiseAND(2**PARTITION_BITS - 1))
 
-    def _has_ids_to_join_by(self, name: str) -> bool:
-        """Whether a column's ids are spelt as the result's are, and are distinct. The first call runs a job."""
-        if name not in self._are_joinable:
-            kind = self._df.schema[name].dataType
-            are_integers = all(re.fullmatch("0|-?[1-9][0-9]*", row.id or "") for row in rows_with_ids(self._result))
-            is_same_kind = isinstance(kind, T.StringType) or (isinstance(kind, T.IntegralType) and are_integers)
-            are_distinct = F.count("*") == F.count_distinct(self._inner_name(name))
-            self._are_joinable[name] = is_same_kind and self._rows.agg(are_distinct).collect()[0][0]
-        return self._are_joinable[name]
+    def _may_go_by_id(self, job: Job) -> bool:
+        """Whether the rows have ids that are spelt as the result's are, and nothing needs their places."""
+        needs_places = not self._all_verdicts_have_ids or job.score_pieces(self._result) is not None
+        if job.id_col is None or needs_places or not self._result.has_ids or self._are_ids_distinct is False:
+            return False
+        kind = self._df.schema[job.id_col].dataType
+        are_integers = all(re.fullmatch("0|-?[1-9][0-9]*", row.id or "") for row in rows_with_ids(self._result))
+        return isinstance(kind, T.StringType) or (isinstance(kind, T.IntegralType) and are_integers)
 
     def goes_by_id(self, job: Job) -> bool:
-        if job.rows_are_ids:
-            return True
-        needs_places = not self._all_verdicts_have_ids or job.score_pieces(self._result) is not None
-        if job.id_col is None or needs_places or not self._result.has_ids:
-            return False
-        return self._has_ids_to_join_by(job.id_col)
+        if job.rows_are_ids or not self._may_go_by_id(job):
+            return job.rows_are_ids
+        are_distinct = F.count("*") == F.count_distinct(self._inner_name(job.id_col))
+        self._are_ids_distinct = bool(self._rows.agg(are_distinct).collect()[0][0])
+        return self._are_ids_distinct
 
     def _by_number(self, job: Job) -> DataFrame:
         """Return the rows with the numbers that the result would have for them as `key`."""
@@ -134,20 +143,34 @@ class SparkSource(Source):
         except AnalysisException as error:
             raise unshared_error(draft.parent if draft.local else draft) from error
 
-    def _keyed(self, entries: DataFrame, job: Job) -> tuple[DataFrame, DataFrame]:
-        """Return the rows and the plan's entries, each with a `key`: the row's number, or else its id as text."""
-        if job.rows_are_ids or not self.goes_by_id(job):
-            return self._by_number(job), entries.withColumn("key", F.col("row"))
-        rows = self._rows.withColumn("key", F.col(self._inner_name(job.id_col)).cast("string"))
-        return rows, entries.withColumn("key", F.col("id").cast("string"))
-
-    def _check(self, rows: DataFrame, entries: DataFrame, job: Job, class_sizes: np.ndarray) -> Tally:
+    def _checked(self, rows: DataFrame, entries: DataFrame, job: Job, keeps_order: bool) -> _Checked:
+        """Check rows against the entries with their `key`."""
+        labels = None
+        class_sizes = np.zeros(job.n_classes, np.int64)
+        if job.task == "classification":
+            labels = edits.LabelColumn(rows, self._inner_name(job.label_col), job)
+            class_sizes = labels.class_sizes
+        changes = edits.changes_by_row(entries)
+        tally = edits.count_changes(changes, rows.count(), class_sizes)
         read = self._read_columns(rows, job)
         joined = read.join(entries, "key").select(*read.drop("key").columns, *entries.drop("key").columns)
-        tally = edits.count_changes(edits.changes_by_row(entries), rows.count(), class_sizes)
         tally = sum(executors.run(partial(executors.check, job), joined), tally)
         tally.require_whole(self._result, entries.count())
-        return tally
+        return _Checked(rows, changes, labels, tally, keeps_order)
+
+    def _checked_by_id_or_number(self, entries: DataFrame, job: Job) -> _Checked:
+        """Ids are tried first. That some repeat shows in the check, at half the cost of counting the distinct ones."""
+        if not job.rows_are_ids and self._may_go_by_id(job):
+            rows = self._rows.withColumn("key", F.col(self._inner_name(job.id_col)))
+            kind = "string" if isinstance(rows.schema["key"].dataType, T.StringType) else "long"
+            by_id = entries.withColumn("key", F.expr(f"try_cast(id AS {kind})"))
+            try:
+                return self._checked(rows, by_id, job, keeps_order=False)
+            except InputError:
+                if self.goes_by_id(job):
+                    raise
+        by_number = entries.withColumn("key", F.col("row"))
+        return self._checked(self._by_number(job), by_number, job, keeps_order=not job.rows_are_ids)
 
     def _write(self, copy: DataFrame, draft: Location) -> None:
         try:
@@ -161,13 +184,8 @@ class SparkSource(Source):
             require_outside_table(out, [Location.of(unquote(urlsplit(url).path)) for url in self._local_files()])
         with drafted(out) as draft:
             (draft / SCRATCH).make_folder()
-            rows, entries = self._keyed(self._shipped(plan, draft, "plan.parquet"), job)
-            labels = None
-            if job.task == "classification":
-                labels = edits.LabelColumn(rows, self._inner_name(job.label_col), job)
-            tally = self._check(rows, entries, job, labels.class_sizes if labels else np.zeros(job.n_classes, np.int64))
-
-            changes = edits.changes_by_row(entries)
+            entries = self._shipped(plan, draft, "plan.parquet")
+            rows, changes, labels, tally, keeps_order = self._checked_by_id_or_number(entries, job)
             if labels and added_names:
                 rows = labels.with_classes(rows)
             rows = edits.without_dropped(rows, changes)
@@ -176,7 +194,7 @@ class SparkSource(Source):
             if pieces := job.score_pieces(result):
                 rows = rows.join(self._shipped(_score_tables(pieces), draft, "scores.parquet"), "key", "left")
             rows, added = edits.annotations(rows, job) if added_names else (rows, [])
-            if not self.goes_by_id(job):
+            if keeps_order:
                 rows = rows.orderBy("key")
 
             self._write(rows.select(*self._rows.columns, *added).toDF(*self._df.columns, *added_names), draft)
