@@ -225,4 +225,4 @@ class Rounds(RuleBasedStateMachine):
 
 
 TestRounds = Rounds.TestCase
-TestRounds.settings = settings(max_examples=settings().max_examples // 3, stateful_step_count=25)
+TestRounds.settings = settings(max_examples=settings().max_examples // 2, stateful_step_count=25)

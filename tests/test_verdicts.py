@@ -222,13 +222,17 @@ def test_drops_without_a_row_are_counted_or_refused(tmp_path):
         audit(decisions=written(tmp_path, "id,verdict,n_rows\n" + "".join(f"x{row},drop,3000\n" for row in range(20))))
 
 
-@pytest.mark.parametrize(("shared", "other_line"), [([1], "1,0"), ([1, 9], "9,8")], ids=["its twin", "another pair"])
-def test_a_drop_does_not_pass_to_the_other_row_with_its_id(shared, other_line, tmp_path):
+def test_where_ids_repeat_a_drop_does_not_pass_to_the_other_row(tmp_path):
     ids = np.arange(3000)
-    ids[shared] -= 1
-    file = written(tmp_path, f"row,id,verdict,n_rows\n{other_line},keep,3000\n0,0,drop,3000\n20,20,keep,3000\n")
+    ids[[1, 9]] -= 1
+    file = written(tmp_path, "row,id,verdict,n_rows\n9,8,keep,3000\n0,0,drop,3000\n20,20,keep,3000\n")
     result = cl_fast.audit(LABELS[1:], PROBS[1:], ids=ids[1:], decisions=file)
     assert result.verdicts["status"][1].as_py() == "shared_id"
+
+
+def test_dropped_rows_that_others_have_replaced(tmp_path):
+    lines = "".join(f"x{row},drop,3000\n" for row in range(20))
+    assert audit(decisions=written(tmp_path, f"id,verdict,n_rows\nk5,keep,3000\n{lines}")).summary["n_reviewed"] == 1
 
 
 def test_two_unbalanced_classes(tmp_path):

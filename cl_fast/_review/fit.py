@@ -103,7 +103,7 @@ def _names_lost_class(match: Match, audited: Audited) -> bool:
 def _is_absent(match: Match, audited: Audited, has_all: bool) -> bool:
     """Whether a verdict's row should be in the data, and is not."""
     verdict = match.verdict
-    if match.status == "done" and not match.row:  # a row to drop, which is gone only if the size has changed
+    if match.status == "done" and not match.row:  # a row to drop, which is hardly gone if the size is the same
         return verdict.n_rows == audited.n_rows
     could_be_found = audited.goes_by_id(verdict) or audited.counts_rows_of(verdict)
     return match.status in ("no_row", "shared_id") and (has_all or not could_be_found)
@@ -113,6 +113,8 @@ def _require_most_fit(file: list[_Checked], audited: Audited, has_all: bool) -> 
     """Refuse a file in which the lines that are stale or have no row are more than a few, and more than the others."""
     telling = [each for each in file if not _names_lost_class(each.match, audited)]
     misfits = [each for each in telling if each.match.status == "stale" or _is_absent(each.match, audited, has_all)]
+    if any(each.match.row for each in file):  # then as many rows may have been added as were dropped
+        misfits = [each for each in misfits if each.match.status != "done"]
     if len(misfits) > max(len(telling) - len(misfits), FEW):
         raise _other_data_error(misfits, len(file), audited)
 
@@ -123,7 +125,7 @@ def _require_any_use(lines: list[_Checked], audited: Audited, has_all: bool) -> 
         raise InputError(f"No verdict fits this data. {_cause(lines[0], audited)}")
 
 
-def _require_better_than_chance(lines: list[_Checked], audited: Audited) -> None:
+def _require_better_than_chance(lines: list[_Checked], audited: Audited, is_whole_file: bool) -> None:
     """Check the labels of lines that were given on data of one size.
 
     With few classes, many lines fit the rows of other data by chance. So the stale ones are compared with the number
@@ -140,7 +142,11 @@ def _require_better_than_chance(lines: list[_Checked], audited: Audited) -> None
     n_stale_by_chance = sum(count * (1 - audited.share_of(set(pair))) for pair, count in labels.items())
     n_rows = lines[0].line.verdict.n_rows
     has_other_size = n_rows not in (None, audited.n_rows)
-    n_let_pass = max(NEAR_CHANCE * n_stale_by_chance, FEW, 0 if has_other_size else CHANGED_UPSTREAM * len(lines))
+    n_let_pass = max(
+        NEAR_CHANCE * n_stale_by_chance,
+        FEW if is_whole_file else TELLING_LINES,  # of many small rounds, one will have a few by bad luck
+        0 if has_other_size else CHANGED_UPSTREAM * len(lines),
+    )
     if len(stale) > n_let_pass:
         raise _other_data_error(stale, len(lines), audited)
 
@@ -172,5 +178,6 @@ def require_same_data(lines: Sequence[Line], matches: Sequence[Match], audited: 
         _require_most_fit(file, audited, has_all)
     if lines:
         _require_any_use([each for file in by_file.values() for each in file], audited, has_all)
-    for same_round in by_round.values():
-        _require_better_than_chance(same_round, audited)
+    n_rounds = Counter(name for name, _ in by_round)
+    for (name, _), same_round in by_round.items():
+        _require_better_than_chance(same_round, audited, is_whole_file=n_rounds[name] == 1)

@@ -15,7 +15,7 @@ def _ids_of_several_rows(lines: Sequence[Line]) -> set[str]:
     """Return the ids that the lines give to two rows in data of one size. They are shared, or rows have moved."""
     numbers = defaultdict(set)
     for verdict, _, _ in lines:
-        if verdict.id and verdict.row is not None and not verdict.settles:
+        if verdict.id and verdict.row is not None:
             numbers[verdict.id, verdict.n_rows].add(verdict.row)
     return {text for (text, _), rows in numbers.items() if len(rows) > 1}
 
@@ -33,21 +33,19 @@ class _RowIndex:
         self._ids_repeat = any(len(rows) > 1 for text, rows in self._by_id.items() if text)
         self._ids_of_several_rows = _ids_of_several_rows(lines)
 
-    def _may_be_shared(self, text: str) -> bool:
-        return self._ids_repeat or text in self._ids_of_several_rows
-
     def _by_its_id(self, verdict: Verdict) -> Match:
         rows = self._by_id.get(verdict.id, [])
         is_drop = verdict.verdict == "drop"
         if self._audited.counts_rows_of(verdict):
             if exact := [row for row in rows if row.number == verdict.row]:
                 return Match(verdict, "applies", exact[0])
-            if self._may_be_shared(verdict.id) and not self._has_all:  # it may be about an unknown row with this id
+            may_be_shared = self._ids_repeat or verdict.id in self._ids_of_several_rows
+            if may_be_shared and not self._has_all:  # it may be about an unknown row with this id
                 return Match(verdict, "no_row")
         if not rows:
             return Match(verdict, "done" if self._has_all and is_drop else "no_row")
         # Where ids repeat and rows have gone, the one row that is left may not be the one to drop.
-        may_be_twin = is_drop and self._may_be_shared(verdict.id) and (verdict.n_rows or 0) > self._audited.n_rows
+        may_be_twin = is_drop and self._ids_repeat and (verdict.n_rows or 0) > self._audited.n_rows
         if len(rows) > 1 or may_be_twin:
             return Match(verdict, "shared_id")
         return Match(verdict, "applies", rows[0])
