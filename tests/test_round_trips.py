@@ -72,7 +72,7 @@ def test_pandas_shards(index, action, tmp_path):
     expected = edited(frame, action)
     if index in ("continued", "restarted"):
         found.index = expected.index
-        assert lib("polars").scan_parquet(out).collect_schema().names()[:8] == [*frame, *ADDED[: action == "annotate"]]
+        assert pq.read_table(out).column_names[:8] == [*frame, *ADDED[: action == "annotate"]]
     pd.testing.assert_frame_equal(found[frame.columns], expected, check_index_type=False)
     assert len({pq.read_schema(path).remove_metadata() for path in out.iterdir()}) == 1
 

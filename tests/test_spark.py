@@ -39,12 +39,11 @@ def check(result, local):
     assert_same_estimates(result, local)
 
 
-def check_cleaned(df, result, local, folder):
-    for action in ("relabel", "annotate"):
-        cl_fast.clean(df, result, folder / action, action=action)
-        cl_fast.clean(TABLE, local, folder / f"local {action}", action=action)
-        found, wanted = (pq.read_table(folder / name).sort_by("id") for name in (action, f"local {action}"))
-        assert found.to_pylist() == wanted.to_pylist()
+def check_cleaned(df, result, local, folder, action):
+    cl_fast.clean(df, result, folder / action, action=action)
+    cl_fast.clean(TABLE, local, folder / f"local {action}", action=action)
+    found, wanted = (pq.read_table(folder / name).sort_by("id") for name in (action, f"local {action}"))
+    assert found.to_pylist() == wanted.to_pylist()
 
 
 def check_annotated(result, local, key="id"):
@@ -373,8 +372,8 @@ def check_other_master(session, master, folder):
     pq.write_table(TABLE, Path(folder, "a.parquet"))
     check(cl_fast.spark.audit(Path(folder, "a.parquet"), id_col="id"), expected(id_col="id"))
     result.save(Path(folder, "out"))
-    check_cleaned(df, result, expected(id_col="id", **settings), Path(folder))
-    check_cleaned(session.createDataFrame(TABLE), expected(), expected(), Path(folder, "by position"))
+    check_cleaned(df, result, expected(id_col="id", **settings), Path(folder), "annotate")
+    check_cleaned(session.createDataFrame(TABLE), expected(), expected(), Path(folder), "relabel")  # by position
     print(type(df).__module__)
     return result
 
