@@ -292,6 +292,20 @@ def test_a_refusal_leaves_nothing(data, options, message, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("data", ["data", "data/a.parquet", "data/*.parquet"])
+def test_two_dots_after_a_link_lead_above_its_target(tmp_path, data):
+    (tmp_path / "disk" / "runs").mkdir(parents=True)
+    (tmp_path / "runs").symlink_to(tmp_path / "disk" / "runs")
+    for folder, order in [(tmp_path / "disk", np.arange(1000)), (tmp_path, np.arange(1000)[::-1])]:
+        (folder / "data").mkdir()
+        pq.write_table(TABLE.take(order), folder / "data" / "a.parquet")
+        np.save(folder / "probs.npy", PROBS[order])
+    above = tmp_path / "runs" / ".."
+    assert np.array_equal(cl_fast.audit(LABELS, above / "probs.npy").mask, RESULT.mask)
+    cl_fast.clean(above / data, RESULT, above / "out")
+    assert pq.read_table(tmp_path / "disk" / "out" / "a.parquet") == TABLE.filter(~RESULT.mask)
+
+
 def test_the_input_is_never_written_to(tmp_path, monkeypatch):
     (data := tmp_path / "data").mkdir()
     pq.write_table(TABLE, data / "a.parquet")

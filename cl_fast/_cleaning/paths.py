@@ -1,7 +1,6 @@
 """Where the data's files lie, and what their copies are called."""
 
 import glob
-import os
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
@@ -15,11 +14,12 @@ from .._errors import InputError
 from .._read.arrow.parquet import ParquetTable
 from .._read.arrow.tables import PartitionTable, Table
 from .._read.arrow.text import TextTable
+from .._read.parts import absolute_path
 from .._results.location import Location
 
 
 def _normal(path: str, is_local: bool) -> PurePosixPath:
-    return PurePosixPath(Path(os.path.abspath(path)).as_posix() if is_local else path)
+    return PurePosixPath(Path(absolute_path(path)).as_posix() if is_local else path)
 
 
 def _path_of(table: Table) -> PurePosixPath:

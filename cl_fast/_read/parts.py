@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -31,6 +32,19 @@ def waiting_together(function: Callable[[Item], Answer], items: Sequence[Item]) 
         return list(pool.map(function, items))
 
 
+def absolute_path(path: str | Path) -> str:
+    """Return the absolute path, without "..", of the file that the system would open.
+
+    `os.path.abspath` would strike out "link/..", which leads above the link's target. Links after the last ".." keep
+    their names, since their targets may have no suffix, as in a download cache.
+    """
+    names = Path(path).absolute().parts
+    if os.pardir not in names:
+        return os.path.abspath(path)
+    n_to_resolve = len(names) - names[::-1].index(os.pardir)
+    return str(Path(*names[:n_to_resolve]).resolve().joinpath(*names[n_to_resolve:]))
+
+
 class Stamp(NamedTuple):
     """What a file looked like when it was described."""
 
@@ -44,7 +58,7 @@ class Stamp(NamedTuple):
         if filesystem is not None:
             info = filesystem.get_file_info(path)
             return cls(path, filesystem, info.size, info.mtime_ns)
-        path = os.path.abspath(path)
+        path = absolute_path(path)
         try:
             status = os.stat(path)
         except FileNotFoundError:

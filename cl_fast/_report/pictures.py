@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from .._errors import needs_extra
+from .._read.parts import absolute_path
 
 with needs_extra("report"):
     from PIL import Image, ImageOps
@@ -16,7 +17,7 @@ SIDE = 160
 
 def thumbnail(root: Path, name: str) -> bytes | None:
     """A JPEG, or None. Ids are data, so one that leads out of `root` is not followed; links under `root` are."""
-    root = Path(os.path.abspath(root))
+    root = Path(absolute_path(root))
     path = Path(os.path.normpath(root / name))
     try:
         if not path.is_relative_to(root) or not path.is_file():
