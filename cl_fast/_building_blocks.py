@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Generic, Self, TypeVar, Unpack
+from typing import Self, Unpack
 
 import numpy as np
 
@@ -15,12 +15,10 @@ from ._map.flagger import Flagger
 from ._methods.selection import Selection
 from ._options import CollisionName, Data, InputKeywords, InputOptions, MethodName, RankBy
 from ._read.description import Overview
-from ._reduce.base import Keep, Outcome, Reducer, Reduction, feed
+from ._reduce.base import Keep, Reducer, Reduction, feed
 from ._reduce.diagnosis import explaining_bad_rows
 from ._reduce.joint import COLLISIONS, Joint, JointCounts
 from ._reduce.thresholds import ThresholdSums, checked_percentile, checked_thresholds, find_percentiles
-
-Found = TypeVar("Found")
 
 
 def _open(
@@ -38,11 +36,11 @@ def _feed(batch: LocalEngine, reductions: Sequence[Reduction[object]]) -> None:
 
 
 def _require_alike(one: object, other: object, settings: Callable[..., Sequence[object]]) -> None:
-    if type(other) is not type(one) or not all(map(np.array_equal, settings(one), settings(other))):  # type: ignore[arg-type]
+    if type(other) is not type(one) or not all(map(np.array_equal, settings(one), settings(other), strict=True)):  # type: ignore[arg-type]
         raise InputError(f"Cannot merge this {type(one).__name__} with a state of other classes, settings or round.")
 
 
-class _Accumulator(Generic[Found]):
+class _Accumulator[Found]:
     """A step that sees every row once."""
 
     def __init__(self, blank: Callable[[], Reduction[Found]], n_classes: int, *settings: object) -> None:
@@ -107,13 +105,13 @@ class _Replay:
     def __init__(self, overview: Overview, outcomes: list[list]) -> None:
         self.overview, self._outcomes = overview, iter(outcomes)
 
-    def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+    def reduce[Outcome](self, *reductions: Reduction[Outcome]) -> list[Outcome]:
         if (outcomes := next(self._outcomes, None)) is None:
             raise _PassNeeded(*reductions)
         return outcomes
 
 
-class _Rounds(Generic[Found]):
+class _Rounds[Found]:
     """A step of several passes, which the user makes: while it is not `done`, feed it every row and call `next_round`.
 
     `step` is the same function that an engine runs. After each round it is run again from its start, on the outcomes

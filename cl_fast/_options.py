@@ -120,7 +120,7 @@ class InputOptions:
         return [str(name) for name in (self.label_col, self.id_col, self.top_classes_col) if name is not None]
 
     @classmethod
-    def of(cls, keywords: InputKeywords) -> "InputOptions":
+    def of(cls, keywords: InputKeywords) -> InputOptions:
         for name in keywords:
             require_choice("option", name, cls.__dataclass_fields__)
         return cls(**keywords)

@@ -42,7 +42,7 @@ def _weight_parameter(model: BaseEstimator) -> str | None:
 
 
 def _delegate(name: str) -> Callable[..., np.ndarray]:
-    def method(self: "CleanLearning", X: object, **kwargs: object) -> np.ndarray:
+    def method(self: CleanLearning, X: object, **kwargs: object) -> np.ndarray:
         return getattr(self._fitted_model(), name)(self._features(X), **kwargs)
 
     method.__name__ = name

@@ -163,14 +163,14 @@ def assert_same_estimates(result, expected):
     if expected.task in ("tokens", "segmentation"):  # as text, since NaN is not equal to itself
         assert str(result.groups.to_pydict()) == str(expected.groups.to_pydict())
     for mine, theirs in zip(result.flags.highlights.previews, expected.flags.highlights.previews, strict=True):
-        assert all(map(np.array_equal, mine, theirs))
+        assert all(map(np.array_equal, mine, theirs, strict=True))
     assert _without_columns(result) == _without_columns(expected)
 
 
 def assert_same(result, expected):
     are_lists = result.task == "segmentation" and not result.group_shape
     assert (
-        all(map(np.array_equal, result.mask, expected.mask))
+        all(map(np.array_equal, result.mask, expected.mask, strict=True))
         if are_lists
         else np.array_equal(result.mask, expected.mask)
     )

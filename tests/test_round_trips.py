@@ -72,7 +72,7 @@ def test_pandas_shards(index, action, tmp_path):
     expected = edited(frame, action)
     if index in ("continued", "restarted"):
         found.index = expected.index
-        assert pq.read_table(out).column_names[:8] == [*frame, *ADDED[: action == "annotate"]]
+        assert lib("polars").scan_parquet(out).collect_schema().names()[:8] == [*frame, *ADDED[: action == "annotate"]]
     pd.testing.assert_frame_equal(found[frame.columns], expected, check_index_type=False)
     assert len({pq.read_schema(path).remove_metadata() for path in out.iterdir()}) == 1
 
@@ -105,28 +105,29 @@ DUCKDB_COLUMNS = """(n % 9)::UTINYINT AS tiny, n::DECIMAL(9, 2) AS price, n::DEC
     'a'::ENUM('a', 'b') AS enum"""
 
 
-@each_action
-@pytest.mark.parametrize(
-    "columns",
-    [DUCKDB_COLUMNS, "INTERVAL 3 DAY AS x", "TIMETZ '10:00:00+00' AS x", "{'a': 1}::VARIANT AS x"],
-    ids=["usual", "interval", "timetz", "variant"],
-)
-def test_duckdb(columns, action, tmp_path):
+def written_by_duckdb(columns, folder):
     database = lib("duckdb").connect()
     database.register("rows", TABLE)
-    database.sql(f"COPY (SELECT *, {columns} FROM rows) TO '{tmp_path}/a.parquet'")
-    try:
-        out = clean(tmp_path / "a.parquet", tmp_path, action)
-    except InputError as error:  # which of the unusual types pyarrow can write depends on its version
-        refusal = str(error)
-    else:
-        before, after = (database.read_parquet(str(folder / "a.parquet")) for folder in (tmp_path, out))
-        assert after.types[: len(before.types)] == before.types
-        others = ", ".join(f'"{name}"' for name in before.columns if name != "label")
-        assert after.select(others).except_(before.select(others)).fetchall() == []
-        return
-    assert "could not keep" in refusal
-    assert columns.endswith("AS x") or int(pa.__version__.partition(".")[0]) < 21
+    database.sql(f"COPY (SELECT *, {columns} FROM rows) TO '{folder}/a.parquet'")
+    return database
+
+
+@each_action
+@pytest.mark.parametrize("columns", [DUCKDB_COLUMNS, "TIMETZ '10:00:00+00' AS x"], ids=["usual", "timetz"])
+def test_duckdb(columns, action, tmp_path):
+    database = written_by_duckdb(columns, tmp_path)
+    out = clean(tmp_path / "a.parquet", tmp_path, action)
+    before, after = (database.read_parquet(str(folder / "a.parquet")) for folder in (tmp_path, out))
+    assert after.types[: len(before.types)] == before.types
+    others = ", ".join(f'"{name}"' for name in before.columns if name != "label")
+    assert after.select(others).except_(before.select(others)).fetchall() == []
+
+
+@pytest.mark.parametrize("column", ["INTERVAL 3 DAY AS x", "{'a': 1}::VARIANT AS x"], ids=["interval", "variant"])
+def test_a_duckdb_type_that_the_copy_would_lose_is_refused(column, tmp_path):
+    written_by_duckdb(column, tmp_path)
+    with pytest.raises(InputError, match="could not keep"):
+        clean(tmp_path / "a.parquet", tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["a.parquet"]
 
 

@@ -215,7 +215,7 @@ def test_saved_loaded_and_reported_from_the_command_line(tmp_path, monkeypatch):
     cl_fast.load(tmp_path / "out").save(tmp_path / "again")
     for result in (cl_fast.load(tmp_path / "again"), pickle.loads(pickle.dumps(expected))):
         assert_same(result, expected)
-        assert all(map(np.array_equal, result.scores, expected.scores))
+        assert all(map(np.array_equal, result.scores, expected.scores, strict=True))
     pictures = re.findall(
         r'class="mask" src="data:image/png;base64,([^"]*)', (tmp_path / "out/report.html").read_text()
     )

@@ -334,8 +334,7 @@ def test_the_audit_runs_where_persist_is_refused(spark, monkeypatch):
     check(cl_fast.spark.audit(df, id_col="id"), expected(id_col="id"))
 
 
-def test_calls_that_spark_3_has_too(spark, tmp_path):
-    """CI also runs this on the oldest Spark, which cannot make a DataFrame of an Arrow table, or the reverse."""
+def test_a_parquet_file_from_audit_to_clean(spark, tmp_path):
     table = TABLE.append_column("path", pa.array([f"{row}.png" for row in range(6000)])).drop_columns("id")
     pq.write_table(table, path := tmp_path / "a.parquet", row_group_size=1000)
     df, local = spark.read.parquet(str(path)), expected(table, id_col="path")

@@ -94,7 +94,9 @@ def test_a_frame_gives_what_a_table_gives(action, options, spark, tmp_path, monk
     name = options.get("id_col")
     rows = [*result.issues["row"].to_pylist()[:2], *np.flatnonzero(~result.mask)[-2:].tolist()]
     subjects = TABLE[name].take(rows).to_pylist() if name else rows
-    lines = map("{},{}\n".format, subjects, ["keep,", "drop,", "drop,", f"relabel,{NAMES[LABELS[rows[3]] - 1]}"])
+    lines = map(
+        "{},{}\n".format, subjects, ["keep,", "drop,", "drop,", f"relabel,{NAMES[LABELS[rows[3]] - 1]}"], strict=True
+    )
     (tmp_path / "a.csv").write_text(f"{'id' if name else 'row'},verdict,label\n" + "".join(lines))
     settings = {"action": action, "decisions": tmp_path / "a.csv"}
     local = cl_fast.clean(TABLE, result, tmp_path / "local", **settings)

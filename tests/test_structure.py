@@ -30,6 +30,16 @@ def test_the_top_level_shows_only_what_users_import():
     assert all(getattr(cl_fast, name) for name in dir(cl_fast))
 
 
+def test_the_signatures_of_public_functions_can_be_inspected():
+    """Python evaluates the annotations here, and fails on a name that was imported only for type checking."""
+    lib("sklearn")
+    modules = ["count", "dataset", "filter", "rank", "classification", "multilabel_classification.dataset"]
+    for module in (cl_fast, *(lib(f"cl_fast.{name}") for name in modules)):
+        for _, function in inspect.getmembers(module, inspect.isfunction):
+            if function.__module__.startswith("cl_fast"):
+                assert inspect.signature(function).return_annotation is not inspect.Signature.empty
+
+
 def test_tables_and_their_types_agree():
     assert tuple(METHODS) == get_args(MethodName)
     assert set(InputKeywords.__annotations__) == set(InputOptions.__annotations__)

@@ -37,7 +37,11 @@ def test_flags_and_groups_equal_the_oracle(seed, n_sentences, method, block_rows
     expected = [
         (np.min(values, initial=np.inf), sentence, data.ids[sentence], flags.sum(), len(values))
         for sentence, (values, flags) in enumerate(
-            zip(map(oracle.label_probs, data.split(labels), data.split(data.probs)), data.split(mask), strict=True)
+            zip(
+                map(oracle.label_probs, data.split(labels), data.split(data.probs), strict=True),
+                data.split(mask),
+                strict=True,
+            )
         )
     ]
     groups = result.groups.select(["score", "group", "id", "issues", "size"]).to_pydict()

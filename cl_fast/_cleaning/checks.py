@@ -157,7 +157,7 @@ class Tally:
     n_relabelled: int = 0
     compared: set[str] = field(default_factory=set)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         counts = {name: value + getattr(other, name) for name, value in vars(self).items() if name != "compared"}
         return Tally(**counts, compared=self.compared | other.compared)
 

@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial, reduce
 from itertools import accumulate
 from operator import add
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import dask
 import numpy as np
@@ -38,7 +38,6 @@ if TYPE_CHECKING:
     import dask.dataframe as dd
     import pandas as pd
 
-Answer = TypeVar("Answer")
 NAME = "the DataFrame"
 
 
@@ -115,7 +114,7 @@ def _write(shared: _Shared, frame: "pd.DataFrame", partition: _Partition) -> tup
     return editor.tally, n_written
 
 
-def _answer_or_refusal(function: Callable[..., Answer], *arguments: object) -> Answer | InputError:
+def _answer_or_refusal[Answer](function: Callable[..., Answer], *arguments: object) -> Answer | InputError:
     """Return a refusal as a value, so that Dask does not retry it, and no task is still writing when it is raised."""
     try:
         return function(*arguments)
@@ -123,7 +122,7 @@ def _answer_or_refusal(function: Callable[..., Answer], *arguments: object) -> A
         return error
 
 
-def _run(function: Callable[..., Answer], frames: list[object], partitions: list) -> list[Answer]:
+def _run[Answer](function: Callable[..., Answer], frames: list[object], partitions: list) -> list[Answer]:
     shared = opaque(function)
     tasks = [
         delayed(_answer_or_refusal)(shared, frame, opaque(each)) for frame, each in zip(frames, partitions, strict=True)
@@ -149,7 +148,7 @@ class DaskSource(Source):
         self._keeps_index = needs_index_column([shards[index] for index in filled])
         self.tables = [FrameTable(delayed(_first_rows)(self._frames[0]).compute(), NAME)]
 
-    def _each(self, function: Callable[..., Answer]) -> list[Answer]:
+    def _each[Answer](self, function: Callable[..., Answer]) -> list[Answer]:
         return _run(function, self._frames, self._partitions)
 
     def find(self, wanted: Wanted, job: Job) -> list[Row]:

@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     ids: pa.Array | None
     shown: Mapping[str, pa.Array]
 
-    def take(self, places: np.ndarray) -> "Batch":
+    def take(self, places: np.ndarray) -> Batch:
         labels = self.labels[places] if isinstance(self.labels, np.ndarray) else self.labels.take(places)
         ids = None if self.ids is None else self.ids.take(places)
         return Batch(labels, ids, {name: column.take(places) for name, column in self.shown.items()})
@@ -48,7 +48,7 @@ class Job:
     shown: Mapping[str, str] = field(default_factory=dict)  # the columns that the audit showed, and their kinds
 
     @classmethod
-    def of(cls, result: Findings, action: Action, from_text: bool) -> "Job":
+    def of(cls, result: Findings, action: Action, from_text: bool) -> Job:
         """Return a job whose columns are yet to be chosen."""
         weights = np.where(result.counts.given_sizes > 0, result.counts.class_weights, 0.0)
         return cls(action, result.task, result.class_names, weights, result.flags.rows_are_ids, from_text)

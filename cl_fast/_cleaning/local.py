@@ -70,7 +70,7 @@ def _open(data: object, result: Findings, label_col: str | None) -> Opened:
     return opened
 
 
-def _pieces_of(column: Column) -> Generator[Piece, None, None]:
+def _pieces_of(column: Column) -> Generator[Piece]:
     with closing(ColumnReader(column)) as reader:
         yield from reader.batches(range(column.shape[0]), LABEL_BYTES)
 

@@ -18,7 +18,6 @@ LAST_NANOSECOND = 2**63 // 1000  # in microseconds: the year 2262
 # Arrow has no name for Hadoop's LZ4, which Spark writes.
 _CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "UNKNOWN": "lz4"}
 _TYPE_KEYS = ("Type", "isAdjustedToUTC", "timeUnit", "precision", "scale", "bitWidth", "isSigned")
-_SETS_TIME_ZONES = "write_time_adjusted_to_utc" in (pq.ParquetWriter.__doc__ or "")  # not in older pyarrow
 
 
 class Stored(NamedTuple):
@@ -72,7 +71,7 @@ def as_stored(table: ParquetTable) -> Stored:
         "use_deprecated_int96_timestamps": bool(old_times) and not become_new,
     }
     times_of_day = [_logical_type(column) for column in columns if column.logical_type.type == "TIME"]
-    if _SETS_TIME_ZONES and times_of_day:
+    if times_of_day:
         options["write_time_adjusted_to_utc"] = times_of_day[0]["isAdjustedToUTC"]
     return Stored(table, options, columns, _variants_in(file.metadata), become_new)
 

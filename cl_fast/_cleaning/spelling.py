@@ -38,7 +38,7 @@ class Spellings:
     A class that no row has is spelt like the others or, failing that, as in the `whole` data that they are a part of.
     """
 
-    def __init__(self, job: Job, labels: Iterable[Piece], whole: "Spellings | None" = None) -> None:
+    def __init__(self, job: Job, labels: Iterable[Piece], whole: Spellings | None = None) -> None:
         self._job = job
         self._whole = whole
         self._unread = iter(labels)

@@ -48,7 +48,7 @@ def write_table(file: Path, n_rows: int) -> np.ndarray:
 
     try:
         is_own = not file.exists() or pq.read_schema(file).metadata == MARK
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         is_own = False
     if not is_own:
         raise InputError(f"{file} exists and is not the demo's. Run the demo in another folder.")

@@ -63,7 +63,7 @@ class Health:
             return int(shared.class_sizes(self._labels, len(self.joint), self._inputs).sum())
         if self._confident_joint is None:
             raise InputError("A joint does not say how many rows there are. Pass num_examples.")
-        return int(np.sum(self._confident_joint))
+        return int(np.asarray(self._confident_joint).sum())
 
     def _rows(self, shares: np.ndarray) -> np.ndarray:
         return (shares * self.n_rows).round().astype(np.int64)

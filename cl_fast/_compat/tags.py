@@ -80,7 +80,7 @@ def tag_scores(engine: LocalEngine, method: ScoreName, adjust_pred_probs: bool =
         return ranking.label_scores(binary, method, adjust_pred_probs, np.float64)
 
     if adjust_pred_probs:  # by each tag's own thresholds
-        return np.stack(list(map(scores, labels.T, probs.T)), axis=1)
+        return np.stack(list(map(scores, labels.T, probs.T, strict=True)), axis=1)
     return by_row(engine, scores(labels.reshape(-1), probs.reshape(-1)))
 
 

@@ -35,7 +35,7 @@ class Extract(Protocol):
     def name(self) -> str:
         """What the digest keeps it under. No two extracts of an audit share one."""
 
-    def gather(self, block: "OpenBlock") -> Iterator[np.ndarray]:
+    def gather(self, block: OpenBlock) -> Iterator[np.ndarray]:
         """The block's records, in flat batches of bounded size."""
 
 
@@ -143,7 +143,7 @@ class OpenBlock(NamedTuple):
         kept = self.digest.extracts.get(extract.name)
         return extract.gather(self) if kept is None else map(self.workspace.store.get, kept)
 
-    def keeping(self, name: str, batches: Iterable[np.ndarray]) -> "OpenBlock":
+    def keeping(self, name: str, batches: Iterable[np.ndarray]) -> OpenBlock:
         """This block with one more extract, if the store has room. The batches are read to their end either way."""
         stored = [self.workspace.store.put(batch) for batch in batches]
         kept = tuple(each for each in stored if each is not None)

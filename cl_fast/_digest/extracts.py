@@ -175,7 +175,7 @@ class LabelRows(NamedTuple):
     rivals: bool = False  # whether to find each row's best rival too
 
     @classmethod
-    def up_to(cls, highest: float, n_classes: int, rivals: bool = False) -> "LabelRows":
+    def up_to(cls, highest: float, n_classes: int, rivals: bool = False) -> LabelRows:
         return cls(f"rows up to {highest}{' with rivals' * rivals}", np.tile([-1.0, highest], (n_classes, 1)), rivals)
 
     def gather(self, block: OpenBlock) -> Iterator[np.ndarray]:

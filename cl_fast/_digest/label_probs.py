@@ -64,7 +64,7 @@ class _Split(NamedTuple):
     n_hard: np.ndarray
 
     @classmethod
-    def blank(cls, labels: Rows, dtype: np.dtype, n_threads: int) -> "_Split":
+    def blank(cls, labels: Rows, dtype: np.dtype, n_threads: int) -> _Split:
         classes = np.empty(labels.n_rows, np.int8 if labels.n_classes <= 128 else np.int16)
         hard_rows = np.empty((n_threads, labels.n_rows // n_threads + 2), np.int32)
         return cls(classes, np.empty(labels.n_rows, dtype), hard_rows, np.empty(n_threads, np.int64))

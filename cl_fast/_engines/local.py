@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,10 +18,9 @@ from .._map.flagger import Flagger
 from .._map.scorer import Scorer
 from .._options import Progress
 from .._read.description import Description
-from .._reduce.base import Outcome, Reduction, feed
+from .._reduce.base import Reduction, feed
 from .partitions import Partition, divide
 
-Mapped = TypeVar("Mapped")
 MOST_READERS = 8  # each has a decoder's buffers, and a copy of the pass's state
 GRAM_BYTES = 128 << 20  # for the Gram matrices of all readers; BLAS gets the cores that this leaves idle
 
@@ -55,7 +53,7 @@ class LocalEngine:
                 description, count, lambda: store.Store(budget // 4 // count), splits_row_groups=False
             )
 
-    def predicting(self, model: Model) -> "LocalEngine":
+    def predicting(self, model: Model) -> LocalEngine:
         engine = LocalEngine(model.describe(self.description), self._progress, self._single_pass)
         engine.overview = model.overview(self.overview)
         return engine
@@ -70,7 +68,7 @@ class LocalEngine:
                     self._progress(title, block.digest.span.start, self.overview.n_rows)
                 yield block
 
-    def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+    def reduce[Outcome](self, *reductions: Reduction[Outcome]) -> list[Outcome]:
         with self._sharing_cores(len(self._partitions)):
             if len(self._partitions) == 1:
                 self._partitions = [self._partitions[0].after(feed(self._blocks(reductions[0].title), reductions))]
@@ -107,7 +105,7 @@ class LocalEngine:
         if "pyarrow" in sys.modules:  # it keeps the memory that each thread has freed
             sys.modules["pyarrow"].default_memory_pool().release_unused()
 
-    def map(self, function: Callable[[OpenBlock], Mapped], title: str = "Flags") -> Iterator[Mapped]:
+    def map[Mapped](self, function: Callable[[OpenBlock], Mapped], title: str = "Flags") -> Iterator[Mapped]:
         """An iterator. At its end, it refuses a file that has changed since it was described."""
         with self._sharing_cores(1):
             yield from map(function, self._blocks(title))

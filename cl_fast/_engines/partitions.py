@@ -27,10 +27,10 @@ class Partition:
         yield from self.open(self.description.n_threads)
         self.description.verify()
 
-    def after(self, digests: tuple[BlockDigest, ...]) -> "Partition":
+    def after(self, digests: tuple[BlockDigest, ...]) -> Partition:
         return Partition(self.description, self._store, digests)
 
-    def predicting(self, model: Model) -> "Partition":
+    def predicting(self, model: Model) -> Partition:
         return Partition(model.describe(self.description), self._store)
 
     def __sizeof__(self) -> int:

@@ -1,6 +1,6 @@
 """The order of the passes over features, written once for every engine."""
 
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -26,9 +26,6 @@ class FeatureEngine(Reducer, Protocol):
         ...
 
 
-Chosen = TypeVar("Chosen", bound=FeatureEngine)
-
-
 def _classes(engine: FeatureEngine, options: FeatureOptions) -> Classes:
     names = engine.overview.names
     if names is None and options.n_classes is None:
@@ -38,7 +35,9 @@ def _classes(engine: FeatureEngine, options: FeatureOptions) -> Classes:
     return Classes(options.n_classes or len(names or ()), names)
 
 
-def cross_validated(engine: Chosen, options: FeatureOptions, driver_threads: int | None = None) -> Chosen:
+def cross_validated[Chosen: FeatureEngine](
+    engine: Chosen, options: FeatureOptions, driver_threads: int | None = None
+) -> Chosen:
     """Fits the model to an engine's features. Returns an engine that reads its out-of-sample logits."""
     overview, classes = engine.overview, _classes(engine, options)
     require_few_enough(classes.n_classes)

@@ -22,7 +22,7 @@ class Axes(NamedTuple):
     variances: np.ndarray
 
     @classmethod
-    def of(cls, moments: Moments) -> "Axes":
+    def of(cls, moments: Moments) -> Axes:
         n_rows = moments.sizes.sum()
         mean, squares = moments.sums.sum(axis=(0, 1)) / n_rows, moments.gram.diagonal() / n_rows
         if not np.isfinite(moments.gram).all():
@@ -40,10 +40,10 @@ class Linear(NamedTuple):
     weights: np.ndarray  # [fold, axis, class]
     biases: np.ndarray  # [fold, class]
 
-    def scaled(self, factor: float) -> "Linear":
+    def scaled(self, factor: float) -> Linear:
         return Linear(self.weights * np.float32(factor), self.biases * np.float32(factor))
 
-    def toward(self, other: "Linear", share: float) -> "Linear":
+    def toward(self, other: Linear, share: float) -> Linear:
         return Linear(*(mine + (theirs - mine) * np.float32(share) for mine, theirs in zip(self, other, strict=True)))
 
     def held_out(self, rows: np.ndarray, folds: np.ndarray) -> np.ndarray:

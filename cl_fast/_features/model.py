@@ -53,7 +53,7 @@ class Model:
                 part.name, span, n_classes, 4, reader, [source.probs, *filter(None, [source.fold_groups])]
             )
 
-        parts = tuple(map(logits_of, features.parts, features.borders))
+        parts = tuple(map(logits_of, features.parts, features.borders[:-1], strict=True))
         logits = Column(features.name, (features.shape[0], n_classes), parts, features.borders, features.headings)
         return replace(
             of_features,

@@ -31,7 +31,7 @@ class Moments(NamedTuple):
     sizes: np.ndarray  # [fold, class]
     samples: list[Sample]
 
-    def about(self, centre: np.ndarray) -> "Moments":
+    def about(self, centre: np.ndarray) -> Moments:
         """The same moments about another centre."""
         shift, total = self.centre - centre, self.sums.sum(axis=(0, 1))
         gram = self.gram + np.outer(total + self.sizes.sum() * shift, shift)

@@ -32,7 +32,7 @@ class Tiles(NamedTuple):
     bounds: np.ndarray
 
     @classmethod
-    def blank(cls, n_threads: int, value_size: int = 4) -> "Tiles":
+    def blank(cls, n_threads: int, value_size: int = 4) -> Tiles:
         kinds = "u1", "i4", f"u{value_size}", f"u{value_size}"
         return cls(*(np.empty((n_threads, TILE_PIXELS + 1088), kind) for kind in kinds))
 

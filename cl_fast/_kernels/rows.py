@@ -1,7 +1,7 @@
 """A block of rows as kernels see it, dense or sparse, and the few operations that depend on the layout."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -45,10 +45,9 @@ class Sparse(NamedTuple):
 
 
 Rows = Dense | Sparse
-T = TypeVar("T")
 
 
-def by_layout(dense: Callable[..., T], sparse: Callable[..., T]) -> Callable[..., T]:
+def by_layout[T](dense: Callable[..., T], sparse: Callable[..., T]) -> Callable[..., T]:
     """One name for two bodies, chosen at compile time by the first argument."""
 
     def operation(*args: object) -> T:

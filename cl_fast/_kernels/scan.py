@@ -53,7 +53,7 @@ class Totals(NamedTuple):
         return np.zeros(n_threads, _TOTALS)
 
     @staticmethod
-    def of(*arrays: np.ndarray) -> "Totals":
+    def of(*arrays: np.ndarray) -> Totals:
         """The sums over the threads of these arrays."""
         return Totals(*map(sum, zip(*(thread for array in arrays for thread in array.tolist()), strict=True)))
 

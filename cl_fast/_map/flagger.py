@@ -107,7 +107,7 @@ class Flagger:
     scorer: Scorer  # gives every row the score that it would have as an issue
     limits: tuple[np.ndarray, ...] = ()  # each is the last (key, row) to keep: of all issues, or of each class's
 
-    def limited(self, limit: np.ndarray) -> "Flagger":
+    def limited(self, limit: np.ndarray) -> Flagger:
         return replace(self, limits=(*self.limits, limit))
 
     @property

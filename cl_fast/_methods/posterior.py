@@ -25,7 +25,7 @@ CLEAREST, TYPICAL = (0.8, 1.0), (0.4, 0.6)  # ranges of rank by confidence, with
 LOWEST_CUT = 0.5  # the score of a label whose whole probability is explained by noise
 
 
-def weigher_of(engine: Reducer, joint: Joint) -> "Weigher":
+def weigher_of(engine: Reducer, joint: Joint) -> Weigher:
     [confusion] = engine.reduce(CountConfusion(joint))
     return Weigher(confusion)
 
@@ -48,7 +48,7 @@ class Counters(NamedTuple):
     by_class: np.ndarray
 
     @classmethod
-    def blank(cls, n_threads: int, n_classes: int) -> "Counters":
+    def blank(cls, n_threads: int, n_classes: int) -> Counters:
         classes = min(1 << (n_classes - 1).bit_length(), PROFILE_CLASSES)
         shapes = (classes, CONFIDENCE_BINS, 2), (SCORE_BINS,), (n_classes + PADDING,)
         return cls(*(np.zeros((n_threads, *shape), np.int64) for shape in shapes))

@@ -1,5 +1,6 @@
 """Reads a range of rows as a block."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -139,29 +140,22 @@ class BlockInput:
 
     def __init__(self, reader: InputReader, span: range, classes: np.ndarray | None = None) -> None:
         self.reader, self.span, self._classes = reader, span, classes
-        # Not cached_property: in Python 3.11 all instances share its lock, so threads would read in turn.
-        self._codes: Codes | None = None
-        self._block: Block | None = None
-        self._pairs: Pairs | None = None
 
-    @property
+    @cached_property
     def codes(self) -> Codes:
-        if self._codes is None and self._classes is not None:
-            self._codes = self.reader.description.coder.from_classes(self._classes)
-        self._codes = self._codes or self.reader.codes(self.span)
-        return self._codes
+        if self._classes is not None:
+            return self.reader.description.coder.from_classes(self._classes)
+        return self.reader.codes(self.span)
 
-    @property
+    @cached_property
     def block(self) -> Block:
-        if self._block is None and self.reader.description.n_tags:
-            self._block = self.pairs_as_rows(None)
-        self._block = self._block or self.reader.block(self.span, self.codes)
-        return self._block
+        if self.reader.description.n_tags:
+            return self.pairs_as_rows(None)
+        return self.reader.block(self.span, self.codes)
 
-    @property
+    @cached_property
     def pairs(self) -> Pairs:
-        self._pairs = self._pairs or self.reader.pairs(self.span, self.codes)
-        return self._pairs
+        return self.reader.pairs(self.span, self.codes)
 
     def pairs_as_rows(self, chosen: np.ndarray | None) -> Block:
         pairs, numbering = self.pairs, numbering_of(self.reader.description, self.span)
@@ -171,7 +165,7 @@ class BlockInput:
 
     @property
     def is_read(self) -> bool:
-        return self._block is not None
+        return "block" in vars(self)  # where cached_property keeps it
 
     @property
     def part(self) -> Part:

@@ -177,7 +177,7 @@ class Description:
                 borders.update(row for row in range(offset + start, offset + stop, size) if row in self.span)
         return [range(*span) for span in pairwise(sorted(borders))]
 
-    def partition(self, span: range) -> "Description":
+    def partition(self, span: range) -> Description:
         """These rows alone, with only the parts that hold them: something small to pickle."""
 
         def part_of(column: Column) -> Column:

@@ -17,7 +17,7 @@ class File(NamedTuple):
     filesystem: "pyarrow.fs.FileSystem | None" = None
 
     @classmethod
-    def of(cls, stamp: Stamp) -> "File":
+    def of(cls, stamp: Stamp) -> File:
         return cls(stamp.path, stamp.filesystem)
 
     def stamp(self) -> Stamp:

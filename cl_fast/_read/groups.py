@@ -15,13 +15,13 @@ class Groups:
     first: int = 0  # in a partition, how many groups come before these
 
     @classmethod
-    def of_lengths(cls, lengths: np.ndarray, widths: np.ndarray | None = None) -> "Groups":
+    def of_lengths(cls, lengths: np.ndarray, widths: np.ndarray | None = None) -> Groups:
         starts = np.zeros(len(lengths) + 1, np.int64)
         np.cumsum(lengths, out=starts[1:])
         return cls(starts, widths=widths)
 
     @classmethod
-    def of_shape(cls, n_groups: int, shape: tuple[int, ...]) -> "Groups":
+    def of_shape(cls, n_groups: int, shape: tuple[int, ...]) -> Groups:
         size = max(int(np.prod(shape)), 1)
         return cls(range(0, n_groups * size + 1, size), shape)
 
@@ -61,7 +61,7 @@ class Groups:
             return np.full(len(groups), self.shape[-1])
         return self.widths[groups.start - self.first : groups.stop - self.first]
 
-    def partition(self, span: range) -> "Groups":
+    def partition(self, span: range) -> Groups:
         groups = self.covering(span)
         starts = self.starts[groups.start - self.first : groups.stop - self.first + 1]
         widths = None if self.widths is None else self.widths_of(groups)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -19,12 +19,10 @@ if TYPE_CHECKING:
 BATCH_BYTES = 16 << 20  # of ids or text that are read at once
 NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A", "n/a", "#N/A")  # as text files spell them
 REQUESTS = 16  # at once
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
-Piece: TypeAlias = Any  # some rows: a NumPy array, an Arrow array, a SciPy CSR matrix or `Planes`
+type Piece = Any  # some rows: a NumPy array, an Arrow array, a SciPy CSR matrix or `Planes`
 
 
-def waiting_together(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+def waiting_together[Item, Answer](function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
     """For calls that mostly wait, as for the answer of a store."""
     if len(items) < 2:
         return list(map(function, items))
@@ -54,7 +52,7 @@ class Stamp(NamedTuple):
     modified: int | None
 
     @classmethod
-    def of(cls, path: str, filesystem: "pyarrow.fs.FileSystem | None" = None) -> "Stamp":
+    def of(cls, path: str, filesystem: "pyarrow.fs.FileSystem | None" = None) -> Stamp:
         if filesystem is not None:
             info = filesystem.get_file_info(path)
             return cls(path, filesystem, info.size, info.mtime_ns)
@@ -97,7 +95,7 @@ class Part(NamedTuple):
     batch_offsets: Sequence[int] = ()  # rows that a read cannot cross without a copy
     decoding_offsets: Sequence[int] = ()  # rows at which decoding can start, if not at any
     measure_row: Callable[[], int] | None = None  # gives the bytes of a value, where they have no fixed size
-    sources: tuple["Part", ...] = ()  # what it is computed from
+    sources: tuple[Part, ...] = ()  # what it is computed from
     form: str = ""  # what was guessed of its layout, for the summary
     group_rows: int = 1  # if it is read in whole groups, such as images, the rows of each
     is_planar: bool = False  # its pieces are `Planes`
@@ -132,7 +130,7 @@ class Column(NamedTuple):
     by_group: bool = False  # it has a value for each sentence, say, and not for each token
 
     @classmethod
-    def of(cls, parts: Sequence[Part], headings: Sequence[str] = ()) -> "Column":
+    def of(cls, parts: Sequence[Part], headings: Sequence[str] = ()) -> Column:
         if len(parts) == 1:
             return cls(parts[0].name, parts[0].shape, (parts[0],), (0, parts[0].shape[0]), tuple(headings))
         filled = tuple(part for part in parts if part.shape[0]) or (parts[0],)
@@ -162,7 +160,7 @@ class Column(NamedTuple):
         spans = zip(self.parts, pairwise(self.borders), strict=True)
         return [Shard(part.name, range(*span)) for part, span in spans if part.is_file]
 
-    def partition(self, span: range) -> "Column":
+    def partition(self, span: range) -> Column:
         """The same column, knowing only the parts that hold these rows."""
         first, last = self.index_at(span.start), self.index_at(span.stop - 1)
         return self._replace(parts=self.parts[first : last + 1], borders=self.borders[first : last + 2])

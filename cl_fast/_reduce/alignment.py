@@ -178,11 +178,13 @@ def _check_shards(sample: RunSample, shards: Sequence[Shard]) -> None:
     """Refuses two shards that have changed places in data that is sorted by class, where no stretch looks shuffled."""
     if len(shards) < 3:
         return
-    overall, poor = 1 - sample.n_suspects.sum() / max(sample.n_labelled.sum(), 1), {}
+    overall = 1 - int(sample.n_suspects.sum()) / max(int(sample.n_labelled.sum()), 1)
+    poor = {}
     for shard in shards:
         runs = slice(-(-shard.rows.start // sample.spacing), shard.rows.stop // sample.spacing)
         n_rows = int(sample.n_labelled[runs].sum())
-        if n_rows and _evidence_below(n_rows - sample.n_suspects[runs].sum(), n_rows, overall / 2) > STRETCH_EVIDENCE:
+        n_suspects = int(sample.n_suspects[runs].sum())
+        if n_rows and _evidence_below(n_rows - n_suspects, n_rows, overall / 2) > STRETCH_EVIDENCE:
             poor[shard.name] = runs
     if len(poor) != 2:
         return

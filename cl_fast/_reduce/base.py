@@ -6,7 +6,7 @@ from typing import Protocol, Self, TypeVar
 from .._digest.digest import BlockDigest, Extract, OpenBlock
 from .._read.description import Overview
 
-Outcome = TypeVar("Outcome")
+# Declared, because mypy would infer from `merge` that a reduction is invariant.
 Finished = TypeVar("Finished", covariant=True)
 
 
@@ -36,15 +36,15 @@ class Reducer(Protocol):
     @property
     def overview(self) -> Overview: ...
 
-    def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+    def reduce[Outcome](self, *reductions: Reduction[Outcome]) -> list[Outcome]:
         """One pass over all rows, which these blank reductions share. Returns what each finishes with."""
         ...
 
 
-class Engine(Reducer, Protocol[Finished]):
+class Engine[Mapped](Reducer, Protocol):
     """Holds a data set and its digest."""
 
-    def map(self, function: Callable[[OpenBlock], object]) -> Finished:
+    def map(self, function: Callable[[OpenBlock], object]) -> Mapped:
         """What the function gives for each block, in row order, as the engine's own lazy collection."""
         ...
 

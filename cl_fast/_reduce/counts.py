@@ -43,7 +43,7 @@ class Counts:
     cells: np.ndarray
 
     @classmethod
-    def from_dense(cls, matrix: object, n_classes: int | None = None, whole: bool = True) -> "Counts":
+    def from_dense(cls, matrix: object, n_classes: int | None = None, whole: bool = True) -> Counts:
         matrix = np.asarray(matrix)
         n_classes = n_classes or (len(matrix) if matrix.ndim else 0)
         if matrix.shape != (n_classes, n_classes) or matrix.dtype.kind not in "iuf":
@@ -84,7 +84,7 @@ class Counts:
         return matrix
 
     @property
-    def transposed(self) -> "Counts":
+    def transposed(self) -> Counts:
         order = self.columns.argsort(kind="stable")
         return replace(self, labels=self.columns[order], columns=self.labels[order], cells=self.cells[order])
 
@@ -120,7 +120,7 @@ class Counts:
     def true_sizes(self) -> np.ndarray:
         return self.diagonal + self.sum_by_class(self.columns, self.cells).astype(np.int64)
 
-    def scaled(self, targets: np.ndarray, n_threads: int = 1) -> "Counts":
+    def scaled(self, targets: np.ndarray, n_threads: int = 1) -> Counts:
         """Each row scaled to sum to its target, and rounded by largest remainder."""
         diagonal, cells = self.diagonal.copy(), self.cells.copy()
         calibration.apportion.across(

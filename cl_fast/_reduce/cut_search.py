@@ -68,7 +68,7 @@ class CutSearch(NamedTuple):
     @classmethod
     def start(
         cls, extract: Extract, grouping: Grouping, quotas: np.ndarray | Sequence[int], low: float, high: float
-    ) -> "CutSearch":
+    ) -> CutSearch:
         """Seeks, among scores up to `high`, the `quotas[g]` lowest entries of each group. `low` is only a hint."""
         windows = np.empty(len(quotas) + 1, WINDOW)
         windows[:] = key_of(-1.99), key_of(high), MIN_KEY, MAX_KEY, 0, MAX_KEY
@@ -98,7 +98,7 @@ class CutSearch(NamedTuple):
         """By how many entries each group's quota was not met."""
         return self.windows["need"][:-1]
 
-    def next_round(self, n_rows: int) -> "Reduction[CutSearch]":
+    def next_round(self, n_rows: int) -> Reduction[CutSearch]:
         is_open = self.is_open[:-1]
         needs = self.shortfalls * is_open
         if needs.sum() <= max(self.sortable, 8 * np.count_nonzero(is_open)):

@@ -50,7 +50,7 @@ class _Rows:
             names, files = list(map(str, numbers)), list(map(column.where, places))
         self.merge(_Rows(self.unit, len(rows), list(zip(numbers, names, files, strict=True))))
 
-    def merge(self, other: "_Rows") -> None:
+    def merge(self, other: _Rows) -> None:
         self.count, self.first = self.count + other.count, sorted(self.first + other.first)[:SHOWN]
 
     def __str__(self) -> str:

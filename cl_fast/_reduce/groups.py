@@ -24,7 +24,7 @@ class BlockGroups(NamedTuple):
     widths: np.ndarray  # of images
 
     @classmethod
-    def of(cls, block: OpenBlock) -> "BlockGroups":
+    def of(cls, block: OpenBlock) -> BlockGroups:
         described, span = block.input.reader.description, block.digest.span
         assert described.groups
         covering, first = described.groups.covering(span), described.first_group

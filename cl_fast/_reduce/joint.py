@@ -73,7 +73,7 @@ class _Tally(NamedTuple):
     highest_suspect: float
 
     @classmethod
-    def of(cls, counters: JointCounters, n_classes: int) -> "_Tally":
+    def of(cls, counters: JointCounters, n_classes: int) -> _Tally:
         if counters.listed:
             keys, cells = np.unique(np.concatenate(counters.listed), return_counts=True)
         else:
@@ -84,7 +84,7 @@ class _Tally(NamedTuple):
         totals = [counters.n_rows, counters.n_suspects, counters.n_errors, counters.n_unlabelled, counters.n_skipped]
         return cls(sizes, diagonal, keys, cells, np.array(totals), max(counters.highest_suspects.tolist()))
 
-    def plus(self, other: "_Tally | None") -> "_Tally":
+    def plus(self, other: _Tally | None) -> _Tally:
         if other is None:
             return self
         keys, cells = merge_cells([self.keys, other.keys], [self.cells, other.cells])

@@ -10,11 +10,11 @@ class TagCounts(Counts):
     """Held as one table over two classes a tag. What users get has a first axis for the tag: 0 is absent, 1 present."""
 
     @classmethod
-    def of(cls, counts: Counts) -> "TagCounts":
+    def of(cls, counts: Counts) -> TagCounts:
         return cls(counts.diagonal, counts.labels, counts.columns, counts.cells)
 
     @classmethod
-    def from_tables(cls, tables: object, n_tags: int | None = None) -> "TagCounts":
+    def from_tables(cls, tables: object, n_tags: int | None = None) -> TagCounts:
         tables = np.asarray(tables)
         if tables.shape != (n_tags or len(tables), 2, 2) or tables.dtype.kind not in "iuf":
             raise InputError(f"confident_joint must be {n_tags or 'K'} x 2 x 2 counts. It has shape {tables.shape}.")

@@ -24,7 +24,7 @@ _HIGH, _LOW = 1, 2  # the columns with the two limbs of a class's sum; column 0 
 def checked_thresholds(given: object, n_classes: int | None = None) -> np.ndarray:
     try:
         thresholds = np.asarray(given, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         thresholds = np.empty(0)
     fits = thresholds.ndim == 1 and len(thresholds) >= 2 and n_classes in (None, len(thresholds))
     if not fits or not (thresholds.min() >= 0 and thresholds.max() <= UNREACHABLE):

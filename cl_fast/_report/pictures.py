@@ -30,7 +30,7 @@ def thumbnail(root: Path, name: str) -> bytes | None:
                 scale = 255 / max(float(np.max(np.asarray(upright))), 1e-9)
                 upright = upright.point(lambda value: value * scale)
             small = upright.convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except OSError, ValueError, SyntaxError, Image.DecompressionBombError:
         return None
     small.thumbnail((SIDE, SIDE))
     output = io.BytesIO()

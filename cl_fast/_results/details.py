@@ -50,7 +50,7 @@ def example_details(overview: Overview, block: OpenBlock, rows: np.ndarray) -> l
     places = found.at(rows)
     firsts = np.maximum(rows - CONTEXT_WORDS, found.starts[places])
     stops = np.minimum(rows + CONTEXT_WORDS + 1, found.starts[places + 1])
-    needed = np.unique(np.concatenate(list(map(np.arange, firsts, stops))))
+    needed = np.unique(np.concatenate(list(map(np.arange, firsts, stops, strict=True))))
     words = [word or "" for word in _words_at(block, needed).to_pylist()]
     for detail, (first, at, stop) in zip(details, needed.searchsorted([firsts, rows, stops]).T, strict=True):
         detail |= {

@@ -170,7 +170,7 @@ def _open(folder: Location, summary: Summary, name: str) -> pa.NativeFile:
     for place in (folder / storage.staging_of(summary), folder):
         try:
             return (place / name).open()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             continue
         except OSError:
             if not (place / name).is_folder() and (place / name).exists():

@@ -47,7 +47,7 @@ class Location:
     shown: str  # for messages, so without a URL's password
 
     @classmethod
-    def of(cls, target: "str | os.PathLike[str] | Location") -> "Location":
+    def of(cls, target: str | os.PathLike[str] | Location) -> Location:
         if isinstance(target, Location):
             return target
         text = os.fspath(target)
@@ -58,11 +58,11 @@ class Location:
     def __str__(self) -> str:
         return self.shown
 
-    def __truediv__(self, name: str) -> "Location":
+    def __truediv__(self, name: str) -> Location:
         return Location(self.filesystem, f"{self.path.rstrip('/')}/{name}", f"{self.shown.rstrip('/')}/{name}")
 
     @property
-    def parent(self) -> "Location":
+    def parent(self) -> Location:
         return Location(self.filesystem, posixpath.dirname(self.path), posixpath.dirname(self.shown))
 
     @property

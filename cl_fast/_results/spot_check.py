@@ -28,7 +28,7 @@ class SpotCheck:
     def _answers(self) -> list[bool | None]:
         return [self.is_wrong.get(number) for number in self.rows["row"].to_pylist()]
 
-    def answered_by(self, reviewed: Iterable[ReviewedRow]) -> "SpotCheck":
+    def answered_by(self, reviewed: Iterable[ReviewedRow]) -> SpotCheck:
         """Return the same sample with the answers of these rows in place of its own. A disputed row gives none."""
         sampled = set(self.rows["row"].to_pylist())
         answering = (each for each in reviewed if each.row.number in sampled and not each.is_disputed)
@@ -92,7 +92,7 @@ class SpotCheck:
         }
 
     @classmethod
-    def of_saved(cls, rows: pa.Table, plain: Mapping[str, list]) -> "SpotCheck":
+    def of_saved(cls, rows: pa.Table, plain: Mapping[str, list]) -> SpotCheck:
         """Put a sample together again from its rows and its `plain` values."""
         answers = zip(rows["row"].to_pylist(), plain["is_wrong"], strict=True)
         return cls(

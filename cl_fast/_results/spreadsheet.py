@@ -83,7 +83,7 @@ def csv_pieces(table: pa.Table) -> Iterable[bytes]:
 
     for start in range(0, max(len(table), 1), BATCH_ROWS // 8):
         rows = table[start : start + BATCH_ROWS // 8]
-        columns = list(map(_guarded_column, rows.columns, rows.column_names))
+        columns = list(map(_guarded_column, rows.columns, rows.column_names, strict=True))
         output = io.BytesIO()
         options = pyarrow.csv.WriteOptions(include_header=not start)
         pyarrow.csv.write_csv(pa.table(columns, rows.column_names), output, options)

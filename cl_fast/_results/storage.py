@@ -55,7 +55,7 @@ def _summary_in(file: Location) -> dict[str, object] | None:
             values = json.loads(file.read())
         except ValueError:
             continue
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        except FileNotFoundError, NotADirectoryError, IsADirectoryError:
             return None
         return values if isinstance(values, dict) and values.get("format") == FORMAT else None
     return None

@@ -4,17 +4,14 @@ import io
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from .location import Location, SavedFile
 
-Item = TypeVar("Item")
 
-
-def write_behind(write: Callable[[Item], object], items: Iterable[Item]) -> None:
+def write_behind[Item](write: Callable[[Item], object], items: Iterable[Item]) -> None:
     """The next item is made while one is written, so two are in memory at a time."""
     with ThreadPoolExecutor(1) as pool:
         writing: Future[object] = pool.submit(object)

@@ -23,7 +23,7 @@ class Audited:
         self._classes: dict[str, int] = {}
 
     @classmethod
-    def of(cls, result: Findings, has_ids: bool) -> "Audited":
+    def of(cls, result: Findings, has_ids: bool) -> Audited:
         return cls(result.n_rows, result.class_names, result.counts.given_sizes, has_ids)
 
     def class_of(self, label: str) -> int:

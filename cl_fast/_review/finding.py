@@ -32,7 +32,7 @@ class Wanted:
         self._integers = KeySet(np.array(integers, np.uint64))
 
     @classmethod
-    def of(cls, verdicts: Sequence[Verdict], has_ids: bool) -> "Wanted":
+    def of(cls, verdicts: Sequence[Verdict], has_ids: bool) -> Wanted:
         ids = [each.id for each in verdicts if each.id and has_ids]
         return cls(ids, [each.row for each in verdicts if each.row is not None])
 
@@ -57,7 +57,7 @@ def rows_of(numbers: np.ndarray, ids: pa.Array | None, classes: np.ndarray, n_cl
     values = [None] * len(numbers) if ids is None else ids.to_pylist()
     texts = [None if value is None else id_text(value) for value in values]
     labels = [label if 0 <= label < n_classes else NO_CLASS for label in classes.tolist()]
-    return list(map(Row, numbers.tolist(), texts, labels))
+    return list(map(Row, numbers.tolist(), texts, labels, strict=True))
 
 
 class FindRows(Reduction[list[Row]]):

@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,6 @@ from ..._review.finding import Wanted
 from ..checks import Tally, require_same_rows
 from ..job import Batch, Job
 
-Answer = TypeVar("Answer")
 Batches = Iterator[pa.RecordBatch]
 
 
@@ -32,7 +30,7 @@ def _answers(function: Callable[[pa.RecordBatch], object], batches: Batches) -> 
             yield pa.record_batch({"answer": pa.array([pickle.dumps(answer)], pa.binary())})
 
 
-def run(function: Callable[[pa.RecordBatch], Answer], df: DataFrame) -> list[Answer]:
+def run[Answer](function: Callable[[pa.RecordBatch], Answer], df: DataFrame) -> list[Answer]:
     """Call a function on the executors for each batch of rows, and collect the answers that are not empty."""
     rows = df.mapInArrow(partial(_answers, function), "answer binary").collect()
     answers = [pickle.loads(row.answer) for row in rows]

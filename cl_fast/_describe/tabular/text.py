@@ -63,7 +63,7 @@ def _is_json(path: str, lines: list[str]) -> bool:
         return False
     try:
         json.loads(lines[0])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         if not is_named:
             return False
     else:

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import dask
 import dask.bag
@@ -12,10 +12,9 @@ from ..._digest.digest import BlockDigest, OpenBlock
 from ..._errors import InputError
 from ..._features.model import Model
 from ..._read.description import Overview
-from ..._reduce.base import Outcome, Reduction
+from ..._reduce.base import Reduction
 from .. import tasks
 
-Mapped = TypeVar("Mapped")
 Found = tuple[bytes, list[int]]  # a pickled partial result, and the fingerprint of each partition that it covers
 
 
@@ -26,11 +25,11 @@ class Partition(Protocol):
         """Input that Dask computes anew for each pass adds its blocks' fingerprints to the list."""
         ...
 
-    def after(self, digests: tuple[BlockDigest, ...]) -> "Partition":
+    def after(self, digests: tuple[BlockDigest, ...]) -> Partition:
         """The partition for the next pass."""
         ...
 
-    def predicting(self, model: Model) -> "Partition": ...
+    def predicting(self, model: Model) -> Partition: ...
 
 
 def opaque(value: object) -> Delayed:
@@ -67,7 +66,7 @@ def _merge(found: Iterable[Found]) -> Found:
 
 
 def _map(
-    function: Callable[[OpenBlock], Mapped],
+    function: Callable[[OpenBlock], object],
     collect: Callable[..., object],
     partition: Partition,
     expected: int | None,
@@ -87,14 +86,14 @@ class DaskEngine:
         self._keeps_digest, self._holds_futures, self._client = keeps_digest, holds_futures, current_client()
         self._fingerprints: list[int | None] = [None] * len(sizes)
 
-    def predicting(self, model: Model) -> "DaskEngine":
+    def predicting(self, model: Model) -> DaskEngine:
         shared = opaque(model)
         partitions = [partition.predicting(shared) for partition in self._unread]
         return DaskEngine(
             partitions, self.sizes, model.overview(self.overview), self._keeps_digest, self._holds_futures
         )
 
-    def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+    def reduce[Outcome](self, *reductions: Reduction[Outcome]) -> list[Outcome]:
         blanks, is_first = delayed(pickle.dumps(reductions)), self._fingerprints[0] is None
         shares = list(zip(self._partitions, self._fingerprints, strict=True))
         if self._keeps_digest and (is_first or any(reduction.extends_digest for reduction in reductions)):

@@ -61,10 +61,10 @@ class _Chunk:
             fingerprints.append(tasks.fingerprint(block))
             yield block
 
-    def after(self, digests: tuple[BlockDigest, ...]) -> "_Chunk":
+    def after(self, digests: tuple[BlockDigest, ...]) -> _Chunk:
         return self
 
-    def predicting(self, model: Model) -> "_Chunk":
+    def predicting(self, model: Model) -> _Chunk:
         chunk = copy.copy(self)
         chunk._model = model
         return chunk

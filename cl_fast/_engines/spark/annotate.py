@@ -25,7 +25,6 @@ from .outputs import label_type
 
 ADDED = FLAG, SCORE, SUGGESTION
 TIE_KEY = "tie_key"
-_INTERVALS = ("YearMonthIntervalType", "CalendarIntervalType")  # by name, as Spark 3.5 lacks the second
 
 
 def annotate(df: DataFrame, engine: SparkEngine, flagger: Flagger) -> DataFrame:
@@ -37,7 +36,11 @@ def annotate(df: DataFrame, engine: SparkEngine, flagger: Flagger) -> DataFrame:
     both = columns.numbered(df.select("*", *(columns.column(df, name) for name in used)))
     both = _cast(both, [_with_text_intervals(field.dataType) for field in both.schema])
     added = [T.BooleanType(), T.DoubleType(), label_type(engine.overview.names)]
-    fields = [*both.schema[: len(kinds)], *map(T.StructField, ADDED, added), T.StructField(TIE_KEY, T.StringType())]
+    fields = [
+        *both.schema[: len(kinds)],
+        *map(T.StructField, ADDED, added, strict=True),
+        T.StructField(TIE_KEY, T.StringType()),
+    ]
     schema = T.StructType(fields)
     annotated = both.mapInArrow(partial(_annotate, layout, flagger, used, schema.names), schema)
     if _joins_ties(layout, flagger):
@@ -71,7 +74,7 @@ def _with_text_intervals(kind: T.DataType) -> T.DataType:
         return T.StructType(
             [T.StructField(f.name, _with_text_intervals(f.dataType), f.nullable, f.metadata) for f in kind]
         )
-    return T.StringType() if type(kind).__name__ in _INTERVALS else kind
+    return T.StringType() if isinstance(kind, T.YearMonthIntervalType | T.CalendarIntervalType) else kind
 
 
 def _cast(df: DataFrame, kinds: list[T.DataType]) -> DataFrame:

@@ -1,6 +1,5 @@
 """Chooses the columns of a DataFrame, and selects them in a form that Arrow carries."""
 
-import inspect
 from collections import Counter
 from collections.abc import Iterator
 
@@ -38,15 +37,13 @@ def used(overview: Overview) -> list[str]:
 
 
 def arrow_schema(schema: T.StructType) -> pa.Schema:
-    """Convert a schema. Newer versions of Spark fail for timestamps unless it is told a time zone."""
-    takes_zone = "timezone" in inspect.signature(to_arrow_schema).parameters
-    return to_arrow_schema(schema, timezone="UTC") if takes_zone else to_arrow_schema(schema)
+    """Convert a schema. Spark fails for timestamps unless it is told a time zone."""
+    return to_arrow_schema(schema, timezone="UTC")
 
 
 def first_rows(df: DataFrame, count: int) -> pa.Table:
-    """Spark 3.5 has no `toArrow`."""
-    rows = [row.asDict() for row in df.limit(count).collect()] if count else []
-    return pa.Table.from_pylist(rows, arrow_schema(df.schema))
+    """Bring the first `count` rows to the driver. For none, no job is run."""
+    return df.limit(count).toArrow() if count else arrow_schema(df.schema).empty_table()
 
 
 def numbered(df: DataFrame) -> DataFrame:

@@ -21,7 +21,7 @@ from ..._digest.digest import InputNeeded, OpenBlock
 from ..._errors import InputError
 from ..._features.model import Model
 from ..._read.description import Overview
-from ..._reduce.base import Outcome, Reduction
+from ..._reduce.base import Reduction
 from .. import tasks
 from . import executors
 from .columns import arrow_schema
@@ -74,11 +74,11 @@ class SparkEngine:
         self._digest, self._persister = digest, persister
         self._extensions: list[Reduction[object]] = []  # the blank reductions that made the digest what it is
 
-    def predicting(self, model: Model) -> "SparkEngine":
+    def predicting(self, model: Model) -> SparkEngine:
         layout, overview = replace(self.layout, model=model), model.overview(self.overview)
         return SparkEngine(self.input, None, layout, overview, self.detail_types, self._persister)
 
-    def reduce(self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+    def reduce[Outcome](self, *reductions: Reduction[Outcome]) -> list[Outcome]:
         extensions = [reduction for reduction in reductions if reduction.extends_digest]
         has_digest = not self._persister.is_refused and (self.layout.model or not self.overview.n_features)
         keeps = bool(has_digest and (extensions or self._digest is None))

@@ -15,7 +15,6 @@ from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from types import FunctionType
-from typing import TypeVar
 
 import numba
 from llvmlite import ir
@@ -26,7 +25,6 @@ from numba.core.imputils import impl_ret_borrowed
 from numba.core.typing import Signature
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., object])
 Typed = tuple[Signature, Callable[..., ir.Value]]  # what an intrinsic returns: its type, and what emits its code
 
 # Without reference counts, threads do not fight over the counter of an array that they share.
@@ -158,7 +156,7 @@ class Kernel:
             return (self.driver if parallel else self.serial)(*args)
         except OSError:  # the cache, on a full disk or in a zip; the loop itself has not started
             self._build(cache=False)
-        except (EOFError, pickle.UnpicklingError, UnicodeError):  # a cache file that a crash left empty or cut short
+        except EOFError, pickle.UnpicklingError, UnicodeError:  # a cache file that a crash left empty or cut short
             self._clear_cache()
         return (self.driver if parallel else self.serial)(*args)
 
@@ -193,12 +191,12 @@ class Kernel:
             _Pool.entry.release()
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., object]](function: Function) -> Function:
     """Decorates a helper that only kernels call."""
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function)
 
 
-def not_inlined(function: Function) -> Function:
+def not_inlined[Function: Callable[..., object]](function: Function) -> Function:
     """Decorates a helper with a hot loop, which keeps more in registers as a function of its own."""
     return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)
 

@@ -26,7 +26,7 @@ class ParquetTable(Table):
             self.decoding_offsets = [0, *accumulate(file.metadata.row_group(index).num_rows for index in self._groups)]
             self.n_rows, self.schema = self.decoding_offsets[-1], file.schema_arrow
 
-    def in_microseconds(self) -> "ParquetTable":
+    def in_microseconds(self) -> ParquetTable:
         """The same, with its INT96 times in a unit that reaches the year 9999."""
         table = copy.copy(self)
         with open_file(self.stamp) as source:

@@ -176,7 +176,7 @@ class TextTable(Table):
         as_numbers = len(places) > 1 and not all(pa.types.is_string(self.schema.field(at).type) for at in places)
         try:
             for batch in self._fields(places, as_numbers):
-                arrays = batch.columns if as_numbers else list(map(self._plain, batch.columns, places))
+                arrays = batch.columns if as_numbers else list(map(self._plain, batch.columns, places, strict=True))
                 yield position, pa.record_batch(arrays, columns)[: max(self.n_rows - position, 0)]
                 position += len(batch)
         except pa.ArrowInvalid as error:
