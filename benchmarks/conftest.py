@@ -1,5 +1,6 @@
 """Each benchmark adds a row of ratios to a table. A missed target is shown, and does not fail: machines are noisy."""
 
+import multiprocessing
 import os
 import shutil
 import sys
@@ -15,6 +16,9 @@ from tabulate import tabulate
 from cl_fast._synthetic import write_planted
 
 TABLES = defaultdict(list)
+
+# Otherwise cleanlab's times would include one import of it for each process of its pools.
+multiprocessing.set_forkserver_preload(["cleanlab"])
 
 
 def pytest_addoption(parser):

@@ -1,4 +1,5 @@
 import importlib.util
+import multiprocessing
 import os
 import shutil
 import uuid
@@ -11,6 +12,9 @@ from support import DATA, lib, load_real, shrunk
 
 # Set before any worker starts, so that no S3 client looks for a cloud machine's credentials.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+# Some of cleanlab's functions start a pool for each tag, and every process of it would import cleanlab again.
+multiprocessing.set_forkserver_preload(["cleanlab"])
 
 hypothesis.settings.register_profile(
     "seeded",
