@@ -123,11 +123,12 @@ def test_duckdb(columns, action, tmp_path):
     assert after.select(others).except_(before.select(others)).fetchall() == []
 
 
+@each_action
 @pytest.mark.parametrize("column", ["INTERVAL 3 DAY AS x", "{'a': 1}::VARIANT AS x"], ids=["interval", "variant"])
-def test_a_duckdb_type_that_the_copy_would_lose_is_refused(column, tmp_path):
+def test_a_duckdb_type_that_the_copy_would_lose_is_refused(column, action, tmp_path):
     written_by_duckdb(column, tmp_path)
     with pytest.raises(InputError, match="could not keep"):
-        clean(tmp_path / "a.parquet", tmp_path)
+        clean(tmp_path / "a.parquet", tmp_path, action)
     assert [path.name for path in tmp_path.iterdir()] == ["a.parquet"]
 
 

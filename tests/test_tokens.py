@@ -34,15 +34,10 @@ def test_flags_and_groups_equal_the_oracle(seed, n_sentences, method, block_rows
         result = audit(labels, data.probs, lengths=data.lengths, words=data.words, ids=data.ids, **options)
     mask = oracle.flat_audit(labels, data.probs, method=method)
     assert np.array_equal(result.mask, mask)
+    label_probs = map(oracle.label_probs, data.split(labels), data.split(data.probs), strict=True)
     expected = [
         (np.min(values, initial=np.inf), sentence, data.ids[sentence], flags.sum(), len(values))
-        for sentence, (values, flags) in enumerate(
-            zip(
-                map(oracle.label_probs, data.split(labels), data.split(data.probs), strict=True),
-                data.split(mask),
-                strict=True,
-            )
-        )
+        for sentence, (values, flags) in enumerate(zip(label_probs, data.split(mask), strict=True))
     ]
     groups = result.groups.select(["score", "group", "id", "issues", "size"]).to_pydict()
     groups["score"] = np.nan_to_num(groups["score"], nan=np.inf)
