@@ -1,29 +1,82 @@
 """What the alignment checks cost, and the least misalignment that they catch."""
 
+import time
+
 import numpy as np
 import pytest
-from measure import against, data, seconds, shape
+from measure import against, data, seconds
 
 import cl_fast
-from cl_fast._synthetic import planted
+from cl_fast._reduce import alignment
+from cl_fast._synthetic import planted, planted_images, planted_tags
 
 SHARES = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
 SEEDS = range(10)
 
 
-@pytest.mark.parametrize(
-    ("n_rows", "n_classes"), [(10_000, 10), (200_000, 10), (20_000_000, 2), (10_000_000, 10), (400_000, 1000)]
-)
-def test_cost(n_rows, n_classes, rows, record):
-    labels, probs = data(rows(n_rows), n_classes)
-    # In turns, as the difference is smaller than the machine's drift.
-    times = [
-        [seconds(lambda check=check: cl_fast.audit(labels, probs, check_alignment=check)) for check in (True, False)]
-        for _ in range(int(np.clip(2e8 / probs.size, 40, 2000)))
-    ]
-    checked, unchecked = np.quantile(times, 0.25, axis=0)
-    row = {"input": shape(*probs.shape), "with the checks, over without": against(checked / unchecked, most=1.03)}
-    record("Alignment checks", row | {"added ms": 1000 * (checked - unchecked)})
+def sorted_by_class(n_rows, n_classes):
+    labels, probs = data(n_rows, n_classes)
+    order = labels.argsort(kind="stable")
+    return labels[order], probs[order]
+
+
+def sentences(n_tokens, n_classes):
+    return *data(n_tokens, n_classes), {"task": "tokens", "lengths": np.full(n_tokens // 20, 20)}
+
+
+def tags(n_rows, n_tags):
+    return *planted_tags(n_rows, n_tags)[:2], {"task": "multilabel"}
+
+
+def images(n_images, n_classes, side):
+    return *planted_images(n_images, n_classes, side, side, np.float16)[:2], {"task": "segmentation"}
+
+
+INPUTS = {
+    "10k x 10": lambda rows: data(10_000, 10),
+    "50M x 2": lambda rows: data(rows(50_000_000), 2),
+    "30M x 10": lambda rows: data(rows(30_000_000), 10),
+    "30M x 10, sorted": lambda rows: sorted_by_class(rows(30_000_000), 10),
+    "1M x 1,000, sorted": lambda rows: sorted_by_class(rows(1_000_000), 1000),
+    "10M tokens x 9": lambda rows: sentences(rows(10_000_000), 9),
+    "3M x 28 tags": lambda rows: tags(rows(3_000_000), 28),
+    "100k x 1,000 tags": lambda rows: tags(rows(100_000), 1000),
+    "200 x 19 x 512 x 512": lambda rows: images(rows(200_000) // 1000, 19, 512),
+    "20k x 4 x 64 x 64": lambda rows: images(rows(20_000), 4, 64),
+}
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_cost(name, rows, record, monkeypatch):
+    """The checks are timed where they run: their cost is smaller than the difference between two audits."""
+    labels, probs, *options = INPUTS[name](rows)
+    spent = []
+
+    def timed(function):
+        def call(*arguments):
+            start = time.perf_counter()
+            try:
+                return function(*arguments)
+            finally:
+                spent.append(time.perf_counter() - start)
+
+        return call
+
+    for owner in (alignment.RunSample, alignment.BorderSample, alignment.TagSample, alignment.ImageSample):
+        for method in ("add", "merge", "finish"):
+            monkeypatch.setattr(owner, method, timed(getattr(owner, method)))
+    for function in ("blank_samples", "require_aligned"):
+        monkeypatch.setattr(alignment, function, timed(getattr(alignment, function)))
+    times = []
+    for _ in range(9):
+        spent.clear()
+        times.append((seconds(lambda: cl_fast.audit(labels, probs, **dict(*options)).mask), sum(spent)))
+    whole, checks = np.median(times, axis=0)
+    percent = 100 * checks / whole
+    row = {"input": name, "audit ms": 1000 * whole, "checks ms": 1000 * checks}
+    record(
+        "Alignment checks", row | {"percent": against(percent, most=2) if len(labels) > 10_000 or options else percent}
+    )
 
 
 def is_refused(labels, probs):

@@ -20,7 +20,6 @@ from ._reduce.cut_search import EarlyHistograms
 from ._reduce.diagnosis import explaining_bad_rows
 from ._reduce.groups import GroupScores, ScoreGroups
 from ._reduce.joint import COLLISIONS, Joint, JointCounts, require_rows
-from ._reduce.sample import RunSample
 from ._reduce.thresholds import checked_percentile, find_thresholds
 from ._results.groups import PixelIssues, rank_groups
 from ._results.review import MOST_LISTED_ROWS, Review
@@ -95,12 +94,12 @@ def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScor
     """The thresholds and the joint, with all that can share the joint's pass."""
     overview = engine.overview
     counts = JointCounts(find_thresholds(engine, settings.threshold), COLLISIONS[settings.collision], overview.n_tags)
-    sample = RunSample(counts.close_rows, overview.n_rows) if settings.check_alignment and not overview.n_tags else None
+    samples = alignment.blank_samples(overview, counts.close_rows) if settings.check_alignment else []
     margins = _methods.METHODS[settings.selection.method].bin_early(counts.close_rows, overview.n_rows)
     groups = ScoreGroups(overview) if overview.task in ("tokens", "segmentation") else None
-    found = iter(engine.reduce(*(each for each in (counts, sample, margins, groups) if each)))
+    found = iter(engine.reduce(*(each for each in (counts, *samples, margins, groups) if each)))
     joint = require_rows(cast(Joint, next(found)))
-    sample = sample and cast(RunSample, next(found))
+    samples = [cast(alignment.Sample, next(found)) for _ in samples]
     if margins:
         joint = replace(joint, margins=cast(EarlyHistograms, next(found)))
     if not overview.n_tags and (n_present := np.count_nonzero(joint.class_sizes)) < 2:
@@ -108,10 +107,8 @@ def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScor
             f"The labels must hold at least two classes, but {joint.class_sizes.sum():,} usable rows of shape "
             f"({joint.n_rows}, {len(joint.thresholds)}) hold {n_present}."
         )
-    if sample:
-        alignment.require_aligned(joint, sample, overview, settings.has_mean_thresholds)
-    elif settings.check_alignment:
-        alignment.require_tags_aligned(joint)
+    if samples:
+        alignment.require_aligned(joint, samples, overview, settings.has_mean_thresholds)
     return joint, cast(GroupScores | None, next(found, None))
 
 

@@ -53,7 +53,8 @@ def legitimate(seed):
         n_rows, n_classes, noise=noise, accuracy=accuracy, prior=prior / prior.sum(), seed=seed
     )
     if rng.random() < 0.5 and n_classes <= 10 and accuracy >= 0.9 and prior[0] < 100:
-        labels[: n_rows // 10] = (truth[: n_rows // 10] + 1) % n_classes
+        # Not the next class: once sorted, that is what a shift gives.
+        labels[: n_rows // 10] = (truth[: n_rows // 10] + n_classes // 2) % n_classes
     if rng.random() < 0.4:
         share = rng.choice([0.01, 0.2])
         labels[rng.random(n_rows) < share] = n_classes
@@ -162,3 +163,29 @@ def test_swapped_shards_of_sorted_data_are_named(name, tmp_path):
     paths[3], paths[11] = paths[11], paths[3]
     with pytest.raises(InputError, match=r"part11.npy', '.*part3.npy' look misaligned"):
         cl_fast.audit(labels[order], paths)
+
+
+@pytest.mark.parametrize("sorted_by", ["label", "true class"])
+@pytest.mark.parametrize(
+    ("n_classes", "class_rows", "start", "by"),
+    [(100, 50, 0, 5), (100, 50, 0, -15), (100, 50, 2500, 1), (30, 3000, 0, 2), (5, 500, 0, 100)],
+)
+def test_a_shift_in_sorted_data_is_refused(n_classes, class_rows, start, by, sorted_by):
+    labels, probs, truth = planted(n_classes * class_rows, n_classes, noise=0.04)
+    order = (labels if sorted_by == "label" else truth).argsort(kind="stable")
+    labels = labels[order]
+    assert cl_fast.audit(labels, probs[order]).n_issues < 0.1 * len(labels)
+    labels[start:] = np.roll(labels[start:], by)
+    with pytest.raises(
+        InputError, match=f"sorted by class.* change class {'before' if by > 0 else 'after'} the labels"
+    ):
+        cl_fast.audit(labels, probs[order])
+
+
+@pytest.mark.parametrize("by", [1, -3])
+def test_a_shift_is_refused_where_neighbours_are_alike(by):
+    labels, probs, truth = planted(20_000, 3, noise=0.02, accuracy=0.99)
+    order = np.concatenate(np.random.default_rng(0).permutation(truth.argsort().reshape(-1, 10)))  # clips of ten frames
+    assert cl_fast.audit(labels[order], probs[order]).n_issues < 600
+    with pytest.raises(InputError, match="one row earlier" if by == 1 else "3 rows later"):
+        cl_fast.audit(np.roll(labels[order], by), probs[order])

@@ -1,6 +1,7 @@
 """Audits from features: what the probabilities may depend on, their quality, and each form of input."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +16,19 @@ from cl_fast._describe.inputs import describe
 from cl_fast._engines.local import LocalEngine
 from cl_fast._features import fitting
 from cl_fast._features.discriminants import Axes, Discriminants
-from cl_fast._features.folds import N_FOLDS, mixed
+from cl_fast._features.folds import N_FOLDS, folds_of
 from cl_fast._features.moments import GatherMoments
+from cl_fast._features.preparation import Preparation, flat_values
 from cl_fast._options import FeatureOptions
 from cl_fast._synthetic import planted_features
 
 LABELS, FEATURES, TRUTH = planted_features(3000, 16, 4)
 NAMES = np.array(["ant", "bee", "cat", "dog"])
+
+
+def folds_by_value(features):
+    width = features.shape[1]
+    return folds_of(Preparation(0).hashes(flat_values(features, "", width), width), range(len(features)), None, 0)
 
 
 @pytest.fixture(scope="module")
@@ -49,10 +56,10 @@ def test_discriminants_equal_a_naive_version(n_classes, shrink):
     features = features * np.logspace(-3, 3, 8) + 1e5 * np.arange(8)
     shrink(300)
     description = describe(labels, features, FeatureOptions(threads=3))
-    [gathered] = LocalEngine(description).reduce(GatherMoments(description.coder, n_classes, 0, 1.0))
+    [gathered] = LocalEngine(description).reduce(GatherMoments(description.coder, n_classes, Preparation(0), 1.0))
     axes = Axes.of(gathered.moments)
     model = Discriminants(gathered.moments, axes).shrunk(0.3)
-    folds = mixed(np.arange(2000), 0) % N_FOLDS
+    folds = folds_by_value(features)
     logits = model.held_out((features - gathered.moments.centre - axes.mean) @ axes.rotation, folds)
     rows = (features - features.mean(axis=0)) / features.std(axis=0)
     for fold in range(N_FOLDS):
@@ -68,17 +75,17 @@ def test_no_row_depends_on_its_own_label(monkeypatch):
     """With more features than rows, a model that had seen a label would repeat it."""
     labels, features, _ = planted_features(200, 300, 4, separation=12)
     before, unchanged = out_of_sample_probs(labels, features), 0
-    for row in range(10):
+    for row in range(20):
         after = out_of_sample_probs(np.where(np.arange(200) == row, (labels + 1) % 4, labels), features)
         unchanged += np.array_equal(after[row], before[row])
         assert not np.array_equal(after, before)
-    assert unchanged >= 5  # the other flips moved a shared setting
+    assert unchanged >= 7  # the other flips moved a shared setting
 
     # With those held still, all of a fold's labels can change.
     fixed = fitting.Calibration(loss=0.0, scale=1.0, noise=0.1)
     monkeypatch.setattr(fitting, "calibrate", lambda *_: fixed)
     monkeypatch.setattr(fitting, "SHARES", (1.0,))
-    in_fold = mixed(np.arange(200), 0) % N_FOLDS == 2
+    in_fold = folds_by_value(features) == 2
     before, after = (out_of_sample_probs(each, features) for each in (labels, (labels + in_fold) % 4))
     assert np.array_equal(after[in_fold], before[in_fold])
 
@@ -100,9 +107,10 @@ def test_a_weak_model_shows():
 
 
 @pytest.mark.parametrize("as_group", [lambda numbers: numbers, lambda numbers: [f"patient {each}" for each in numbers]])
-def test_fold_by_keeps_duplicates_from_vouching_for_each_other(as_group):
+def test_fold_by_keeps_similar_rows_from_vouching_for_each_other(as_group):
     rng, groups = np.random.default_rng(0), np.arange(1500) % 300
     labels, features = rng.integers(2, size=300)[groups], rng.standard_normal((300, 400))[groups]
+    features += rng.standard_normal(features.shape) / 5
     assert np.mean(out_of_sample_probs(labels, features).argmax(axis=1) == labels) > 0.9
     assert np.mean(out_of_sample_probs(labels, features, fold_by=as_group(groups)).argmax(axis=1) == labels) < 0.6
 
@@ -120,6 +128,17 @@ def test_the_seed_alone_decides_the_folds(probs, shrink):
         lambda features: features * np.logspace(-6, 6, 16),
         lambda features: features.astype(np.float64) + 1e9,
         lambda features: np.hstack([features, np.full((3000, 3), 0.1), np.zeros((3000, 2))]),
+    ],
+)
+def test_scales_offsets_and_constants_change_only_the_folds(change):
+    same_folds = partial(out_of_sample_probs, LABELS, fold_by=np.arange(3000))
+    assert abs(same_folds(change(FEATURES)) - same_folds(FEATURES)).mean() < 0.002
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda features: features.astype(np.float64),
         np.asfortranarray,
         lambda features: features.astype(">f4"),
         lambda features: features.tolist(),
@@ -128,7 +147,7 @@ def test_the_seed_alone_decides_the_folds(probs, shrink):
         lambda features: lib("zarr").array(features),
     ],
 )
-def test_scales_offsets_constants_and_layouts_change_nothing(change, probs):
+def test_layouts_change_nothing(change, probs):
     np.testing.assert_allclose(out_of_sample_probs(LABELS, change(FEATURES)), probs, atol=1e-3)
 
 
@@ -186,12 +205,6 @@ def test_unlabelled_and_failed_rows():
     probs = out_of_sample_probs(labels, features, ignore_label=-1, on_invalid="skip")
     assert np.flatnonzero(np.isnan(probs).any(axis=1)).tolist() == [0, 200, 201]
     assert np.mean(probs[1:100].argmax(axis=1) == TRUTH[1:100]) > 0.9
-
-
-def test_classes_that_are_all_tiny():
-    rng, labels = np.random.default_rng(0), np.append(np.arange(600) // 4, 0)
-    features = 5 * rng.standard_normal((150, 16))[labels] + rng.standard_normal((601, 16)) / 10
-    assert cl_fast.audit(labels, features=features).n_issues < 10
 
 
 def test_two_groups_are_enough():

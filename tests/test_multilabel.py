@@ -178,7 +178,7 @@ def test_tags_without_the_task_are_refused_by_its_name(tmp_path):
 def test_shuffled_rows_and_columns_are_refused():
     tags, probs, _ = planted_tags(5000, 12)
     for wrong in (np.roll(probs, 1, axis=0), np.roll(probs, 1, axis=1), 1 - probs):
-        with pytest.raises(InputError, match="no better than chance"):
+        with pytest.raises(InputError, match="misaligned"):
             audit(tags, wrong)
 
 

@@ -42,7 +42,8 @@ def test_noise_estimates(result):
 
 def test_likely_mistakes_are_noted():
     in_sample = cl_fast.audit(PROBS.argmax(axis=1), PROBS)
-    assert "agrees with every label. Clean labels cannot be told from a model that saw them" in str(in_sample)
+    assert "look the same as a model that saw these labels" in str(in_sample).splitlines()[1]
+    assert "out of sample" not in str(cl_fast.audit(LABELS, PROBS, top=0))
     assert "out of sample" not in str(cl_fast.audit(LABELS, PROBS))
     assert "Most labels look wrong" in str(cl_fast.audit(LABELS[1:101], PROBS[:100]))
 

@@ -8,10 +8,10 @@ from .._errors import InputError
 from .folds import N_FOLDS
 from .moments import Moments
 
-# A smaller class gets no probability. Its threshold would be about 0, and would draw in the rows of all other classes.
-FEWEST_ROWS = N_FOLDS
-SMALL_SHARE = 0.05  # if such classes hold more of the rows, they are the data set, and the model must do its best
-ABSENT = -1e4  # the logit of a class that a fold's model cannot know, which the softmax turns into 0
+# A class is not judged if a fold's model has fewer rows to learn it from. It would flag that fold's rows of the class,
+# and the class's threshold would be so low as to draw in the rows of other classes.
+FEWEST_ROWS = 4
+ABSENT = -1e4  # the logit of a class that is not judged, which the softmax turns into 0
 
 
 class Axes(NamedTuple):
@@ -24,7 +24,8 @@ class Axes(NamedTuple):
     @classmethod
     def of(cls, moments: Moments) -> Axes:
         n_rows = moments.sizes.sum()
-        mean, squares = moments.sums.sum(axis=(0, 1)) / n_rows, moments.gram.diagonal() / n_rows
+        mean = moments.means
+        squares = moments.mean_squares
         if not np.isfinite(moments.gram).all():
             raise InputError("Some features are too large to square in float32. Scale them to below 1e15.")
         variances = squares - mean**2
@@ -66,10 +67,13 @@ class Discriminants:
             for each, sizes in zip(others, self._sizes, strict=True)
         ]
         self.priors = (self._sizes + 0.5) / (self._sizes + 0.5).sum(axis=1, keepdims=True)
-        class_sizes = moments.sizes.sum(axis=0)
-        is_small = class_sizes < FEWEST_ROWS
-        is_known = (self._sizes > 0) & ~(is_small & (class_sizes[is_small].sum() <= SMALL_SHARE * self._n_rows))
-        self.log_priors = np.where(is_known, np.log(self.priors), ABSENT).astype(np.float32)
+        self.is_judged = self._sizes.min(axis=0) >= FEWEST_ROWS
+        if np.count_nonzero(self.is_judged) < 2:
+            raise InputError(
+                f"The classes are too small to judge from features: two must have {FEWEST_ROWS} rows outside each of "
+                "the five folds. Copies of a row share a fold, and so do the rows of a group in fold_by."
+            )
+        self.log_priors = np.where(self.is_judged, np.log(self.priors), ABSENT).astype(np.float32)
 
     def shrunk(self, shrinkage: float) -> Linear:
         """The covariance within classes is the total, plus `shrinkage` on each axis, less that between the means."""

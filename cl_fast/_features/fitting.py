@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._errors import InputError
 from .calibration import NOISES, Calibration, calibrate
 from .descent import descended
 from .discriminants import Axes, Discriminants, Linear
-from .moments import Moments, Sample
+from .moments import GRAM_ROWS, Moments, Sample
 
 SHRINKAGES = (0.001, 0.03, 0.3, 3.0, 30.0)  # beside a mean variance of 1
 SHARES = (0.0, 0.5, 1.0)  # of the way from the discriminants to where the gradient steps lead
@@ -18,43 +17,30 @@ JUDGED_VALUES, FEWEST_JUDGED, MOST_JUDGED = 1 << 19, 2000, 1 << 14  # of the sam
 
 
 class Fitted(NamedTuple):
-    centre: np.ndarray
-    weights: np.ndarray
-    biases: np.ndarray
+    centre: np.ndarray  # which float32 holds exactly
+    weights: np.ndarray  # [fold, feature, class]
+    biases: np.ndarray  # [fold, class]
+    unjudged: np.ndarray = np.empty(0, np.int64)  # the classes that have rows, but too few to learn from
 
 
 def sample_rows(n_features: int) -> int:
     return min(SAMPLE_BYTES // (4 * n_features), MOST_SAMPLED)
 
 
-def _take_sample(moments: Moments, axes: Axes) -> Sample:
-    """On the axes, and in the order of its hashes. The moments let go of theirs."""
-    labels, folds, hashes = (np.concatenate(each) for each in list(zip(*moments.samples, strict=True))[1:])
-    order = hashes.argsort(kind="stable")
-    rows, places = np.empty((len(order), len(axes.mean)), np.float32), order.argsort()
-    mean, rotation = axes.mean.astype(np.float32), axes.rotation.astype(np.float32)
-    while moments.samples:
-        piece = moments.samples.pop().rows
-        rows[places[-len(piece) :]], places = (piece - mean) @ rotation, places[: -len(piece)]
-    return Sample(rows, labels[order], folds[order], hashes[order])
+def _rotate(rows: np.ndarray, axes: Axes) -> None:
+    """Put the rows on the axes, in place."""
+    mean = axes.mean.astype(np.float32)
+    rotation = axes.rotation.astype(np.float32)
+    for start in range(0, len(rows), GRAM_ROWS):
+        piece = rows[start : start + GRAM_ROWS]
+        piece[:] = (piece - mean) @ rotation
 
 
-def _require_two_folds(moments: Moments) -> None:
-    if (n_present := np.count_nonzero(moments.sizes.sum(axis=0))) < 2:
-        raise InputError(
-            f"The labels must hold at least two classes, but {moments.sizes.sum():,} usable rows hold {n_present}."
-        )
-    if np.count_nonzero(moments.sizes.sum(axis=1)) < 2 or not moments.samples:
-        raise InputError(
-            "All of the rows fall into one fold, so none is left to learn from. Pass more rows, more groups in "
-            "fold_by, or another seed."
-        )
-
-
-def fit(moments: Moments) -> Fitted:
-    _require_two_folds(moments)
+def fit(moments: Moments, sample: Sample) -> Fitted:
+    """Fit the model of each fold. This uses up the sample."""
     axes = Axes.of(moments)
-    sample, classes = _take_sample(moments, axes), Discriminants(moments, axes)
+    _rotate(sample.rows, axes)
+    classes = Discriminants(moments, axes)
     n_judged = min(max(JUDGED_VALUES // moments.sizes.shape[1], FEWEST_JUDGED), MOST_JUDGED)
     judged = Sample(*(each[:n_judged] for each in sample))
     log_priors = classes.log_priors[judged.folds]
@@ -76,4 +62,5 @@ def fit(moments: Moments) -> Fitted:
     centre = (moments.centre + axes.mean).astype(np.float32).astype(np.float64)
     weights = axes.rotation.astype(np.float32) @ model.weights
     biases = model.biases + classes.log_priors + (centre - moments.centre - axes.mean) @ weights
-    return Fitted(centre, weights, biases.astype(np.float32))
+    unjudged = np.flatnonzero(~classes.is_judged & moments.sizes.any(axis=0))
+    return Fitted(centre, weights, biases.astype(np.float32), unjudged)

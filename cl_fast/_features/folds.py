@@ -1,11 +1,9 @@
-"""Which fold each row is in. That follows from the seed and the row's number or group, and never from a label."""
+"""Which fold each row is in. That follows from the seed and the row's values or group, and never from a label."""
 
 import numpy as np
 import xxhash
 
 from .._read import arrow
-from .._read.blocks import numbering_of
-from .._read.description import Description
 from .._read.parts import ColumnReader, Piece
 
 N_FOLDS = 5
@@ -17,11 +15,6 @@ def mixed(keys: np.ndarray, seed: int) -> np.ndarray:
     bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9
     bits = (bits ^ bits >> 27) * 0x94D049BB133111EB
     return bits ^ bits >> 31
-
-
-def row_numbers(description: Description, span: range) -> np.ndarray:
-    numbering = numbering_of(description, span)
-    return numbering.given if len(numbering.given) else np.arange(len(span)) + numbering.first_row
 
 
 def _key_of(group: object) -> int:
@@ -45,9 +38,12 @@ def _group_keys(piece: Piece, name: str) -> tuple[np.ndarray, np.ndarray]:
     return np.array([*map(_key_of, groups), 0], np.uint64)[places], is_group[places]
 
 
-def folds_of(description: Description, span: range, groups: ColumnReader | None, seed: int) -> np.ndarray:
-    """A row without a group goes by its number."""
-    hashes = mixed(row_numbers(description, span), seed)
+def folds_of(row_hashes: np.ndarray, span: range, groups: ColumnReader | None, seed: int) -> np.ndarray:
+    """Return the fold of each row in `span`.
+
+    A row without a group goes by the hash of its values. So its copies share its fold, and cannot vouch for its label.
+    """
+    hashes = mixed(row_hashes, seed)
     if groups is not None:
         pieces = [_group_keys(piece, groups.column.name) for piece in groups.batches(span)]
         keys, has_group = map(np.concatenate, zip(*pieces, strict=True))

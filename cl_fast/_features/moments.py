@@ -9,8 +9,8 @@ from .._kernels.features import add_finite_rows
 from .._read import matrices
 from .._read.labels import LabelCoder
 from .._reduce.base import Reduction
-from .folds import N_FOLDS, folds_of, mixed, row_numbers
-from .model import centred
+from .folds import N_FOLDS, folds_of, mixed
+from .preparation import Preparation, flat_values
 
 GRAM_ROWS = 2048  # that are gathered for one product, at least
 
@@ -19,7 +19,14 @@ class Sample(NamedTuple):
     rows: np.ndarray  # less the centre
     labels: np.ndarray
     folds: np.ndarray
-    hashes: np.ndarray  # which give the rows a random order that is the same on every engine
+    hashes: np.ndarray  # of the rows' values
+
+    def shuffled(self, seed: int) -> np.ndarray:
+        """Return a random order that does not depend on the order in which the rows came, and that spreads copies."""
+        by_hash = np.lexsort((self.labels, self.folds, self.hashes))
+        hashes = self.hashes[by_hash]
+        nth_copy = np.arange(len(hashes)) - hashes.searchsorted(hashes)
+        return by_hash[mixed(hashes + nth_copy.astype(np.uint64), seed + 1).argsort(kind="stable")]
 
 
 class Moments(NamedTuple):
@@ -39,14 +46,36 @@ class Moments(NamedTuple):
         samples = [sample._replace(rows=sample.rows + shift.astype(np.float32)) for sample in self.samples]
         return Moments(centre, gram, self.sums + self.sizes[..., None] * shift, self.sizes, samples)
 
+    @property
+    def means(self) -> np.ndarray:
+        return self.sums.sum(axis=(0, 1)) / self.sizes.sum()
+
+    @property
+    def mean_squares(self) -> np.ndarray:
+        return self.gram.diagonal() / self.sizes.sum()
+
+    def take_sample(self, seed: int) -> Sample:
+        """Return the sample in one piece and in random order. Its pieces are let go of as they are copied."""
+        labels, folds, hashes = map(np.concatenate, list(zip(*self.samples, strict=True))[1:])
+        rows = np.empty((len(labels), len(self.centre)), np.float32)
+        order = Sample(rows, labels, folds, hashes).shuffled(seed)
+        places = order.argsort()
+        while self.samples:
+            piece = self.samples.pop().rows
+            rows[places[-len(piece) :]] = piece
+            places = places[: -len(piece)]
+        return Sample(rows, labels[order], folds[order], hashes[order])
+
 
 class GatherMoments(Reduction["GatherMoments"]):
     """Unlike other reductions it sums floats, so the order of the blocks moves its last digits."""
 
     title = "Fitting"
 
-    def __init__(self, coder: LabelCoder, n_classes: int, seed: int, sample_share: float) -> None:
-        self._coder, self._n_classes, self._seed = coder, n_classes, seed
+    def __init__(self, coder: LabelCoder, n_classes: int, preparation: Preparation, sample_share: float) -> None:
+        self._coder = coder
+        self._n_classes = n_classes
+        self._preparation = preparation
         self._highest_hash = np.uint64(min(int(sample_share * 2**64), 2**64 - 1))
         self.moments: Moments | None = None
         self.has_bad_rows = False
@@ -68,22 +97,25 @@ class GatherMoments(Reduction["GatherMoments"]):
         moments = self.moments = self.moments or self._start(piece, name)
         classes = codes.classes.astype(np.int64)
         chosen = np.flatnonzero((classes >= 0) & (classes < self._n_classes))
-        labels, folds = (
-            classes[chosen],
-            folds_of(description, span, reader.columns.get("fold_groups"), self._seed)[chosen],
-        )
+        labels = classes[chosen]
 
-        rows = centred(piece, name, chosen, moments.centre, self._room(len(chosen), len(moments.centre)))
+        preparation = self._preparation
+        width = len(moments.centre)
+        values = flat_values(piece, name, width)
+        hashes = preparation.hashes(values, width)
+        folds = folds_of(hashes, span, reader.columns.get("fold_groups"), preparation.seed)[chosen]
+        rows = preparation.centred(values, chosen, moments.centre, self._room(len(chosen), width))
         groups, is_finite = folds.astype(np.int64) * self._n_classes + labels, np.empty(len(rows), np.bool_)
         add_finite_rows(rows, groups, moments.sums.reshape(moments.sizes.size, -1), is_finite)
         moments.sizes[:] += np.bincount(groups[is_finite], minlength=moments.sizes.size).reshape(N_FOLDS, -1)
         self.has_bad_rows |= len(chosen) + codes.n_ignored < len(span)
         self.has_bad_rows |= not (description.skip_invalid or is_finite.all())
 
-        hashes = mixed(row_numbers(description, span)[chosen], self._seed + 1)
-        taken = np.flatnonzero((hashes <= self._highest_hash) & is_finite)
+        # By the rows' numbers: by their values, a million copies of one row would all be taken.
+        is_sampled = mixed(block.numbers_of(chosen), preparation.seed + 1) <= self._highest_hash
+        taken = np.flatnonzero(is_sampled & is_finite)
         if len(taken):
-            moments.samples.append(Sample(rows[taken], labels[taken], folds[taken], hashes[taken]))
+            moments.samples.append(Sample(rows[taken], labels[taken], folds[taken], hashes[chosen[taken]]))
         return block
 
     def _room(self, count: int, width: int) -> np.ndarray:

@@ -31,3 +31,16 @@ def add_finite_rows(rows: np.ndarray, groups: np.ndarray, sums: np.ndarray, is_f
         else:
             for column in range(len(row)):
                 row[unsigned(column)] = 0
+
+
+@Kernel
+def hash_rows(values: np.ndarray, multipliers: np.ndarray, hashes: np.ndarray) -> None:
+    """Write a hash of each row of flat values. They count as float32, so that their type makes no difference."""
+    width = len(multipliers)
+    for row in range(len(hashes)):
+        total = unsigned(0)
+        for column in range(width):
+            value = np.float32(element(values, row * width + column)) + np.float32(0)  # which turns -0 into 0
+            bits = np.float32(value).view(np.uint32)
+            total += unsigned(np.uint32(bits ^ bits >> 16)) * unsigned(multipliers[unsigned(column)])
+        hashes[row] = total

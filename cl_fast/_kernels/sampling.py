@@ -1,4 +1,4 @@
-"""Copies short runs of rows, spread evenly over the data set, for the alignment check."""
+"""Copies short runs of rows for the alignment checks."""
 
 import numpy as np
 
@@ -6,7 +6,6 @@ from .compiler.jit import Kernel, inline
 from .entries import OFF_DIAGONAL, SUSPECT, row_of
 from .rows import Rows, label_at
 
-RUN_ROWS = 32
 SAMPLED_ROW = np.dtype(
     [
         ("label", "i4"),
@@ -34,33 +33,27 @@ def _first_entry_from(entries: np.ndarray, row: int) -> int:
 
 
 @Kernel
-def sample_runs(
-    rows: Rows,
-    entries: np.ndarray,
-    first_row: int,
-    spacing: int,
-    sample: np.ndarray,
-    n_labelled: np.ndarray,
-    n_suspects: np.ndarray,
-) -> None:
-    """Fills in this block's part of each run. Run `r` starts at row `r * spacing` of the data set.
+def sample_runs(rows: Rows, entries: np.ndarray, starts: np.ndarray, runs: np.ndarray) -> None:
+    """Fill in this block's part of each run. A run may start before the block, or end after it.
 
     The block's entries hold each of its suspects, in row order, so no probability is read again.
     """
-    for run in range(first_row // spacing, (first_row + rows.n_rows - 1) // spacing + 1):
-        origin = run * spacing - first_row
-        start, stop = max(origin, 0), min(origin + RUN_ROWS, rows.n_rows)
+    for run in range(len(starts)):
+        origin = starts[run]
+        start = max(origin, 0)
+        stop = min(origin + runs.shape[1], rows.n_rows)
         for row in range(start, stop):
-            sampled = sample[run, row - origin]
+            sampled = runs[run, row - origin]
             sampled.label = label_at(rows, row)
-            n_labelled[run] += (sampled.label >= 0) & (not sampled.labelled)  # a block can have several batches
             sampled.labelled = sampled.label >= 0
         at = _first_entry_from(entries, start)
         while at < len(entries) and row_of(entries[at]) < stop:
             entry = entries[at]
             if entry.tag & SUSPECT:
-                sampled = sample[run, row_of(entry) - origin]
-                sampled.rival, sampled.label_prob, sampled.rival_prob = entry.rival, entry.label_prob, entry.rival_prob
-                sampled.suspect, sampled.confident = True, entry.tag & OFF_DIAGONAL != 0
-                n_suspects[run] += 1
+                sampled = runs[run, row_of(entry) - origin]
+                sampled.suspect = True
+                sampled.confident = entry.tag & OFF_DIAGONAL != 0
+                sampled.rival = entry.rival
+                sampled.label_prob = entry.label_prob
+                sampled.rival_prob = entry.rival_prob
             at += 1

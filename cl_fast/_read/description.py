@@ -40,6 +40,7 @@ class Overview(NamedTuple):
     task: TaskName = "classification"
     n_groups: int = 0
     group_shape: tuple[int, ...] = ()  # of the labels of a group, if all have the same
+    model_notes: Sequence[str] = ()  # what the summary must say of a model that was fitted to features
 
     @property
     def n_tags(self) -> int:

@@ -13,7 +13,8 @@ from .outputs import PROBLEMS
 from .verdicts import count_statuses, notes_on
 
 TINY = 10  # rows; a threshold that is the mean of fewer is mostly chance
-PERFECT = 0.001  # of the rows disagree; out of sample, even MNIST has more
+PERFECT = 0.001  # of the labels disagree; out of sample, even MNIST has more
+NEXT_TO_NOTHING = 0.005  # of the labels are flagged
 WEAK = 0.4  # of the way from guessing the commonest class to agreeing with every label
 LONGEST_TEXT = 100  # letters of a shown value
 ROLES = {
@@ -56,9 +57,29 @@ def _size_cautions(result: Findings) -> Iterator[str]:
             yield f"{counted(int(classes.sum()), *noun)} {problem}: {names}."
 
 
+def in_sample_caution(result: Findings) -> str | None:
+    """Return a caution if next to nothing is found, as happens when the model was trained on these labels."""
+    sizes = result.counts.given_sizes
+    n_labels = sizes[1::2].sum() if result.task == "multilabel" else sizes.sum()  # any model knows most absent tags
+    settings = result.settings
+    is_limited = settings["top"] == result.n_issues or settings.get("max_score") is not None
+    is_limited |= settings["frac_noise"] != 1
+    flags_few = not is_limited and result.n_issues + len(result.review.agreed_rows) <= n_labels * NEXT_TO_NOTHING
+    agrees_with_all = result.n_disagreeing is not None and result.n_disagreeing <= n_labels * PERFECT
+    if not (flags_few or agrees_with_all):
+        return None
+    advice = "the features are not from such a model" if result.n_features else "the probabilities are out of sample"
+    return (
+        "Next to nothing is flagged. Clean labels look the same as a model that saw these labels in training: "
+        f"check that {advice}."
+    )
+
+
 def cautions(result: Findings) -> list[str]:
     """What weakens the result, each kind once."""
-    sizes, notes, unit = result.counts.given_sizes, list(_size_cautions(result)), TASKS[result.task].unit
+    sizes = result.counts.given_sizes
+    unit = TASKS[result.task].unit
+    notes = [*filter(None, [in_sample_caution(result)]), *result.model_notes, *_size_cautions(result)]
     for count, cause in ((result.n_unlabelled, "no label"), (result.n_skipped, "NaN, infinite or all-zero values")):
         if count:
             notes.append(f"{counted(count, f'{unit} was', f'{unit}s were')} skipped for {cause}.")
@@ -70,13 +91,6 @@ def cautions(result: Findings) -> list[str]:
         )
     elif 2 * result.counts.cells.sum() > sizes.sum():
         notes.append("Most labels look wrong. Check that the rows, and the order of the classes, match the model's.")
-    n_labels = sizes[1::2].sum() if result.task == "multilabel" else sizes.sum()  # any model knows most absent tags
-    if not result.n_features and result.n_disagreeing is not None and result.n_disagreeing <= n_labels * PERFECT:
-        extent = f"all but {result.n_disagreeing:,} of the labels" if result.n_disagreeing else "every label"
-        notes.append(
-            f"The model agrees with {extent}. Clean labels cannot be told from a model that saw them in training: "
-            "check that the probabilities are out of sample."
-        )
     if count := len(result.review.agreed_rows):
         notes.append(f"{counted(count, 'row has', 'rows have')} been reviewed, and cannot be flagged again.")
     notes += notes_on(result.review.matches)
@@ -110,6 +124,7 @@ def as_dict(result: Findings) -> dict[str, object]:
         "n_disagreeing": result.n_disagreeing,
         "agreement": agreement(result),
         "n_features": result.n_features,
+        "model_notes": result.model_notes,
         "columns": result.columns,
         "forms": result.forms,
         "estimated_errors": errors,
@@ -235,6 +250,9 @@ def as_text(result: Findings) -> str:
     rate = as_dict(result)["estimated_error_rate"]
     classes = "tags" if result.task == "multilabel" else "classes"
     lines = [f"{headline(result)}, by {method_used(result)} over {result.n_classes:,} {classes}."]
+    notes = cautions(result)
+    if in_sample_caution(result):  # it comes first, as it can void all that follows
+        lines.append(f"Note: {notes.pop(0)}")
     if rate is not None:
         share = f"{rate:.2%} of the pairs of a row and a tag" if result.task == "multilabel" else f"{rate:.1%}"
         lines.append(f"Error rate, as the model estimates it: {share}")
@@ -251,4 +269,4 @@ def as_text(result: Findings) -> str:
         lines.append(f"Columns: {columns_read(result)}")
     if result.forms:
         lines.append(f"Read: {forms_read(result)}")
-    return "\n".join(lines + [f"Note: {note}" for note in cautions(result)])
+    return "\n".join(lines + [f"Note: {note}" for note in notes])

@@ -1,0 +1,40 @@
+"""What is done to features before the model sees them, both when it is fitted and when it predicts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._errors import InputError
+from .._kernels.features import centre_rows, hash_rows
+from .._read import matrices
+from .._read.parts import Piece
+from .copies import Copies
+from .folds import mixed
+from .outliers import Limits
+
+
+def flat_values(piece: Piece, name: str, width: int) -> np.ndarray:
+    """Return some rows of features as kernels read them."""
+    floats = matrices.as_floats(matrices.filled(piece), name)
+    if floats.size != len(floats) * width:
+        raise InputError(f"{name} has rows of {width:,} features, and others of {floats[0].size:,}.")
+    return matrices.for_kernels(floats)
+
+
+class Preparation(NamedTuple):
+    seed: int
+    limits: Limits = Limits()
+    copies: Copies = Copies()
+
+    def hashes(self, values: np.ndarray, width: int) -> np.ndarray:
+        """Return a hash of each row of flat values. Copies have the same."""
+        hashes = np.empty(len(values) // width, np.uint64)
+        hash_rows(values, mixed(np.arange(width), 0).astype(np.uint32) | 1, hashes)
+        return self.copies.unified(hashes)
+
+    def centred(self, values: np.ndarray, chosen: np.ndarray, centre: np.ndarray, out: np.ndarray) -> np.ndarray:
+        """Return the chosen rows of flat values, less the centre and clipped, at the start of the float32 `out`."""
+        centre_rows(values, chosen, centre.astype(f"f{max(values.itemsize, 4)}"), out)
+        rows = out[: len(chosen)]
+        self.limits.clip(rows, centre)
+        return rows

@@ -1,0 +1,62 @@
+"""Refuses labels and probabilities that do not belong together. docs/inputs.md says what each check can see.
+
+Wrong labels are what an audit is for, so each check looks for a pattern that label noise does not make. The checks go
+by the joint, and by samples that are drawn in the joint's own pass.
+"""
+
+from collections.abc import Sequence
+
+from ..._digest.extracts import CloseRows
+from ..._read.description import Overview
+from ..joint import Joint
+from ..tag_counts import TagCounts
+from .borders import BorderSample, check_borders
+from .chance import check_all_rows
+from .columns import check_binary_scores, check_columns
+from .images import ImageSample, check_images
+from .runs import RunSample
+from .schemes import check_scheme
+from .stretches import check_shards, check_shift, check_stretches
+from .tags import TagSample, check_tags
+
+type Sample = RunSample | BorderSample | TagSample | ImageSample
+
+
+def blank_samples(overview: Overview, close_rows: CloseRows) -> list[Sample]:
+    """Return the reductions that draw what a task's checks need. They must come after that of the joint."""
+    if overview.task == "multilabel":
+        return [TagSample(overview)]
+    runs = RunSample(close_rows, overview.n_rows)
+    if overview.task == "segmentation":
+        return [runs, ImageSample(close_rows, overview)]
+    if overview.task == "tokens":
+        return [runs]
+    return [runs, BorderSample(close_rows, overview)]
+
+
+def require_aligned(joint: Joint, samples: Sequence[Sample], overview: Overview, has_mean_thresholds: bool) -> None:
+    """Refuse what the samples show to be misaligned. The checks that name a cause come before the one that cannot."""
+    match samples:
+        case [TagSample() as tags]:
+            check_tags(tags, overview.names)
+            check_all_rows(TagCounts.of(joint.counted), None, overview)
+        case [RunSample() as runs, ImageSample() as images]:
+            check_columns(joint, overview.names)
+            check_images(images)
+            check_all_rows(joint.counted, runs, overview)
+        case [RunSample() as runs]:
+            check_columns(joint, overview.names)
+            check_shift(runs, overview)
+            check_scheme(runs, overview)
+            check_stretches(joint, runs, overview)
+            check_all_rows(joint.counted, runs, overview)
+        case [RunSample() as runs, BorderSample() as borders]:
+            check_borders(borders, runs, overview.n_classes)
+            if not overview.n_features:  # a model of features has learnt its columns from the labels
+                check_columns(joint, overview.names)
+            if overview.one_score and has_mean_thresholds:
+                check_binary_scores(joint)
+            check_stretches(joint, runs, overview)
+            check_shards(runs, overview.shards)
+            check_shift(runs, overview)
+            check_all_rows(joint.counted, runs, overview)

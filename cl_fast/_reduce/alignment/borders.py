@@ -1,0 +1,156 @@
+"""Refuses a shift in data that is sorted by class.
+
+Most of its rows still agree with their labels. But at each border between two classes, the predictions change class
+before the labels do, or after.
+"""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..._digest.digest import OpenBlock
+from ..._digest.extracts import CloseRows
+from ..._kernels.sampling import SAMPLED_ROW
+from ..._read.description import Overview
+from ..._read.matrices import classes_of
+from ..base import Reduction
+from .evidence import best_stretch, refusal
+from .runs import RunSample, copy_runs, predictions_of
+
+FEWEST_CLASSES = 4  # the borders of fewer can never be evidence enough
+SIDE = 3  # rows on each side of a border that must have that side's label; likewise probes
+PROBES_PER_CLASS = 8
+WIDEST_SPACING = 1 << 14  # between probes, so that a block has many
+MOST_BORDERS_PER_CLASS = 4  # with more, the rows are not sorted
+
+# Log-likelihood ratios of one border. Even without a shift, a class can be confused with its neighbour.
+SHIFTED_ROW = 1.5
+SHIFTED_RUN = 3.0
+SHIFTED_BUT_FOR_THE_LAST = 0.5
+IN_STEP = -2.5
+UNCLEAR = -1.0
+SHIFT_EVIDENCE = 6.5
+
+
+def _has_two_sides(windows: np.ndarray) -> np.ndarray:
+    """Return which rows of labels have one class in their first half, and another in their second."""
+    changes = windows[:, 1:] != windows[:, :-1]
+    return changes[:, SIDE - 1] & (changes.sum(axis=1) == 1)
+
+
+def _find_borders(classes: np.ndarray, first_probe: int, spacing: int) -> np.ndarray:
+    """Return the first row of each class that follows another. Only a few probes of the labels are read."""
+    probes = classes[first_probe::spacing]
+    if len(probes) < 2 * SIDE:
+        return np.empty(0, np.int64)
+    windows = np.lib.stride_tricks.sliding_window_view(probes, 2 * SIDE)
+    lows = first_probe + (np.flatnonzero(_has_two_sides(windows)) + SIDE - 1) * spacing
+    highs = lows + spacing
+    while (highs - lows > 1).any():
+        middles = (lows + highs) // 2
+        is_before = classes[middles] == classes[lows]
+        lows = np.where(is_before, middles, lows)
+        highs = np.where(is_before, highs, middles)
+    return highs[_has_two_sides(classes[highs[:, None] + np.arange(-SIDE, SIDE)])]
+
+
+class Borders(NamedTuple):
+    places: np.ndarray  # the number of the first row after each
+    runs: np.ndarray  # the sampled rows around each
+
+    def first_of_each_class(self) -> Borders:
+        """Return in order the first border after each class. A class with many is not sorted, but noisy."""
+        order = self.places.argsort()
+        order = order[self.runs["labelled"][order].all(axis=1)]
+        _, firsts = np.unique(self.runs["label"][order, 0], return_index=True)
+        order = order[np.sort(firsts)]
+        return Borders(self.places[order], self.runs[order])
+
+
+class BorderSample(Reduction["BorderSample"]):
+    """The rows around each border between two classes. A border at the very edge of a block is missed."""
+
+    def __init__(self, close_rows: CloseRows, overview: Overview) -> None:
+        self._close_rows = close_rows
+        self._most_borders = MOST_BORDERS_PER_CLASS * overview.n_classes
+        self._spacing = min(max(overview.n_rows // (PROBES_PER_CLASS * overview.n_classes), 1), WIDEST_SPACING)
+        self.pieces: list[Borders] = []
+        self._n_borders = 0
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        if self._n_borders > self._most_borders:
+            return block
+        first_row = block.numbering.first_row
+        places = _find_borders(classes_of(block.with_label_probs().rows), -first_row % self._spacing, self._spacing)
+        if len(places):
+            runs = np.zeros((len(places), 2 * SIDE), SAMPLED_ROW)
+            copy_runs(block, self._close_rows, places - SIDE, runs)
+            self.pieces.append(Borders(first_row + places, runs))
+            self._n_borders += len(places)
+        return block
+
+    def merge(self, other: Self) -> None:
+        self.pieces += other.pieces
+        self._n_borders += other._n_borders
+
+    def finish(self) -> Self:
+        if self._n_borders > self._most_borders:
+            self.pieces = []
+        return self
+
+
+def _majorities(classes: np.ndarray) -> np.ndarray:
+    """Return the class that more than half of each run has, or else -1."""
+    medians = np.sort(classes, axis=1)[:, classes.shape[1] // 2]
+    return np.where(2 * np.count_nonzero(classes == medians[:, None], axis=1) > classes.shape[1], medians, -1)
+
+
+def _borders_between_runs(sample: RunSample) -> Borders:
+    """Take each run for one row. That shows only a long shift, but shows it through wrong labels, and more surely."""
+    rows = np.zeros(len(sample.rows), SAMPLED_ROW)
+    rows["label"] = _majorities(sample.labels)
+    rows["rival"] = _majorities(sample.predictions)
+    rows["suspect"] = rows["rival"] != rows["label"]
+    rows["labelled"] = True
+    kept = np.flatnonzero(rows["label"] >= 0)
+    places = _find_borders(rows["label"][kept], 0, 1)
+    return Borders(kept[places] * sample.spacing, rows[kept[places[:, None] + np.arange(-SIDE, SIDE)]])
+
+
+def _evidence_of_early_change(runs: np.ndarray, if_shifted: float) -> np.ndarray:
+    """Return for each border the evidence that the predictions change class before the labels do."""
+    old_class = runs["label"][:, 0]
+    new_class = runs["label"][:, -1]
+    predictions = predictions_of(runs)
+    has_changed = predictions[:, :SIDE] == new_class[:, None]
+    # Sorting by the prediction within each class puts wrong rows on both sides of a border. A shift does not.
+    is_in_step = (predictions[:, SIDE - 1] == old_class) | (predictions[:, SIDE] == old_class)
+    has_no_third_class = ((predictions == old_class[:, None]) | (predictions == new_class[:, None])).all(axis=1)
+    return np.select(
+        [is_in_step, has_changed[:, -1] & has_no_third_class, has_changed[:, -1], has_changed[:, :-1].all(axis=1)],
+        [IN_STEP, if_shifted, SHIFTED_ROW, SHIFTED_BUT_FOR_THE_LAST],
+        UNCLEAR,
+    )
+
+
+def _check(borders: Borders, if_shifted: float) -> None:
+    places, runs = borders.first_of_each_class()
+    for when, oriented in (("before", runs), ("after", runs[:, ::-1])):
+        gains = _evidence_of_early_change(oriented, if_shifted)
+        stretch = best_stretch(gains)
+        if gains[stretch].sum() > SHIFT_EVIDENCE + math.log(max(len(places), 1)):
+            raise refusal(
+                f"The rows are sorted by class, and from about row {places[stretch.start]:,} to "
+                f"{places[stretch.stop - 1]:,} the predictions change class {when} the labels do. The rows look "
+                "misaligned: shifted, as by rows that only one of the inputs has."
+            )
+
+
+def check_borders(borders: BorderSample, runs: RunSample, n_classes: int) -> None:
+    """Refuse a series of borders at which the predictions are all early, or all late."""
+    if borders.pieces:
+        _check(Borders(*map(np.concatenate, zip(*borders.pieces, strict=True))), SHIFTED_ROW)
+    is_sorted = 3 * np.count_nonzero(runs.labels[:, 0] == runs.labels[:, -1]) > len(runs.labels)
+    if is_sorted and n_classes >= FEWEST_CLASSES:
+        _check(_borders_between_runs(runs), SHIFTED_RUN)

@@ -1,0 +1,116 @@
+"""Refuses masks that are in another order than the probabilities."""
+
+import math
+from functools import cache, partial
+from typing import Self
+
+import numpy as np
+
+from ..._digest.digest import OpenBlock
+from ..._digest.extracts import CloseRows
+from ..._kernels.sampling import SAMPLED_ROW
+from ..._read.description import Overview
+from ..base import Reduction
+from ..groups import BlockGroups
+from .evidence import first_few, refusal
+from .groups import describe_misaligned, spread_runs
+from .runs import copy_runs, predictions_of
+
+FEWEST_POINTS = 1 << 16  # of all images together
+MOST_POINTS = 1 << 22
+SAMPLED_SHARE = 1 / 2048
+NARROWEST_GRID = 8
+WIDEST_GRID = 64
+MOST_COMPARED = 32  # of the worst masks, with all predictions
+FEWEST_MISPLACED = 6  # fewer can be wrong masks that fit by chance, and the audit ranks them among the worst
+BETTER_FIT = 0.75  # of the share of points that differ
+STANDARD_ERRORS = 3
+UNLABELLED = -1
+
+
+class ImageSample(Reduction["ImageSample"]):
+    """The labels and the predictions on a square grid of points in each image or, of very many, in some."""
+
+    def __init__(self, close_rows: CloseRows, overview: Overview) -> None:
+        self._close_rows = close_rows
+        n_points = int(min(max(overview.n_rows * SAMPLED_SHARE, FEWEST_POINTS), MOST_POINTS))
+        side = math.isqrt(min(n_points, overview.n_rows) // overview.n_groups)
+        self._side = min(max(side, NARROWEST_GRID), WIDEST_GRID)
+        self.numbers = spread_runs(overview.n_groups, MOST_POINTS // self._side**2)
+        self._pieces: list[tuple[slice, np.ndarray, np.ndarray]] = []  # some images, their labels and predictions
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        images = BlockGroups.of(block)
+        places = slice(*self.numbers.searchsorted([images.numbers.start, images.numbers.stop]))
+        chosen = self.numbers[places] - images.numbers.start
+        starts = images.starts[chosen, None, None]
+        widths = images.widths[chosen, None, None]
+        heights = np.diff(images.starts)[chosen, None, None] // widths
+        steps = 2 * np.arange(self._side) + 1
+        ys = steps[:, None] * heights // (2 * self._side)
+        xs = steps * widths // (2 * self._side)
+        pixels = (starts + ys * widths + xs).reshape(-1, self._side**2)
+
+        points = np.zeros(pixels.shape, SAMPLED_ROW)
+        points["label"] = UNLABELLED  # which stays for the points that lie in another block
+        copy_runs(block, self._close_rows, pixels.reshape(-1), points.reshape(-1, 1))
+        self._pieces.append((places, points["label"].astype(np.int16), predictions_of(points).astype(np.int16)))
+        return block
+
+    def merge(self, other: Self) -> None:
+        self._pieces += other._pieces
+
+    def finish(self) -> Self:
+        self.labels = np.full((len(self.numbers), self._side**2), UNLABELLED, np.int16)
+        self.predictions = self.labels.copy()
+        for places, labels, predictions in self._pieces:
+            self.labels[places] = np.maximum(self.labels[places], labels)
+            self.predictions[places] = np.maximum(self.predictions[places], predictions)
+        self._pieces = []
+        return self
+
+
+def _share_that_differs(masks: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Compare the points at which both have a class. Images that share few of those count as different."""
+    is_known = (masks >= 0) & (others >= 0)
+    n_known = np.count_nonzero(is_known, axis=-1)
+    n_missing = np.maximum(np.count_nonzero(masks >= 0, axis=-1) / 2 - n_known, 0)
+    return (np.count_nonzero((masks != others) & is_known, axis=-1) + n_missing) / np.maximum(n_known + n_missing, 1)
+
+
+def _fitting_image(sample: ImageSample, own: np.ndarray, mask: int) -> int | None:
+    """Return the image whose prediction a mask fits best, if that is far better than its own and than a blank one.
+
+    The prediction must also fit it far better than its own mask. A mask that is merely wrong can resemble another
+    image, but that image still has a mask that fits.
+    """
+    crossed = _share_that_differs(sample.labels[mask], sample.predictions)
+    image = int(crossed.argmin())
+    sizes = np.bincount(sample.labels[mask] + 1, minlength=2)[1:]
+    n_points = max(sizes.sum(), 1)
+    to_beat = min(own[mask], own[image], (sizes.sum() - sizes.max()) / n_points)
+    is_clear = to_beat - crossed[image] > STANDARD_ERRORS * math.sqrt(to_beat / n_points)
+    return image if is_clear and crossed[image] < BETTER_FIT * to_beat else None
+
+
+def _misplaced_masks(sample: ImageSample) -> dict[int, int]:
+    """Return the image that each of the worst masks fits, if that image's own mask fits another in turn."""
+    own = _share_that_differs(sample.labels, sample.predictions)
+    fitting_image = cache(partial(_fitting_image, sample, own))
+    moves: dict[int, int] = {}
+    for mask in (-own).argsort(kind="stable")[:MOST_COMPARED].tolist():
+        image = fitting_image(mask)
+        if image is not None and (next_image := fitting_image(image)) is not None:
+            moves |= {mask: image, image: next_image}
+    is_evidence = len(set(moves.values())) >= min(FEWEST_MISPLACED, len(own))
+    return dict(sorted(moves.items())) if is_evidence else {}
+
+
+def check_images(sample: ImageSample) -> None:
+    advice = "Pass the masks and the probabilities in one order, or as files with the same names."
+    numbers = sample.numbers
+    if moves := _misplaced_masks(sample):
+        findings = [f"mask {numbers[mask]} fits image {numbers[image]}" for mask, image in moves.items()]
+        raise refusal(f"The masks look misaligned: counting from 0, {first_few(findings)}. {advice}")
+    if finding := describe_misaligned(sample.labels, sample.predictions, numbers, _share_that_differs, "image"):
+        raise refusal(f"{finding} They look misaligned. {advice}")

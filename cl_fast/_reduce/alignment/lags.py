@@ -1,0 +1,58 @@
+"""Finds labels that fit the predictions a few rows further on far better than their own.
+
+That shows a small shift also where neighbours are alike, as the tokens of a name and the frames of a video are. Shifted
+labels then still agree with the model better than by chance.
+"""
+
+import math
+from collections.abc import Callable
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from .evidence import best_stretch
+
+# Takes labels and predictions, and tells how much each row's differ.
+type Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+LONGEST_LAG = 8
+SHARE_MENDED = 0.2  # of the disagreement in a stretch, at least
+MOST_CHUNKS = 1024  # of rows, from which a stretch is put together
+
+
+class Shift(NamedTuple):
+    evidence: float  # in standard errors
+    rows: slice  # of the sample
+    lag: int  # how much further on the predictions are
+
+    def describe(self, unit: str) -> str:
+        distance = f"{abs(self.lag)} {unit}s" if abs(self.lag) > 1 else f"one {unit}"
+        return f"fit the probabilities {distance} {'later' if self.lag > 0 else 'earlier'} far better than their own"
+
+
+def find_shift(labels: np.ndarray, predictions: np.ndarray, numbers: np.ndarray, distance: Distance) -> Shift | None:
+    """Return the clearest shift among sampled rows. `numbers` are their ascending places in the data set."""
+    own = distance(labels, predictions).astype(np.float32)
+    chunk_rows = -(-len(own) // MOST_CHUNKS)
+
+    def weigh(lag: int) -> Shift:
+        earlier = slice(None, -abs(lag))
+        later = slice(abs(lag), None)
+        of_labels, of_predictions = (earlier, later) if lag > 0 else (later, earlier)
+        is_paired = numbers[later] - numbers[earlier] == abs(lag)
+        # Where wrong labels are gathered, any other row fits better. Only a shift fits in one direction alone.
+        unshifted = np.minimum(own[of_labels], distance(labels[of_predictions], predictions[of_labels])) * is_paired
+        gains = unshifted - distance(labels[of_labels], predictions[of_predictions]) * is_paired
+        chunks = best_stretch(np.add.reduceat(gains - SHARE_MENDED * unshifted, np.arange(0, len(gains), chunk_rows)))
+        rows = slice(chunks.start * chunk_rows, chunks.stop * chunk_rows)
+        return Shift(float(gains[rows].sum() / max(np.linalg.norm(gains[rows]), 1e-9)), rows, lag)
+
+    if len(own) <= LONGEST_LAG:
+        return None
+    enough = 1 + math.sqrt(2 * math.log(len(own)))  # the best of so many stretches is that good by chance, and 1 more
+    # Where neighbours are alike, one step in the right direction already helps. That spares sound data the others.
+    best = max(weigh(1), weigh(-1), key=attrgetter("evidence"))
+    if best.evidence > enough / 2:
+        best = max((weigh(step * best.lag) for step in range(1, LONGEST_LAG + 1)), key=attrgetter("evidence"))
+    return best if best.evidence > enough else None

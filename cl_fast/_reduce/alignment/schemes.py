@@ -1,0 +1,44 @@
+"""Refuses tokens whose labels are in another tagging scheme than the model's, such as IOB1 and BIO."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._errors import listed
+from ..._read.description import Overview
+from .evidence import refusal
+from .runs import Agreement, RunSample
+
+RARER = 5  # times, for a class that one side hardly uses
+FEWEST_TOKENS = 20
+SHARE_OF_SUSPECTS = 0.2
+
+
+def _entity_types(names: Sequence[object]) -> np.ndarray:
+    """Return for each class a number that B-PER and I-PER share."""
+    return np.unique([re.sub(r"^[BIESLU]([-_]|$)", "", str(name)) for name in names], return_inverse=True)[1]
+
+
+def check_scheme(sample: RunSample, overview: Overview) -> None:
+    """Refuse classes that only the model or only the labels use, if they explain much of the disagreement."""
+    tokens = Agreement(sample.rows)
+    n_labelled = np.bincount(tokens.labels, minlength=overview.n_classes)
+    n_predicted = np.bincount(tokens.predictions, minlength=overview.n_classes)
+    labels = tokens.suspects["label"]
+    predictions = tokens.suspects["rival"]
+    only_predicted = (n_predicted > RARER * n_labelled)[predictions]
+    only_labelled = np.zeros(len(labels), bool)  # without names, that looks like a class which the model fails on
+    if overview.names:
+        types = _entity_types(overview.names)
+        only_labelled = (n_labelled > RARER * n_predicted)[labels] & (types[labels] == types[predictions])
+    for classes, finding in (
+        (predictions[only_predicted], "The model often predicts {}, which the labels hardly use."),
+        (labels[only_labelled], "The labels often have {}, which the model hardly predicts."),
+    ):
+        if len(classes) >= max(FEWEST_TOKENS, SHARE_OF_SUSPECTS * len(labels)):
+            names = (overview.names[index] if overview.names else index for index in np.unique(classes).tolist())
+            raise refusal(
+                f"{finding.format(listed(names, 6))} The two look like different tagging schemes: in IOB1 an entity "
+                "starts with I-, in BIO with B-, and BIOES has E- and S- too. Convert the labels to the model's."
+            )

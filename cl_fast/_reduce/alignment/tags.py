@@ -1,0 +1,98 @@
+"""Refuses tags that are in each other's columns, and rows of tags that are shifted."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+
+from ..._digest.digest import OpenBlock
+from ..._read.description import Overview
+from ..._read.matrices import floats_of
+from ..base import Reduction
+from .evidence import first_few, refusal
+from .groups import describe_misaligned, spread_runs
+
+FEWEST_PAIRS = 1 << 17  # of a row and a tag, in the sample
+MOST_PAIRS = 1 << 22
+SAMPLED_SHARE = 1 / 1024
+MOST_ROWS_OF_FEW_TAGS = 1 << 13
+FEWEST_ROWS = 5  # of the sample that have a tag, and that lack it, for the tag to be checked
+MOST_COMPARED = 256  # tags, the worst
+MARGIN = 0.15  # by which a tag must correlate better with another column than with its own, besides chance
+
+
+class TagSample(Reduction["TagSample"]):
+    """Short runs of rows with all of their tags and probabilities. A pair that is left out has 0 for both."""
+
+    def __init__(self, overview: Overview) -> None:
+        n_pairs = max(min(FEWEST_PAIRS, MOST_ROWS_OF_FEW_TAGS * overview.n_tags), overview.n_rows * SAMPLED_SHARE)
+        wanted = max(int(min(n_pairs, MOST_PAIRS)) // overview.n_tags, 1)
+        self.numbers = spread_runs(overview.n_groups, wanted)
+        self._pieces: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by the first row of their block
+
+    def add(self, block: OpenBlock) -> OpenBlock:
+        pairs = block.input.pairs.tags
+        first_row = block.numbering.first_row // pairs.n_tags
+        first, stop = self.numbers.searchsorted([first_row, first_row + block.n_rows // pairs.n_tags])
+        chosen = self.numbers[first:stop] - first_row
+        labels = pairs.labels.reshape(-1, pairs.n_tags)[chosen]
+        probs = floats_of(pairs.probs).reshape(-1, pairs.n_tags)[chosen].astype(np.float32)
+        probs[labels < 0] = 0
+        self._pieces[first_row] = (labels > 0, probs)
+        return block
+
+    def merge(self, other: Self) -> None:
+        self._pieces |= other._pieces
+
+    def finish(self) -> Self:
+        labels, probs = zip(*(self._pieces[first_row] for first_row in sorted(self._pieces)), strict=True)
+        self.labels = np.concatenate(labels, dtype=np.float32)
+        self.probs = np.concatenate(probs)
+        return self
+
+
+def _standardised(columns: np.ndarray) -> np.ndarray:
+    """Scale the columns so that the product of two is their correlation."""
+    centred = columns - columns.mean(axis=0)
+    centred /= np.maximum(np.sqrt(np.einsum("ij,ij->j", centred, centred)), 1e-12)
+    return centred
+
+
+def _misplaced_tags(sample: TagSample) -> dict[int, int]:
+    """Return the column of each tag that fits it far better than its own does, and than it fits its own tag."""
+    sizes = sample.labels.sum(axis=0)
+    sizes = np.minimum(sizes, len(sample.labels) - sizes)
+    labels = _standardised(sample.labels)
+    probs = _standardised(sample.probs)
+    own = np.einsum("ij,ij->j", labels, probs)
+    tags = np.flatnonzero(sizes >= FEWEST_ROWS)
+    tags = np.sort(tags[own[tags].argsort(kind="stable")[:MOST_COMPARED]])
+    if len(tags) < 2:
+        return {}
+    correlations = labels[:, tags].T @ probs[:, tags]
+    columns = tags[correlations.argmax(axis=1)]
+    leads = correlations.max(axis=1) - np.maximum(own[tags], own[columns])
+    is_misplaced = leads > MARGIN + 1 / np.sqrt(sizes[tags])
+    moves = dict(zip(tags[is_misplaced].tolist(), columns[is_misplaced].tolist(), strict=True))
+    # A tag that has taken another's column has displaced that tag.
+    return moves if any(column in moves for column in moves.values()) else {}
+
+
+def _squared_distance(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    differences = rows - others
+    return np.einsum("ij,ij->i", differences, differences)
+
+
+def check_tags(sample: TagSample, names: Sequence[object] | None) -> None:
+    n_tags = sample.labels.shape[1]
+    moves = _misplaced_tags(sample)
+    of_rows = describe_misaligned(sample.labels, sample.probs, sample.numbers, _squared_distance, "row")
+    # Each fault can look a little like the other: shifted rows like a few moved tags, and many moved tags like a shift.
+    if of_rows and 2 * len(moves) < min(n_tags, MOST_COMPARED):
+        raise refusal(f"{of_rows} They look misaligned: shifted, shuffled, or shards in another order.")
+    if moves:
+        names = names or range(n_tags)
+        findings = [f"{names[tag]!r} fits the column of {names[column]!r}" for tag, column in moves.items()]
+        raise refusal(
+            f"The tags look misaligned: {first_few(findings)}. Put the columns, or class_names, in the model's order."
+        )
