@@ -133,7 +133,7 @@ def test_masks_in_another_order_are_named(order, shrink):
 
 def test_the_last_frames_of_a_video_are_shifted():
     masks, probs = load_real("camvid")
-    assert "misaligned" in refusal(shifted(masks, 110, 1), probs, "segmentation")
+    assert "misaligned" in refusal(shifted(masks, 90, 1), probs, "segmentation")
 
 
 def test_a_few_masks_in_another_order_are_named():

@@ -51,12 +51,13 @@ def require_aligned(joint: Joint, samples: Sequence[Sample], overview: Overview,
             check_stretches(joint, runs, overview)
             check_all_rows(joint.counted, runs, overview)
         case [RunSample() as runs, BorderSample() as borders]:
-            check_borders(borders, runs, overview.n_classes)
+            if runs.has_alike_neighbours(joint.class_sizes):  # in other data, a shift leaves agreement at chance
+                check_borders(borders, runs, overview.n_classes)
+                check_shift(runs, overview)
             if not overview.n_features:  # a model of features has learnt its columns from the labels
                 check_columns(joint, overview.names)
             if overview.one_score and has_mean_thresholds:
                 check_binary_scores(joint)
             check_stretches(joint, runs, overview)
             check_shards(runs, overview.shards)
-            check_shift(runs, overview)
             check_all_rows(joint.counted, runs, overview)

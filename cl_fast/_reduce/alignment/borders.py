@@ -18,7 +18,6 @@ from ..base import Reduction
 from .evidence import best_stretch, refusal
 from .runs import RunSample, copy_runs, predictions_of
 
-FEWEST_CLASSES = 4  # the borders of fewer can never be evidence enough
 SIDE = 3  # rows on each side of a border that must have that side's label; likewise probes
 PROBES_PER_CLASS = 8
 WIDEST_SPACING = 1 << 14  # between probes, so that a block has many
@@ -33,26 +32,28 @@ UNCLEAR = -1.0
 SHIFT_EVIDENCE = 6.5
 
 
-def _has_two_sides(windows: np.ndarray) -> np.ndarray:
-    """Return which rows of labels have one class in their first half, and another in their second."""
-    changes = windows[:, 1:] != windows[:, :-1]
-    return changes[:, SIDE - 1] & (changes.sum(axis=1) == 1)
+def _clean_changes(classes: np.ndarray) -> np.ndarray:
+    """Return the places at which the class changes, with `SIDE` of one class before and as many of another after."""
+    edges = np.concatenate([[0], np.flatnonzero(classes[1:] != classes[:-1]) + 1, [len(classes)]])
+    is_long = np.diff(edges) >= SIDE
+    return edges[1:-1][is_long[:-1] & is_long[1:]]
 
 
 def _find_borders(classes: np.ndarray, first_probe: int, spacing: int) -> np.ndarray:
     """Return the first row of each class that follows another. Only a few probes of the labels are read."""
-    probes = classes[first_probe::spacing]
-    if len(probes) < 2 * SIDE:
-        return np.empty(0, np.int64)
-    windows = np.lib.stride_tricks.sliding_window_view(probes, 2 * SIDE)
-    lows = first_probe + (np.flatnonzero(_has_two_sides(windows)) + SIDE - 1) * spacing
-    highs = lows + spacing
-    while (highs - lows > 1).any():
+    highs = first_probe + _clean_changes(classes[first_probe::spacing]) * spacing
+    if not len(highs):
+        return highs
+    lows = highs - spacing
+    old_classes = classes[lows]
+    for _ in range(spacing.bit_length()):
         middles = (lows + highs) // 2
-        is_before = classes[middles] == classes[lows]
+        is_before = classes[middles] == old_classes
         lows = np.where(is_before, middles, lows)
         highs = np.where(is_before, highs, middles)
-    return highs[_has_two_sides(classes[highs[:, None] + np.arange(-SIDE, SIDE)])]
+    offsets = np.arange(SIDE)[:, None]
+    is_clean = (classes[lows - offsets] == old_classes) & (classes[highs + offsets] == classes[highs])
+    return highs[is_clean.all(axis=0)]
 
 
 class Borders(NamedTuple):
@@ -114,7 +115,7 @@ def _borders_between_runs(sample: RunSample) -> Borders:
     rows["suspect"] = rows["rival"] != rows["label"]
     rows["labelled"] = True
     kept = np.flatnonzero(rows["label"] >= 0)
-    places = _find_borders(rows["label"][kept], 0, 1)
+    places = _clean_changes(rows["label"][kept])
     return Borders(kept[places] * sample.spacing, rows[kept[places[:, None] + np.arange(-SIDE, SIDE)]])
 
 
@@ -135,6 +136,8 @@ def _evidence_of_early_change(runs: np.ndarray, if_shifted: float) -> np.ndarray
 
 
 def _check(borders: Borders, if_shifted: float) -> None:
+    if len(borders.places) * if_shifted <= SHIFT_EVIDENCE:
+        return
     places, runs = borders.first_of_each_class()
     for when, oriented in (("before", runs), ("after", runs[:, ::-1])):
         gains = _evidence_of_early_change(oriented, if_shifted)
@@ -151,6 +154,5 @@ def check_borders(borders: BorderSample, runs: RunSample, n_classes: int) -> Non
     """Refuse a series of borders at which the predictions are all early, or all late."""
     if borders.pieces:
         _check(Borders(*map(np.concatenate, zip(*borders.pieces, strict=True))), SHIFTED_ROW)
-    is_sorted = 3 * np.count_nonzero(runs.labels[:, 0] == runs.labels[:, -1]) > len(runs.labels)
-    if is_sorted and n_classes >= FEWEST_CLASSES:
+    if len(runs.rows) >= SIDE * n_classes:  # or a class does not span enough runs
         _check(_borders_between_runs(runs), SHIFTED_RUN)

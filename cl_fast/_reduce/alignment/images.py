@@ -18,10 +18,11 @@ from .runs import copy_runs, predictions_of
 
 FEWEST_POINTS = 1 << 16  # of all images together
 MOST_POINTS = 1 << 22
-SAMPLED_SHARE = 1 / 2048
+SAMPLED_SHARE = 1 / 4096
 NARROWEST_GRID = 8
 WIDEST_GRID = 64
-MOST_COMPARED = 32  # of the worst masks, with all predictions
+FEWEST_COMPARED = 10  # of the worst masks, with all predictions
+MOST_COMPARED = 32
 FEWEST_MISPLACED = 6  # fewer can be wrong masks that fit by chance, and the audit ranks them among the worst
 BETTER_FIT = 0.75  # of the share of points that differ
 STANDARD_ERRORS = 3
@@ -35,8 +36,8 @@ class ImageSample(Reduction["ImageSample"]):
         self._close_rows = close_rows
         n_points = int(min(max(overview.n_rows * SAMPLED_SHARE, FEWEST_POINTS), MOST_POINTS))
         side = math.isqrt(min(n_points, overview.n_rows) // overview.n_groups)
-        self._side = min(max(side, NARROWEST_GRID), WIDEST_GRID)
-        self.numbers = spread_runs(overview.n_groups, MOST_POINTS // self._side**2)
+        self._side = min(max(side, NARROWEST_GRID), WIDEST_GRID) // 4 * 4  # so that points can be counted in eights
+        self.numbers = spread_runs(overview.n_groups, n_points // self._side**2)
         self._pieces: list[tuple[slice, np.ndarray, np.ndarray]] = []  # some images, their labels and predictions
 
     def add(self, block: OpenBlock) -> OpenBlock:
@@ -70,12 +71,17 @@ class ImageSample(Reduction["ImageSample"]):
         return self
 
 
+def _count(is_true: np.ndarray) -> np.ndarray:
+    """Count along the last axis, several times faster than `count_nonzero` does."""
+    return np.einsum("...i->...", np.bitwise_count(is_true.view(np.uint64)).astype(np.float32))
+
+
 def _share_that_differs(masks: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Compare the points at which both have a class. Images that share few of those count as different."""
     is_known = (masks >= 0) & (others >= 0)
-    n_known = np.count_nonzero(is_known, axis=-1)
-    n_missing = np.maximum(np.count_nonzero(masks >= 0, axis=-1) / 2 - n_known, 0)
-    return (np.count_nonzero((masks != others) & is_known, axis=-1) + n_missing) / np.maximum(n_known + n_missing, 1)
+    n_known = _count(is_known)
+    n_missing = np.maximum(_count(masks >= 0) / 2 - n_known, 0)
+    return (_count((masks != others) & is_known) + n_missing) / np.maximum(n_known + n_missing, 1)
 
 
 def _fitting_image(sample: ImageSample, own: np.ndarray, mask: int) -> int | None:
@@ -98,7 +104,9 @@ def _misplaced_masks(sample: ImageSample) -> dict[int, int]:
     own = _share_that_differs(sample.labels, sample.predictions)
     fitting_image = cache(partial(_fitting_image, sample, own))
     moves: dict[int, int] = {}
-    for mask in (-own).argsort(kind="stable")[:MOST_COMPARED].tolist():
+    for rank, mask in enumerate((-own).argsort(kind="stable")[:MOST_COMPARED].tolist()):
+        if rank == FEWEST_COMPARED and not moves:
+            break
         image = fitting_image(mask)
         if image is not None and (next_image := fitting_image(image)) is not None:
             moves |= {mask: image, image: next_image}

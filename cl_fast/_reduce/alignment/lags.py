@@ -17,7 +17,7 @@ from .evidence import best_stretch
 type Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 LONGEST_LAG = 8
-SHARE_MENDED = 0.2  # of the disagreement in a stretch, at least
+SHARE_MENDED = 0.1  # of the disagreement in a stretch, at least
 MOST_CHUNKS = 1024  # of rows, from which a stretch is put together
 
 
@@ -53,6 +53,6 @@ def find_shift(labels: np.ndarray, predictions: np.ndarray, numbers: np.ndarray,
     enough = 1 + math.sqrt(2 * math.log(len(own)))  # the best of so many stretches is that good by chance, and 1 more
     # Where neighbours are alike, one step in the right direction already helps. That spares sound data the others.
     best = max(weigh(1), weigh(-1), key=attrgetter("evidence"))
-    if best.evidence > enough / 2:
+    if best.evidence > enough - 2:
         best = max((weigh(step * best.lag) for step in range(1, LONGEST_LAG + 1)), key=attrgetter("evidence"))
     return best if best.evidence > enough else None

@@ -13,6 +13,7 @@ RUN_ROWS = 32
 FEWEST_RUNS = 160
 MOST_RUNS = 1024
 ROWS_PER_RUN = 512
+ALIKE = 0.9  # of the changes of class that shuffled rows have
 
 
 def copy_runs(block: OpenBlock, close_rows: CloseRows, starts: np.ndarray, runs: np.ndarray) -> None:
@@ -58,6 +59,12 @@ class RunSample(Reduction["RunSample"]):
         self.n_labelled = _count_in_each_run(self.labels >= 0)
         self.n_suspects = _count_in_each_run(self.labels != self.predictions)
         return self
+
+    def has_alike_neighbours(self, class_sizes: np.ndarray) -> bool:
+        """Whether a label is that of the next row more often than by chance, as in sorted data or a time series."""
+        shares = class_sizes / class_sizes.sum()
+        n_changes = np.count_nonzero(self.labels[:, 1:] != self.labels[:, :-1])
+        return bool(n_changes < ALIKE * (1 - shares @ shares) * self.labels[:, 1:].size)
 
 
 class Agreement:

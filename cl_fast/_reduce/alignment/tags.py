@@ -51,25 +51,23 @@ class TagSample(Reduction["TagSample"]):
         return self
 
 
-def _standardised(columns: np.ndarray) -> np.ndarray:
-    """Scale the columns so that the product of two is their correlation."""
-    centred = columns - columns.mean(axis=0)
-    centred /= np.maximum(np.sqrt(np.einsum("ij,ij->j", centred, centred)), 1e-12)
-    return centred
-
-
 def _misplaced_tags(sample: TagSample) -> dict[int, int]:
-    """Return the column of each tag that fits it far better than its own does, and than it fits its own tag."""
-    sizes = sample.labels.sum(axis=0)
-    sizes = np.minimum(sizes, len(sample.labels) - sizes)
-    labels = _standardised(sample.labels)
-    probs = _standardised(sample.probs)
-    own = np.einsum("ij,ij->j", labels, probs)
+    """Return the column of each tag that correlates with it far better than its own does, and than with its own tag."""
+    n_rows = len(sample.labels)
+    n_present = np.einsum("ij->j", sample.labels)
+    sizes = np.minimum(n_present, n_rows - n_present)
+    probs = sample.probs - np.einsum("ij->j", sample.probs) / n_rows
+    probs /= np.maximum(np.sqrt(np.einsum("ij,ij->j", probs, probs)), 1e-12)
+    label_norms = np.maximum(np.sqrt(n_present * (1 - n_present / n_rows)), 1e-12)
+    own = np.einsum("ij,ij->j", sample.labels, probs) / label_norms
     tags = np.flatnonzero(sizes >= FEWEST_ROWS)
     tags = np.sort(tags[own[tags].argsort(kind="stable")[:MOST_COMPARED]])
     if len(tags) < 2:
         return {}
-    correlations = labels[:, tags].T @ probs[:, tags]
+    # No matrix product: the threads of BLAS would go on spinning, and slow the next pass.
+    probs = probs.take(tags, axis=1)
+    sums = [np.einsum("ij->j", probs.compress(sample.labels[:, tag] > 0, axis=0)) for tag in tags]
+    correlations = np.array(sums) / label_norms[tags, None]
     columns = tags[correlations.argmax(axis=1)]
     leads = correlations.max(axis=1) - np.maximum(own[tags], own[columns])
     is_misplaced = leads > MARGIN + 1 / np.sqrt(sizes[tags])
