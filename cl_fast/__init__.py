@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from ._csv import Csv
 from ._ensemble import Ensemble
 from ._errors import InputError
 from ._version import __version__
@@ -54,6 +55,7 @@ else:
     )
 
 __all__ = [
+    "Csv",
     "Ensemble",
     "InputError",
     "JointAccumulator",

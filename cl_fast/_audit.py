@@ -11,6 +11,7 @@ from ._engines.local import LocalEngine
 from ._features.cross_validation import cross_validated
 from ._methods.selection import Selection
 from ._options import (
+    BlankTags,
     ClassNames,
     CollisionName,
     Data,
@@ -39,6 +40,7 @@ def audit(
     pred_probs: Data | None = None,
     *,
     task: TaskName = "classification",
+    blank_tags: BlankTags | None = None,
     lengths: Data | None = None,
     words: Data | None = None,
     words_col: str | None = None,
@@ -85,6 +87,8 @@ def audit(
         Called with the step's title, the rows done and the rows in all, for each block.
     task : "classification", "multilabel", "tokens" or "segmentation"
         What has a label: each row, each tag of a row, each token of a sentence, or each pixel of an image.
+    blank_tags : "absent" or "unknown"
+        For tags, what an empty cell, NaN or a null list means. Unknown tags are left out.
     lengths : array or path
         For tokens in flat arrays, how many each sentence has.
     words : list, array or path
@@ -175,6 +179,7 @@ def audit(
         logits=logits,
         ignore_label=ignore_label,
         on_invalid=on_invalid,
+        blank_tags=blank_tags,
         threads=threads,
     )
     pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)

@@ -22,6 +22,7 @@ MethodName = Literal[
 TaskName = Literal["classification", "multilabel", "tokens", "segmentation"]
 RankBy = Literal["normalized_margin", "self_confidence", "posterior"]
 CollisionName = Literal["argmax", "confident"]
+BlankTags = Literal["absent", "unknown"]
 OnInvalid = Literal["raise", "skip"]
 
 
@@ -64,6 +65,7 @@ class ReadingKeywords(TypedDict, total=False):
     logits: bool
     ignore_label: IgnoreLabel
     on_invalid: OnInvalid
+    blank_tags: BlankTags | None
     threads: int | None
 
 
@@ -89,10 +91,13 @@ class InputOptions:
     logits: bool = False
     ignore_label: IgnoreLabel = ()
     on_invalid: OnInvalid = "raise"
+    blank_tags: BlankTags | None = None
     threads: int | None = None
 
     def __post_init__(self) -> None:
         require_choice("on_invalid", self.on_invalid, ("raise", "skip"))
+        if self.blank_tags is not None:
+            require_choice("blank_tags", self.blank_tags, ("absent", "unknown"))
         require_count("threads", self.threads, 1, optional=True)
         require_count("n_classes", self.n_classes, 1 if isinstance(self, TaskOptions) else 2, optional=True)
 
@@ -178,6 +183,8 @@ def for_task(
     for name, value in {"lengths": lengths, "words": words, "words_col": words_col}.items():
         if value is not None and task != "tokens":
             raise InputError(f'{name} is for sentences. Pass task="tokens".')
+    if options.blank_tags is not None and task != "multilabel":
+        raise InputError('blank_tags is for tags. Pass task="multilabel".')
     if task == "classification":
         return options
     if isinstance(options, FeatureOptions):

@@ -14,6 +14,7 @@ from ._features.blas import blas_threads
 from ._features.cross_validation import cross_validated
 from ._methods.selection import Selection
 from ._options import (
+    BlankTags,
     ClassNames,
     CollisionName,
     Data,
@@ -45,6 +46,7 @@ def audit(
     pred_probs: Data | None = None,
     *,
     task: TaskName = "classification",
+    blank_tags: BlankTags | None = None,
     lengths: Data | None = None,
     words: Data | None = None,
     words_col: str | None = None,
@@ -108,6 +110,7 @@ def audit(
         logits=logits,
         ignore_label=ignore_label,
         on_invalid=on_invalid,
+        blank_tags=blank_tags,
         threads=threads,
     )
     names = class_names if wants_sorted(class_names) else class_names_from(class_names)

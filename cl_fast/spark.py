@@ -12,6 +12,7 @@ from ._errors import InputError, needs_extra
 from ._features.cross_validation import cross_validated
 from ._methods.selection import Selection
 from ._options import (
+    BlankTags,
     ClassNames,
     CollisionName,
     Data,
@@ -65,6 +66,7 @@ def audit(
     *,
     pred_probs: Data | None = None,
     task: TaskName = "classification",
+    blank_tags: BlankTags | None = None,
     lengths: Data | None = None,
     words: Data | None = None,
     words_col: str | None = None,
@@ -129,6 +131,7 @@ def audit(
         logits=logits,
         ignore_label=ignore_label,
         on_invalid=on_invalid,
+        blank_tags=blank_tags,
         threads=threads,
     )
     pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)

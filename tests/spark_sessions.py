@@ -7,11 +7,12 @@ import sys
 from support import lib
 
 
-def start(master):
+def start(master, more_settings=()):
     sql = lib("pyspark.sql")
     os.environ |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     settings = {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "2", "spark.driver.host": "127.0.0.1"}
     settings["spark.ui.showConsoleProgress"] = "false"
+    settings |= dict(more_settings)
     if master != "connect":
         return sql.SparkSession.builder.master(master).config(map=settings).getOrCreate()
     with socket.create_server(("127.0.0.1", 0)) as free:

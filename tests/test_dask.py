@@ -263,3 +263,14 @@ def test_an_ensemble(scheduler, tmp_path):
     check(cl_fast.dask.audit(paths[0], cl_fast.Ensemble(paths[1:], [3, 1])), expected)
     arrays = [da.from_array(a, (900, 5)), da.from_array(b, (1500, 2))]
     check(cl_fast.dask.audit(labels, cl_fast.Ensemble(arrays, [3, 1])), expected)
+
+
+def test_issues_keep_binary_ids_and_shown_lists(tmp_path):
+    ids = [b"\xff" + row.to_bytes(2) for row in range(len(LABELS))]
+    table = pa.table({"key": ids, "label": LABELS, "probs": list(PROBS), "words": [["a", "b"]] * len(LABELS)})
+    pq.write_table(table, path := tmp_path / "a.parquet", row_group_size=3000)
+    options = {"id_col": "key", "show_cols": "words"}
+    issues = cl_fast.dask.audit(path, **options).issues.compute()
+    expected = cl_fast.audit(path, **options).issues
+    assert issues["id"].tolist() == expected["id"].to_pylist()
+    assert list(map(list, issues["words"])) == expected["words"].to_pylist()

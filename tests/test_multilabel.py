@@ -121,7 +121,8 @@ def test_tables_are_matched_by_name(tmp_path):
 
 def test_lists_are_told_apart_past_rows_that_could_be_either():
     late = np.where(np.arange(600)[:, None] < 300, -1, TAGS.astype(int))
-    assert_same(audit([None] * 300 + TAGS[300:].tolist(), PROBS, ignore_label=-1), audit(late, PROBS, ignore_label=-1))
+    with_nulls = [None] * 300 + TAGS[300:].tolist()
+    assert_same(audit(with_nulls, PROBS, blank_tags="unknown"), audit(late, PROBS, ignore_label=-1))
     two = np.where(np.arange(600)[:, None] < 300, 1, TAGS[:, :2])
     assert_same(audit([np.flatnonzero(row).tolist() for row in two], PROBS[:, :2]), audit(two, PROBS[:, :2]))
 

@@ -214,7 +214,7 @@ def test_one_column_of_decimal_commas(tmp_path):
         ("a.txt", lines(PROBS[:200], " ") + "0.5 0.5 x 0\n" + lines(PROBS[201:], " "), "'x'.*row 200"),
         ("a.csv", f"Title\n{HEADER}{lines(PROBS[:7])}0.5,oops,0,0\n{lines(PROBS[8:])}", "'oops'.*'ant' of row 7"),
         ("a.csv", lines([*row, row[0]] for row in PROBS), "do not sum to 1"),
-        ("a.jsonl", MATRICES["JSON arrays"][:-9], "Cannot read"),
+        ("a.jsonl", MATRICES["JSON arrays"][:-9], "one JSON value in each line, but row 299"),
         ("a.txt", "__label__owl 0.9 __label__ant\n" * 300, "predict-prob"),
     ],
 )

@@ -45,7 +45,7 @@ def test_likely_mistakes_are_noted():
     assert "look the same as a model that saw these labels" in str(in_sample).splitlines()[1]
     assert "out of sample" not in str(cl_fast.audit(LABELS, PROBS, top=0))
     assert "out of sample" not in str(cl_fast.audit(LABELS, PROBS))
-    assert "Most labels look wrong" in str(cl_fast.audit(LABELS[1:101], PROBS[:100]))
+    assert "Most labels look wrong" in str(cl_fast.audit(LABELS[1:101], PROBS[:100], check_alignment=False))
 
 
 def test_names_cannot_act_on_the_terminal():

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from .._describe.headings import ID_NAME
 from .._describe.samples import first_values
-from .._describe.tabular.columns import column_of, first_of, guess_labels, having
+from .._describe.tabular.columns import column_of, first_of, guess_labels, having, spelt_in
 from .._errors import InputError
 from .._read.arrow.tables import Table
+from .._read.arrow.values import item_type
 from .._results.findings import Findings
 from .._results.verdicts import NO_CLASS, Row
 from .._review.finding import Wanted
@@ -75,7 +76,8 @@ def _shown_kinds(tables: Sequence[Table], result: Findings, label_col: str) -> d
     kinds = {}
     for name in result.columns.get("shown", ()):
         if name != label_col and files and all(file.schema.get_field_index(name) >= 0 for file in files):
-            kinds[name] = kind_of(pa.string() if files[0].from_text else files[0].schema.field(name).type)
+            kind = files[0].schema.field(name).type
+            kinds[name] = kind_of(pa.string() if files[0].from_text and item_type(kind) is None else kind)
     return {name: kind for name, kind in kinds.items() if kind}
 
 
@@ -94,6 +96,8 @@ def with_columns(job: Job, source: Source, result: Findings, label_col: str | No
         raise InputError(
             "Cleaning needs a list of tags in each row. With a column for each, drop result.mask.any(axis=1)."
         )
+    label_col = label_col and spelt_in(table, label_col)
+    id_col = id_col and spelt_in(table, id_col)
     id_col = id_col or as_audited("ids") or table.id_column
     taken = [id_col, *(name for role, names in result.columns.items() if role != "labels" for name in names)]
     label_col = label_col or as_audited("labels") or guess_labels(table, taken)

@@ -64,7 +64,9 @@ def chunks_of(stream: pa.NativeFile, text: bytes, table: TextTable, label_col: s
         while True:
             lines = np.empty(CHUNK_ROWS, LINE)
             end = np.zeros(1, np.int64)
-            count = find_rows(rest, delimiter, is_quoted, len(table.schema), label_field, is_last, lines, end)
+            count = find_rows(
+                rest, delimiter, is_quoted, *dialect.quoting, len(table.schema), label_field, is_last, lines, end
+            )
             if not end[0]:
                 break
             yield Chunk(rest[: end[0]], lines[:count])
@@ -126,7 +128,7 @@ class TextCopy:
         """Return the fields that replace labels."""
         codes = np.full(len(labels), -1, np.int32)
         distinct, which = np.unique(edits.new_classes, return_inverse=True)
-        new = spellings.labels_for(distinct, pa.string()) if len(distinct) else labels[:0]
+        new = spellings.labels_for(distinct, pa.string()) if len(distinct) else pa.array([], pa.string())
         codes[edits.relabelled] = which
         if self._added_names and self.table.dialect.delimiter == WHOLE_LINE:
             # A line was one field, whatever it held. Now that it gets more, it may need quotes.

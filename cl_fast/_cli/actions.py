@@ -2,7 +2,8 @@
 
 import json
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 
 from .. import _report
 from .._audit import audit
+from .._csv import Csv
 from .._describe.arguments import open_argument
 from .._ensemble import Ensemble
 from .._errors import InputError
@@ -97,10 +99,21 @@ def _location(path: str) -> Path | str:
     return path if "://" in path else Path(path)
 
 
+def _take_layout(options: dict[str, Any]) -> Callable[[str], Csv]:
+    """Take the options on the layout of text out of `options`. Return a function that adds them to a path."""
+    layout = {name: options.pop(name, None) for name in ("delimiter", "header", "skip_rows", "decimal", "escape")}
+    if layout["delimiter"] in ("tab", r"\t"):
+        layout["delimiter"] = "\t"
+    return partial(Csv, **layout)
+
+
 def _keywords(given: dict[str, Any]) -> dict[str, Any]:
     """The options that were given, as the functions take them."""
     options = {name: value for name, value in given.items() if value not in (None, ())}
-    for name in {"labels", "pred_probs", "features", "ids", "top_classes", "decisions"} & set(options):
+    with_layout = _take_layout(options)
+    for name in {"labels", "pred_probs", "ensemble", "features", "top_classes"} & set(options):
+        options[name] = list(map(with_layout, options[name]))
+    for name in {"ids", "decisions"} & set(options):
         options[name] = list(map(_location, options[name]))
     for name in ("probs_col", "features_col"):
         if len(options.get(name, ())) == 1:
@@ -115,7 +128,7 @@ def _choose_ensemble(options: dict[str, Any]) -> None:
     if weights and not members:
         raise InputError("--weight is for the members of an --ensemble.")
     if members:
-        options["pred_probs"] = Ensemble(list(map(_location, members)), weights)
+        options["pred_probs"] = Ensemble(members, weights)
 
 
 def run_probs(out: str, given: dict[str, Any]) -> str:
@@ -217,6 +230,7 @@ def run_measure(folder: str, decisions: Sequence[str], as_json: bool) -> str:
 def run_clean(folder: str, data: Sequence[str], ids: Sequence[str], decisions: Sequence[str], **options: Any) -> str:
     from .._cleaning.clean import clean  # it needs pyarrow.parquet and .compute, which are slow to import
 
+    with_layout = _take_layout(options)
     options["ids"] = list(map(_location, ids)) or None
     options["decisions"] = list(map(_location, decisions))
-    return str(clean(list(map(_location, data)), folder, **options))
+    return str(clean(list(map(with_layout, data)), folder, **options))

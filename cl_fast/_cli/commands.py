@@ -36,7 +36,10 @@ def _with_flags(message: str) -> str:
         .replace("logits=True", "--logits")
         .replace("check_alignment=False", "--no-check-alignment")
     )
-    message = message.replace("spot_check=", "--spot-check ")
+    message = message.replace("spot_check=", "--spot-check ").replace('blank_tags="', '--blank-tags "')
+    message = message.replace("Csv(path, header=True)", "--header").replace("Csv(path, header=False)", "--no-header")
+    message = message.replace('Csv(path, decimal=",")', "--decimal ,")
+    message = message.replace("Csv(path, ...)", "--header, --no-header or --delimiter")
     names = "|".join(each.name for each in audit.params if each.name and "_" in each.name and each.name != "pred_probs")
     return re.sub(rf"(?<![^ ])({names})(?=[ ,=]|\.( |$))", lambda found: "--" + found[1].replace("_", "-"), message)
 
@@ -90,6 +93,14 @@ _label_options = (
     option("--ignore-label", multiple=True, help="Label of unlabelled rows, such as -1 or null; may be repeated."),
     option("--on-invalid", help="Rows of NaN or zeros: raise (default) or skip."),
     option("--n-classes", type=int, help="Number of classes of top-k input or features."),
+)
+_text_layout = option_group(
+    "Layout of the delimited text, where it is not to be guessed",
+    option("--delimiter", metavar="CHAR", help='Between the fields; "tab" for a tab.'),
+    option("--header/--no-header", default=None, help="Whether the first line names the columns."),
+    option("--skip-rows", type=int, metavar="N", help="Lines above the header or the first row."),
+    option("--decimal", metavar="CHAR", help="The decimal mark: a point or a comma."),
+    option("--escape", metavar="CHAR", help="What comes before a quote within quotes: a quote or a backslash."),
 )
 _features = option_group(
     "Embeddings, in place of probabilities",
@@ -166,6 +177,7 @@ def _require_no_stray_argument() -> None:
     option("--top-classes", multiple=True, metavar="PATH", help="Top-k input: the class of each probability."),
     option("--top-classes-col", help="The same, as a table column or a pattern."),
 )
+@_text_layout
 @_features
 @option_group(
     "Several models",
@@ -177,6 +189,7 @@ def _require_no_stray_argument() -> None:
     option(
         "--task", type=click.Choice(get_args(TaskName)), metavar="TASK", help=f"One of {', '.join(get_args(TaskName))}."
     ),
+    option("--blank-tags", help="What a blank among the tags means: absent or unknown."),
     option("--lengths", metavar="PATH", help="For flat tokens: how many each sentence has."),
     option("--words", metavar="PATH", help="The text of each token."),
     option("--words-col", help="The same, as a table column."),
@@ -221,6 +234,7 @@ def audit(
 
 @main.command(context_settings={"allow_extra_args": True})
 @option_group("Input", _labels, *_label_options)
+@_text_layout
 @_features
 @option("--out", required=True, metavar="FILE", help="The .npy file to write.")
 @_seed
@@ -281,6 +295,7 @@ def measure(folder: str, decisions: tuple[str, ...], as_json: bool) -> None:
 @option("--label-col", help="Default: the column that the audit read.")
 @option("--id-col", help="Likewise.")
 @option("--ids", multiple=True, metavar="PATH", help="The audit's ids, if the data has no column of them.")
+@_text_layout
 def clean(folder: str, **given: Any) -> None:
     """Write a cleaned copy of the data, from its saved result."""
     _require_no_stray_argument()

@@ -41,7 +41,9 @@ class Opened(NamedTuple):
         return True
 
     def has_column(self, name: str | None) -> bool:
-        return bool(self.tables) and name in self.table.schema.names
+        if not self.tables or name is None:
+            return False
+        return tabular.columns.spelt_in(self.table, str(name)) in self.table.schema.names
 
     def column(self, option: str, name: object, guess: "Callable[[Table], str] | None" = None) -> Column:
         """The parts, or else the table column that `option` names. `guess` chooses if it names none."""

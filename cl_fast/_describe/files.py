@@ -4,13 +4,15 @@ import glob
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
+from .._csv import Csv
 from .._errors import InputError, listed
 from .._read.files import File, file_at, without_secrets
 from . import archives
-from .formats import MASKS, SUFFIXES, TEXT_SUFFIXES
+from .formats import MASKS, OF_PICTURES, PICTURE_SUFFIXES, SUFFIXES, TEXT_SUFFIXES
 from .versioned import require_unversioned, without_caches
 
 
@@ -54,6 +56,14 @@ def with_suffixes(suffixes: tuple[str, ...], folder: PurePath, files: list[PureP
     raise InputError(f"The folder {folder} holds no file that ends in {listed(suffixes)}.")
 
 
+def _no_shards_error(folder: PurePath, files: list[PurePath]) -> InputError:
+    pictures = [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES]
+    if not pictures:
+        return InputError(f"The folder {folder} holds no file that ends in {listed(SUFFIXES)}.")
+    could_be_masks = all(path.suffix.lower() == ".png" and path.parent == pictures[0].parent for path in pictures)
+    return InputError(f"The folder {folder} holds only pictures. {MASKS if could_be_masks else OF_PICTURES}")
+
+
 def _shards(folder: PurePath, files: list[PurePath]) -> list[str]:
     seen = _visible(folder, files)
     splits = sorted({path.parent.name for path in seen if path.name == "state.json" and path.parent != folder})
@@ -69,8 +79,7 @@ def _shards(folder: PurePath, files: list[PurePath]) -> list[str]:
         if (stem := path.name.partition(".")[0]) not in stems and re.sub(r"[0-9]+", "#", stem) in patterns:
             raise InputError(f"{path} is named like a shard, but is of another kind than {found[0].name}. Pass a glob.")
     if not found:
-        hint = f" {MASKS}" * any(path.suffix.lower() == ".png" for path in seen)
-        raise InputError(f"The folder {folder} holds no file that ends in {listed(SUFFIXES)}.{hint}")
+        raise _no_shards_error(folder, seen)
     if len({re.sub(r"[0-9]+", "", path.name) for path in found if path.suffix in (".npy", *archives.SUFFIXES)}) > 1:
         names = listed(sorted(path.name for path in found))
         raise InputError(
@@ -98,8 +107,9 @@ def _find(path: str, in_folder: Chooser) -> set[str]:
 def expand(paths: Any, in_folder: Chooser = _shards) -> list[File]:
     """A list keeps its order; the matches of a glob or folder come in natural order."""
     files = []
-    for given in map(os.fspath, paths if isinstance(paths, list | tuple) else [paths]):
-        path, filesystem = file_at(given)
+    for each in paths if isinstance(paths, list | tuple) else [paths]:
+        given = os.fspath(each)
+        path, filesystem, _ = file_at(given)
         if filesystem:
             from . import stores  # it needs pyarrow
 
@@ -107,5 +117,6 @@ def expand(paths: Any, in_folder: Chooser = _shards) -> list[File]:
         else:
             found = _find(path, in_folder)
         ordered = sorted(without_caches(list(found)), key=lambda file: (natural_order(file), file))
-        files += [File(file, filesystem) for file in ordered]
+        layout = replace(each, path="") if isinstance(each, Csv) else Csv("")
+        files += [File(file, filesystem, layout) for file in ordered]
     return files

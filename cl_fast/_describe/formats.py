@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,6 +25,9 @@ TEXT_SUFFIXES = tuple(
     kind + end for end in ("", *COMPRESSIONS) for kind in (".csv", ".tsv", ".txt", ".jsonl", ".ndjson")
 )
 MASKS = 'For PNG masks, pass task="segmentation".'
+OF_PICTURES = "To audit pictures, pass their labels as an array or a table, with probabilities or embeddings."
+PICTURES = {"JPEG": (b"\xff\xd8\xff",), "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "GIF": (b"GIF87a", b"GIF89a")}
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".bmp", ".webp")
 
 
 class Format(NamedTuple):
@@ -35,7 +39,7 @@ class Format(NamedTuple):
 def _open_table(file: File, table_type: Callable[..., "Table"]) -> "Table":
     """Folders such as label=cat hold a column of a partitioned table."""
     with arrow.values.reading(file.path):
-        table = table_type(*file)
+        table = table_type(file.path, file.filesystem)
     folders = re.split(f"[/{re.escape(os.sep)}]", file.path)[:-1]
     pairs = (unquote(folder).partition("=") for folder in folders if "=" in folder)
     keys = {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, _, value in pairs}
@@ -58,7 +62,7 @@ def _head(file: File) -> bytes:
         raise InputError(f"{file.path} is not a regular file. Input is read more than once, so save it first.")
     try:
         with file.open() as stream:
-            return stream.read(64)
+            return stream.read(512)
     except OSError as error:
         raise InputError(f"Cannot read {file.path}: {error.strerror or error}.") from error
 
@@ -70,6 +74,11 @@ def open_file(file: File, is_value: Callable[[str], bool]) -> "Part | Table":
         raise InputError(f"{path} is a Git LFS pointer, not the data. Run `git lfs pull`.")
     if head.startswith(b"\x89PNG"):
         raise InputError(f"{path} is a picture. {MASKS}")
+    for kind, magic in PICTURES.items():
+        if head.startswith(magic):
+            raise InputError(f"{path} is a {kind} picture. {OF_PICTURES} Masks must be PNG or .npy.")
+    if head[257:262] == b"ustar" or name.endswith((".tar", ".tgz", *(f".tar{end}" for end in COMPRESSIONS))):
+        raise InputError(f"{path} is a tar archive. Unpack it, and pass its arrays or tables.")
     for each in FORMATS:
         if head.startswith(each.magic) if each.magic else name.endswith(each.suffixes):
             return each.open(file)
@@ -81,6 +90,9 @@ def open_file(file: File, is_value: Callable[[str], bool]) -> "Part | Table":
         raise InputError(f"{path} is empty or damaged: it does not start as a {Path(path).suffix} file does.")
     if head.startswith(COMPRESSIONS[".gz"]) and not path.endswith(".gz"):
         raise InputError(f"{path} is compressed with gzip. Give it the suffix .gz, or unpack it.")
+    is_text = b"\0" not in head or head.startswith((BOM_UTF16_LE, BOM_UTF16_BE))  # which is told how to be saved
+    if not (is_text or name.endswith((*TEXT_SUFFIXES, *COMPRESSIONS))):
+        raise InputError(f"{path} is in no format that cl_fast reads. Save it as .npy, Parquet, Arrow or CSV.")
     return tabular.text.open_text(file, is_value)
 
 

@@ -65,6 +65,7 @@ def find_shown(options: InputOptions, n_rows: int, others: Sequence[Opened]) -> 
                 f"show_cols names the column {name!r}, but the input is not a table. Pass the labels in one."
             )
         holder = max(holders, key=lambda opened: opened.has_column(name))
+        name = tabular.columns.spelt_in(holder.table, name)
         shown[name] = tabular.columns.column_of(holder.tables, [name], ragged=True)
         if shown[name].shape[0] != n_rows:
             raise InputError(f"{name!r} in {shown[name].name} has {shown[name].shape[0]:,} rows, and not {n_rows:,}.")

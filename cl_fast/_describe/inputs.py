@@ -77,7 +77,9 @@ def resolved(description: Description, options: InputOptions) -> InputOptions:
     headings, columns = description.labels.headings, description.probs.headings
     probs_col = columns[0] if len(columns) == 1 else columns or None
     options = replace(options, label_col=headings[0] if len(headings) == 1 else options.label_col)
-    options = replace(options, class_names=description.names)
+    options = replace(options, class_names=description.names, show_cols=list(description.shown))
+    if options.id_col is not None and description.ids and description.ids.headings:
+        options = replace(options, id_col=description.ids.headings[0])
     if isinstance(options, TaskOptions):
         [words_col] = (description.words and description.words.headings) or [options.words_col]
         options = replace(options, words_col=words_col, multi_hot=description.multi_hot)

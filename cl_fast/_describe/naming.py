@@ -21,23 +21,21 @@ def distinct_labels(labels: Column, ignore_label: IgnoreLabel) -> Iterator[objec
     with closing(ColumnReader(labels)) as reader:
         for piece in reader.batches(range(labels.shape[0]), most_bytes=1 << 20):
             for value in arrow.values.distinct(piece, labels.name):
-                if isinstance(value, str) and from_text:
-                    value = (
-                        None
-                        if (text := value.strip()) in NULLS
-                        else text
-                        if as_number(text) is None
-                        else as_number(text)
-                    )
-                value = normalize("NFC", value) if isinstance(value, str) else value
-                if value is not None and value == value and value not in seen and coder.code(value) != IGNORED:
+                if isinstance(value, str):
+                    number = as_number(value.strip()) if from_text else None
+                    value = normalize("NFC", value.strip() if from_text else value) if number is None else number
+                is_null = value is None or value != value or (from_text and value == "")
+                is_ignored = coder.code(value) == IGNORED and not coder.is_spelt_as_null(value)
+                if not (is_null or is_ignored or value in seen):
                     seen.add(value)
                     yield value
 
 
 def sorted_labels(labels: Column, ignore_label: IgnoreLabel, n_classes: int) -> list[Label] | None:
     """The order that scikit-learn gives its classes."""
-    found = list(islice(distinct_labels(labels, ignore_label), n_classes + 1))
+    found = list(islice(distinct_labels(labels, ignore_label), n_classes + len(NULLS)))
+    if labels.parts[0].from_text and not (len(found) == n_classes and words_among(found)):
+        found = [label for label in found if label not in NULLS]  # "None" is a class if there is a column for it
     if labels.shape[0] and len(found) != n_classes:
         count = f"more than {n_classes:,}" if len(found) > n_classes else f"{len(found):,}"
         raise InputError(
@@ -81,7 +79,7 @@ def from_headings_and_labels(probs: Column, labels: Column, ignore_label: Ignore
     ):
         return names
     as_numbers, as_places = set(numbers), set(range(len(numbers)))
-    for label in distinct_labels(labels, ignore_label):
+    for label in (label for label in distinct_labels(labels, ignore_label) if label not in NULLS):
         if label not in as_numbers or label not in as_places:
             return list(numbers) if label in as_numbers else names
     raise InputError(

@@ -76,10 +76,10 @@ def check_lengths_agree(labels: Column, values: Column, noun: str, allow_empty: 
         if values.shape[1:] == labels.shape[:1]:
             hint = f"The {noun} look transposed: pass a row for each example."
         elif values.parts[0].from_text and values.shape[0] == labels.shape[0] - 1:
-            hint = f"The first line of the {noun} was read as a header: add one."
+            hint = f"The first line of the {noun} was read as a header. If it is a row, pass Csv(path, header=False)."
             hint += " Or, if the labels have a header, name it with label_col." * labels.parts[0].from_text
         elif labels.parts[0].from_text and labels.shape[0] == values.shape[0] - 1:
-            hint = "The first line of the labels was read as a header. If it is a label, pass class_names that has it."
+            hint = "The first line of the labels was read as a header. If it is a label, pass Csv(path, header=False)."
         elif labels.parts[0].from_text:
             hint += " Look for a header, title or blank line; label_col says that the first line is a header."
         raise InputError(f"The lengths differ: {_shapes(labels, values)}. {hint}")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import PurePath, PurePosixPath
 
 import pyarrow as pa
@@ -11,12 +12,26 @@ import pyarrow.fs
 from pyarrow.fs import FileSystem
 
 from .._errors import InputError
+from .._read.parts import waiting_together
 from .versioned import require_unversioned
 
 
-def _files_under(filesystem: FileSystem, folder: str) -> list[str]:
-    listing = filesystem.get_file_info(pyarrow.fs.FileSelector(folder, allow_not_found=True, recursive=True))
-    return [info.path for info in listing if info.is_file]
+def _listing(filesystem: FileSystem, folder: str, recursive: bool) -> list[pyarrow.fs.FileInfo]:
+    return list(filesystem.get_file_info(pyarrow.fs.FileSelector(folder, allow_not_found=True, recursive=recursive)))
+
+
+def _files_that_may_match(filesystem: FileSystem, pattern: tuple[str, ...]) -> list[str]:
+    """List one level at a time, so that only the folders that match are gone through. A bucket can hold billions."""
+    n_fixed = next((at for at, name in enumerate(pattern) if re.search(r"[*\[]", name)), len(pattern))
+    folders = [str(PurePosixPath(*pattern[:n_fixed])) if n_fixed else ""]
+    files = []
+    for name in takewhile(lambda name: name != "**", pattern[n_fixed:]):
+        listings = waiting_together(lambda folder: _listing(filesystem, folder, recursive=False), folders)
+        matches = [info for listing in listings for info in listing if fnmatchcase(info.base_name, name)]
+        files += [info.path for info in matches if info.is_file]
+        folders = [info.path for info in matches if not info.is_file]
+    listings = waiting_together(lambda folder: _listing(filesystem, folder, recursive=True), folders)
+    return files + [info.path for listing in listings for info in listing if info.is_file]
 
 
 def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
@@ -37,10 +52,7 @@ def find(
     try:
         if filesystem.get_file_info(path).is_file:
             return {path}
-        fixed = re.split(r"[*\[]", path)[0]
-        listing = list(
-            map(PurePosixPath, _files_under(filesystem, path if fixed == path else fixed.rpartition("/")[0]))
-        )
+        listing = list(map(PurePosixPath, _files_that_may_match(filesystem, PurePosixPath(path).parts)))
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"Cannot list {shown}: {error}") from None
     pattern, found, folders = PurePosixPath(path).parts, set(), dict[PurePath, list[PurePath]]()
@@ -60,11 +72,13 @@ def require_live(paths: Collection[str], filesystem: FileSystem) -> None:
     """`require_unversioned`, in a store."""
 
     def exists(path: PurePath) -> bool:
-        return bool(filesystem.get_file_info(str(path)).type != pyarrow.fs.FileType.NotFound)
+        with suppress(OSError, pa.ArrowException):  # the folders above may be closed to the reader
+            return bool(filesystem.get_file_info(str(path)).type != pyarrow.fs.FileType.NotFound)
+        return False
 
     def names_in(folder: PurePath) -> list[str]:
-        listing = pyarrow.fs.FileSelector(str(folder), allow_not_found=True)
-        return [info.base_name for info in filesystem.get_file_info(listing)]
+        with suppress(OSError, pa.ArrowException):
+            return [info.base_name for info in _listing(filesystem, str(folder), recursive=False)]
+        return []
 
-    with suppress(OSError, pa.ArrowException):  # the folders above may be closed to the reader
-        require_unversioned(map(PurePosixPath, paths), exists, names_in)
+    require_unversioned(map(PurePosixPath, paths), exists, names_in)

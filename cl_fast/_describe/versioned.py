@@ -1,4 +1,4 @@
-"""Folders with superseded files beside the live ones: Delta, Iceberg and Hudi tables, and Hugging Face's caches."""
+"""Folders with superseded files beside the live ones: tables with a log, and Hugging Face's caches."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -11,6 +11,8 @@ _LIVE_FILES = {
     "Delta": "deltalake.DeltaTable(folder).to_pyarrow_dataset()",
     "Iceberg": "the table as PyIceberg reads it, table.scan().to_arrow()",
     "Hudi": "the table as Spark reads it",
+    "Spark streaming": "the DataFrame that spark.read gives for the folder",
+    "Databricks commit": "the DataFrame that spark.read gives for the folder",
 }
 Lister = Callable[[PurePath], list[str]]  # the names in a folder; none if there is no such folder
 Exists = Callable[[PurePath], bool]
@@ -25,20 +27,28 @@ def _table_format(folder: PurePath, exists: Exists, names_in: Lister) -> str | N
         return "Delta"
     if exists(folder / ".hoodie"):
         return "Hudi"
+    if exists(folder / "_spark_metadata"):
+        return "Spark streaming"
     return "Iceberg" if any(".metadata.json" in name for name in names_in(folder / "metadata")) else None
 
 
 def require_unversioned(
     files: Iterable[PurePath], exists: Exists = os.path.exists, names_in: Lister = local_names
 ) -> None:
-    """Refuses Parquet files that were found by listing a table whose log says which of them are live."""
-    folders = {file.parent for file in files if file.suffix == ".parquet"}
-    for folder in sorted({table for each in folders for table in _possible_tables(each)}):
+    """Refuses files that were found by listing a table whose log says which of them are live."""
+    files = [file for file in files if file.suffix == ".parquet" or file.name.startswith("part-")]
+    for folder in sorted({table for each in {file.parent for file in files} for table in _possible_tables(each)}):
         if kind := _table_format(folder, exists, names_in):
-            raise InputError(
-                f"{folder} is a table in the {kind} format, which keeps files that are superseded or deleted. "
-                f"Pass {_LIVE_FILES[kind]}, or the path of each live file."
-            )
+            raise _versioned_error(folder, kind)
+    if files and any(name.startswith("_committed_") for name in names_in(min(files).parent)):  # each folder has one
+        raise _versioned_error(min(files).parent, "Databricks commit")
+
+
+def _versioned_error(folder: PurePath, kind: str) -> InputError:
+    return InputError(
+        f"{folder} is a table in the {kind} format, which keeps files that are superseded or deleted. "
+        f"Pass {_LIVE_FILES[kind]}, or the path of each live file."
+    )
 
 
 def _possible_tables(folder: PurePath) -> Iterable[PurePath]:

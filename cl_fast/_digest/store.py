@@ -1,6 +1,7 @@
 """Where a digest's arrays lie: in memory up to a budget, then in a nameless file."""
 
 import mmap
+import os
 import tempfile
 import threading
 import weakref
@@ -26,7 +27,8 @@ Stored = np.ndarray | Spilled
 
 
 def append(file: IO[bytes], array: np.ndarray) -> Spilled:
-    offset, data = file.tell(), array.view(np.uint8).data
+    offset = file.seek(0, os.SEEK_END)  # on Windows, mapping a file moves its position
+    data = array.view(np.uint8).data
     while data:
         data = data[file.write(data) :]
     file.write(bytes(-array.nbytes % 8))  # so that the next array is aligned
@@ -54,7 +56,7 @@ class Store:
     def __getstate__(self) -> tuple[int, int, np.ndarray | None]:
         """The file's bytes go with it, and into a new file at the same offsets."""
         with self._lock:
-            size = self._file.tell() if self._file else 0
+            size = self._file.seek(0, os.SEEK_END) if self._file else 0
         size = size if self._unspilled is None else len(self._unspilled)
         return self._budget, self.bytes_in_memory, self.get(Spilled(0, size, np.dtype(np.uint8))) if size else None
 
@@ -97,4 +99,5 @@ class Store:
         if self._unspilled is not None:
             return frozen(np.frombuffer(self._unspilled, stored.dtype, stored.length, stored.offset))
         assert self._file is not None
-        return mapped(self._file, stored)
+        with self._lock:  # so that the position does not move while another thread appends
+            return mapped(self._file, stored)

@@ -50,16 +50,19 @@ class FindClasses(Reduction[Classes]):
     def _note(self, label: object, coder: LabelCoder, from_text: bool) -> None:
         """What is neither a word nor a class number is left for the next pass to refuse."""
         code = coder.code(label)
-        if code == IGNORED:
+        if code == IGNORED and not coder.is_spelt_as_null(label):  # among words, "None" is one more
             return
-        if code != UNKNOWN:
+        if code >= 0:
             self._numbers.add(code)
         elif isinstance(label, int) and label > 0:  # too large for a column
             self._numbers.add(label)
         text = label.decode(errors="replace") if isinstance(label, bytes) else label
-        if isinstance(text, str) and not (from_text and text.strip() in NULLS):
-            self._texts.add(normalize("NFC", text.strip() if from_text else text))
-            self._has_words |= code == UNKNOWN and not (from_text and as_number(text.strip()) is not None)
+        if not isinstance(text, str):
+            return
+        text = text.strip() if from_text else text
+        if text or not from_text:
+            self._texts.add(normalize("NFC", text))
+        self._has_words |= code == UNKNOWN and not (from_text and (text in NULLS or as_number(text) is not None))
 
     def merge(self, other: Self) -> None:
         self._numbers |= other._numbers

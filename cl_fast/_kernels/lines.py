@@ -7,17 +7,17 @@ from .rows import unsigned
 
 # `end` is before the line break, and `next` after it.
 LINE = np.dtype([(name, "i8") for name in ("start", "label_start", "label_stop", "end", "next")])
-QUOTE, FEED, RETURN, SPACE, HASH = b'"\n\r #'
+QUOTE, FEED, RETURN, SPACE, HASH, BACKSLASH = b'"\n\r #\\'
 ANY_SPACES, LAST_FIELD = -1, -1  # as a delimiter; as the label's field
 
 
 @inline
-def _field_end(text: np.ndarray, at: int, delimiter: int, quoted: bool) -> int:
+def _field_end(text: np.ndarray, at: int, delimiter: int, quoted: bool, has_backslashes: bool) -> int:
     """As in Arrow, a quote counts only at the start of a field, and a doubled one stands for itself."""
     while quoted and at < len(text) and text[at] == QUOTE:
         at += 1
         while at < len(text) and text[at] != QUOTE:
-            at += 1
+            at += 2 if has_backslashes and text[at] == BACKSLASH else 1
         at = min(at + 1, len(text))
     last_break = SPACE if delimiter == ANY_SPACES else -1
     while at < len(text) and not (text[at] in (FEED, RETURN) or text[at] == delimiter or text[at] <= last_break):
@@ -37,6 +37,8 @@ def find_rows(
     text: np.ndarray,
     delimiter: int,
     quoted: bool,
+    has_backslashes: bool,
+    has_spaces: bool,
     n_fields: int,
     label_field: int,
     is_last: bool,
@@ -49,7 +51,9 @@ def find_rows(
         line, at, field = lines[count], start, 0
         while True:
             first = _after_spaces(text, at) if delimiter == ANY_SPACES else at
-            at = _field_end(text, first, delimiter, quoted)
+            while has_spaces and first < len(text) and text[first] == SPACE:
+                first += 1
+            at = _field_end(text, first, delimiter, quoted, has_backslashes)
             if field == label_field or (label_field == LAST_FIELD and at > first):
                 line.label_start, line.label_stop = first, at
             field += 1

@@ -5,6 +5,7 @@ import re
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 from urllib.parse import quote, urlsplit
 
+from .._csv import Csv
 from .._errors import InputError
 from .parts import Stamp
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 class File(NamedTuple):
     path: str  # in a store, without the URL's scheme, password and options
     filesystem: "pyarrow.fs.FileSystem | None" = None
+    layout: Csv = Csv("")  # what the user has said of it, should it be delimited text
 
     @classmethod
     def of(cls, stamp: Stamp) -> File:
@@ -35,10 +37,14 @@ def without_secrets(url: str) -> str:
     return re.sub(r"(?<=/)[^/]*:.*@|\?.*", "", url) if is_url(url) else url
 
 
-def _escaped(url: str) -> str:
-    """People write patterns and spaces as they would in a path."""
+def _for_arrow(url: str) -> str:
+    """People write patterns, spaces and a key's percent signs as they would in a path. Only file: URLs are escaped."""
+    url = re.sub("^s3[an]:", "s3:", url)  # Hadoop's names
+    url = re.sub("^dbfs:/+(?=Volumes/)", "file:///", url)  # where Databricks mounts its files
+    url = re.sub("^dbfs:/+", "file:///dbfs/", url)
     parts = urlsplit(url)
-    return url.replace(parts.path, quote(parts.path, safe="/%:@=+*"), 1) if parts.path else url
+    safe = "/:@=+*%" if parts.scheme == "file" else "/:@=+*"
+    return url.replace(parts.path, quote(parts.path, safe), 1) if parts.path else url
 
 
 def open_url(url: str) -> tuple["pyarrow.fs.FileSystem", str]:
@@ -46,12 +52,13 @@ def open_url(url: str) -> tuple["pyarrow.fs.FileSystem", str]:
     import pyarrow.fs
 
     shown = without_secrets(url)
-    if "://" not in url:
+    if "://" not in url and not url.startswith(("file:", "dbfs:")):
         raise InputError(f"{shown} looks like a URL that has lost a slash. Pass it as a string, and not as a Path.")
     try:
-        filesystem, path = pyarrow.fs.FileSystem.from_uri(_escaped(re.sub("^s3a:", "s3:", url)))  # Hadoop's name
+        filesystem, path = pyarrow.fs.FileSystem.from_uri(_for_arrow(url))
     except (pyarrow.ArrowException, OSError, ImportError, ValueError) as error:
-        raise InputError(f"Cannot open {shown}: {str(error).replace(url, shown)}") from None
+        cause = re.sub(r"\w+://\S+", lambda _: shown, str(error))  # without the password
+        raise InputError(f"Cannot open {shown}: {cause}") from None
     return filesystem, path.rstrip("/") or path
 
 

@@ -36,6 +36,8 @@ def ignored_labels(ignore_label: IgnoreLabel) -> list[object]:
 
 
 def as_number(text: str) -> int | float | None:
+    """A comma is no decimal mark in a label, as "2,15" can be two tags. But a spreadsheet may write 2 as "2,00"."""
+    text = re.sub(r"(?<=\d),0+$", "", text) if "," in text else text
     try:
         return {"true": 1, "false": 0}.get(text.lower()) if text.isalpha() else int(text)
     except ValueError:
@@ -110,6 +112,11 @@ class LabelCoder:
         if value in self._ignored_columns:
             return IGNORED
         return int(value) if 0 <= value < 2**31 and value == int(value) else UNKNOWN
+
+    def is_spelt_as_null(self, value: object) -> bool:
+        """Whether a label is a word such as "None" or "NA" in a text file, and the user has not said to ignore it."""
+        text = value.strip() if isinstance(value, str) and self._from_text else ""
+        return bool(text) and text in NULLS and text not in self._ignore
 
     def _require_unambiguous(self) -> None:
         if self._ambiguous:

@@ -14,6 +14,8 @@ from .parts import Part, RowReader
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+GREY = 0  # a colour type in the header
+
 
 @contextmanager
 def _opened(file: File) -> "Iterator[Image]":
@@ -27,15 +29,16 @@ def _opened(file: File) -> "Iterator[Image]":
 
 
 class _MaskReader(RowReader):
-    def __init__(self, file: File) -> None:
+    def __init__(self, file: File, step: int) -> None:
         self._file = file
+        self._step = step
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """A palette's indices are the labels. Some tools save a grey mask with three equal channels."""
         with _opened(self._file) as picture:
-            pixels = np.asarray(picture.convert("L")) // 255 if picture.mode == "1" else np.asarray(picture)
+            pixels = np.asarray(picture.convert("L") if picture.mode == "1" else picture)
         if pixels.ndim == 2:
-            return pixels[start:stop]
+            return pixels[start:stop] // self._step if self._step > 1 else pixels[start:stop]
         if pixels.shape[2] >= 3 and (pixels[..., :2] != pixels[..., 1:3]).any():
             raise InputError(
                 f"{self._file.path} has a colour for each class. Save masks with the class number in each pixel."
@@ -43,10 +46,18 @@ class _MaskReader(RowReader):
         return pixels[start:stop, :, 0]
 
 
+def _step_between_values(file: File) -> int:
+    """Pillow spreads grey values of 1, 2 or 4 bits over 0 to 255. Of colours it keeps only the upper 8 bits."""
+    with file.open() as stream:
+        n_bits, colour_type = stream.read(26)[24:]
+    if n_bits > 8 and colour_type != GREY:
+        raise InputError(f"{file.path} has 16 bits in each of several channels. Save masks with one channel.")
+    return int(255 // (2**n_bits - 1)) if n_bits < 8 and colour_type == GREY else 1
+
+
 def mask_part(file: File) -> Part:
     stamp = file.stamp()
     with _opened(file) as picture:
         shape = picture.height, picture.width
-    return Part(
-        file.path, shape, partial(_MaskReader, File.of(stamp)), 1, needs_decoding=True, is_file=True, stamp=stamp
-    )
+    reader = partial(_MaskReader, File.of(stamp), _step_between_values(file))
+    return Part(file.path, shape, reader, 1, needs_decoding=True, is_file=True, stamp=stamp)

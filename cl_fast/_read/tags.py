@@ -8,10 +8,17 @@ from .._errors import InputError, listed
 from .._kernels import tags
 from .._kernels.rows import Rows
 from .._kernels.tags import Tags
-from .._options import IgnoreLabel
+from .._options import BlankTags, IgnoreLabel
 from . import arrow, matrices
 from .labels import IGNORED, Codes, LabelCoder, as_number, ignored_labels
 from .parts import Piece
+
+
+def _blank_error(finding: str) -> InputError:
+    return InputError(
+        f'{finding} If a blank means that the tag is absent, pass blank_tags="absent". To leave such tags out, pass '
+        'blank_tags="unknown".'
+    )
 
 
 class MultiHot(NamedTuple):
@@ -20,6 +27,7 @@ class MultiHot(NamedTuple):
     name: str
     n_tags: int
     ignore_label: IgnoreLabel
+    blanks: BlankTags | None
 
     def convert(self, piece: Piece, first_row: int) -> np.ndarray:
         if hasattr(piece, "null_count"):
@@ -35,16 +43,19 @@ class MultiHot(NamedTuple):
         return labels.reshape(-1)
 
     def _ignored(self, values: np.ndarray, has_tag: np.ndarray, first_row: int) -> np.ndarray:
-        is_other, given = ~has_tag & (values != 0), ignored_labels(self.ignore_label)
-        numbers = [as_number(each) if isinstance(each, str) else each for each in given]
-        is_ignored = np.isin(values, np.array(numbers, np.float64)) | (np.isnan(values) & bool(given))
-        if (is_unknown := is_other & ~is_ignored).any():
+        is_blank = np.isnan(values)
+        if self.blanks is None and is_blank.any():
+            row, column = np.argwhere(is_blank)[0].tolist()
+            raise _blank_error(f"{self.name} is blank or NaN in row {first_row + row}, column {column}.")
+        is_other = ~has_tag & (values != 0) & ~is_blank
+        numbers = [as_number(each) if isinstance(each, str) else each for each in ignored_labels(self.ignore_label)]
+        if (is_unknown := is_other & ~np.isin(values, np.array(numbers, np.float64))).any():
             row, column = np.argwhere(is_unknown)[0].tolist()
             raise InputError(
                 f"{self.name} has {values[row, column]} in row {first_row + row}, column {column}. A tag is 0 or 1, "
                 "and labels come first. For tags that are not known, pass ignore_label."
             )
-        return is_other
+        return is_other | is_blank if self.blanks == "unknown" else is_other
 
 
 class TagLists(NamedTuple):
@@ -53,6 +64,7 @@ class TagLists(NamedTuple):
     name: str
     n_tags: int
     coder: LabelCoder
+    blanks: BlankTags | None
 
     def convert(self, lists: Piece, first_row: int) -> np.ndarray:
         labels, given = np.zeros((len(lists), self.n_tags), np.int8), arrow.values.plain(lists.flatten())
@@ -69,13 +81,10 @@ class TagLists(NamedTuple):
                     "class_names with the tag of each column."
                 )
             labels.reshape(-1)[rows * self.n_tags + columns] = 1
-        if lists.null_count:
+        if lists.null_count and self.blanks != "absent":
             is_null = lists.is_null().to_numpy(zero_copy_only=False)
-            if not self.coder.ignores:
-                raise InputError(
-                    f"{self.name} is null in row {first_row + is_null.argmax()}. A row without tags has an empty list. "
-                    "To leave out rows that are not labelled, pass ignore_label=None."
-                )
+            if self.blanks is None:
+                raise _blank_error(f"{self.name} is null in row {first_row + is_null.argmax()}.")
             labels[is_null] = IGNORED
         return labels.reshape(-1)
 

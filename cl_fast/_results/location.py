@@ -82,7 +82,9 @@ class Location:
         return list(self.filesystem.get_file_info(pyarrow.fs.FileSelector(self.path, True, recursive)))
 
     def make_folder(self) -> None:
-        self.filesystem.create_dir(self.path)
+        """On S3 a folder is there once it has a file. Making one would ask for rights to the whole bucket."""
+        if self.filesystem.type_name != "s3":
+            self.filesystem.create_dir(self.path)
 
     def remove(self) -> None:
         if self.local and self.local.is_symlink():

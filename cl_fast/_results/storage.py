@@ -123,8 +123,12 @@ def require_replaceable(folder: Location) -> None:
     elif folder.exists() and not folder.is_folder():
         raise InputError(f"Cannot save in {folder}: it is a file.")
     else:
-        folder.make_folder()  # fails now, and not after the audit, if the store cannot be written to
+        folder.make_folder()
         names = [info.base_name for info in folder.contents()]
+        if not names:  # fail now, and not after the audit, if the store cannot be written to
+            trial = folder / draft_name()
+            trial.create().close()
+            trial.remove()
     # Read after the listing: a save that runs meanwhile writes its summary before its other files appear.
     summary = read_summary(folder)
     others = sorted(name for name in names if not _may_replace(folder, name, summary))

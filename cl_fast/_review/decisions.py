@@ -11,6 +11,7 @@ from .._describe.class_names import not_utf8_error
 from .._errors import InputError
 from .._options import PathLike
 from .._read import arrow
+from .._read.csv_module import long_fields
 from .._read.files import File
 from .._read.labels import as_number
 from .._results.spreadsheet import guarded, unguarded
@@ -163,7 +164,7 @@ def _lines_in(text: io.TextIOWrapper, path: str, most: int) -> list[Line]:
 
 def _read_file(file: File, most: int) -> list[Line]:
     try:
-        with io.TextIOWrapper(arrow.text.open_stream(file), "utf-8-sig", newline="") as text:
+        with io.TextIOWrapper(arrow.text.open_stream(file), "utf-8-sig", newline="") as text, long_fields():
             return _lines_in(text, file.path, most)
     except UnicodeError as error:
         raise not_utf8_error(file.path) from error

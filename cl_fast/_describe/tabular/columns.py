@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pyarrow as pa
 
-from ..._errors import InputError, listed
+from ..._errors import InputError, listed, shortened
 from ..._kernels.rows import SLACK
 from ..._options import FeatureOptions, InputOptions, Label
 from ..._read.arrow.columns import first_width, table_part
@@ -32,6 +32,14 @@ def first_of(tables: Sequence[Table]) -> Table:
     return next((table for table in tables if table.n_rows), tables[0])
 
 
+def spelt_in(table: Table, name: str) -> str:
+    """Return a column's name as the table has it. Case does not count, unless it tells two columns apart."""
+    if table.schema.get_field_index(name) >= 0:
+        return name
+    matches = [each for each in table.schema.names if each.casefold() == name.casefold()]
+    return matches[0] if len(matches) == 1 else name
+
+
 def having(tables: Sequence[Table], names: list[str]) -> list[Table]:
     """The shards with rows, or else the first. Each must have these columns."""
     first = first_of(tables)
@@ -47,7 +55,9 @@ def column_of(
     tables: Sequence[Table], names: list[str], numeric: bool = False, null_width: int = 0, ragged: bool = False
 ) -> Column:
     """With `ragged`, lists are read as they are, and not as a matrix."""
-    first, tables = first_of(tables), having(tables, names)
+    first = first_of(tables)
+    names = [spelt_in(first, name) for name in names]
+    tables = having(tables, names)
     width = None
     # A look into each shard would be slow in a store.
     if item_type(first.schema.field(names[0]).type) is not None and not ragged:
@@ -60,15 +70,15 @@ def column_of(
 def ask(table: Table, problem: str, option: str) -> InputError:
     if table.from_text and not (table.n_rows or table.has_header):
         return InputError(f"{table.name} is empty.")
-    columns = ", ".join(f"{field.name!r} ({field.type})" for field in list(table.schema)[:30])
+    columns = ", ".join(f"{listed([field.name])} ({shortened(str(field.type))})" for field in list(table.schema)[:30])
     more = ", ..." if len(table.schema) > 30 else ""
     if table.from_text:
-        option += ", and check that the first line is the header"
+        option += ", or Csv(path, ...) if its header or its delimiter was misread"
     return InputError(f"{table.name} {problem}. Its columns are {columns}{more}. Pass {option}.")
 
 
 def free(table: Table, taken: Taken, test: Callable[[pa.DataType], bool] = lambda _: True) -> list[str]:
-    taken = set(taken)
+    taken = {spelt_in(table, name) for name in taken if name is not None}
     names = (field.name for field in table.schema if test(field.type))
     return [name for name in names if name not in taken and not _PANDAS_INDEX.fullmatch(name)]
 
@@ -125,9 +135,17 @@ def guess_words(table: Table) -> str | None:
     return next(names, None)
 
 
+def list_of_words(table: Table, name: str | None) -> str:
+    """Return the column with a list of words for each sentence."""
+    lists = free(table, (), lambda kind: item_type(kind) is not None)
+    if name is not None:
+        lists = [each for each in lists if each == spelt_in(table, name)]
+    return _only(table, list(filter(WORDS_NAME.fullmatch, lists)) or lists, "lists of words", "words_col")
+
+
 def list_of_labels(table: Table, options: InputOptions, group: str) -> str:
     """The column with a list of labels for each sentence, or of tags for each row."""
-    name = options.label_col
+    name = options.label_col and spelt_in(table, options.label_col)
     if name is None:
         lists = free(table, options.named_columns, _lists_of(_could_be_label))
         lists = [each for each in lists if not WORDS_NAME.fullmatch(each) and not PREDICTION_NAME.search(each)]
@@ -156,11 +174,10 @@ def guess_ids(table: Table, taken: Taken) -> str:
 def _matching(table: Table, pattern: str, taken: Taken) -> list[str]:
     """The column of this name, or those that the pattern matches."""
     present = table.schema.names
-    return (
-        [pattern]
-        if pattern in present
-        else [name for name in present if fnmatchcase(name, pattern) and name not in taken] or [pattern]
-    )
+    if spelt_in(table, pattern) in present:
+        return [spelt_in(table, pattern)]
+    taken = {spelt_in(table, name) for name in taken if name is not None}
+    return [name for name in present if fnmatchcase(name, pattern) and name not in taken] or [pattern]
 
 
 def top_classes(tables: Sequence[Table], pattern: str | None, taken: Taken) -> Column:
@@ -189,7 +206,7 @@ def probability_names(table: Table, options: InputOptions, taken: Taken, names: 
         )
     are_features = isinstance(options, FeatureOptions)
     if isinstance(wanted, Iterable) and not isinstance(wanted, str):
-        if not (columns := [str(name) for name in wanted]):
+        if not (columns := [spelt_in(table, str(name)) for name in wanted]):
             raise ask(table, f"was given an empty {options.values_option}", "the names of its columns")
         return headings.in_class_order(columns, names) if names else headings.by_number(columns)
     if isinstance(wanted, str) and wanted not in present:
@@ -200,8 +217,9 @@ def probability_names(table: Table, options: InputOptions, taken: Taken, names: 
         return [_only(table, lists, "features" if are_features else "probabilities", options.values_option)]
     elif are_features:
         columns = free(table, taken, is_number)
-        # A stray column could be the labels themselves, or an id that sorts them.
-        if not columns or (len(columns) > 1 and not headings.count_columns(columns)):
+        # A stray column could be the labels themselves, an id that sorts them, or a count beside the real features.
+        is_only_column = len(columns) == 1 and columns == free(table, taken)
+        if not (is_only_column or headings.count_columns(columns)):
             raise ask(table, "does not show which columns are features", "features_col")
     else:
         named = headings.headings_of(names, free(table, taken)) if names else None

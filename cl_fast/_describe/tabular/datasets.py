@@ -21,6 +21,8 @@ def tables_of(dataset: ds.Dataset) -> list[Table]:
     """In the dataset's order, and read through its file system."""
     if isinstance(dataset, ds.InMemoryDataset):
         return [FrameTable(dataset.to_table(), "the dataset")]
+    if not isinstance(dataset, ds.FileSystemDataset | ds.UnionDataset):
+        raise InputError(f"A {type(dataset).__name__} cannot be read file by file. Pass its to_table().")
     try:
         fragments = list(dataset.get_fragments())
     except ValueError as error:

@@ -41,7 +41,8 @@ def labels(
     """A column of lists, or a column for each tag. The second can name the tags, and so order the probabilities."""
     table = first_of(tables)
     has_lists = bool(free(table, taken, lambda kind: item_type(kind) is not None))
-    if options.label_col in table.schema.names or (options.label_col is None and not options.tag_cols and has_lists):
+    is_named = options.label_col is not None and columns.spelt_in(table, options.label_col) in table.schema.names
+    if is_named or (options.label_col is None and not options.tag_cols and has_lists):
         name = columns.list_of_labels(table, options, "row") if table.has_header else table.schema.names[0]
         return column_of(tables, [name], ragged=True), probs, names
     chosen = _tag_columns(table, options, names, taken)

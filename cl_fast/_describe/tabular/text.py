@@ -6,31 +6,37 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
+from itertools import islice
 
 import pyarrow as pa
 
+from ..._csv import Csv
 from ..._errors import InputError
 from ..._read.arrow.json_lines import FASTTEXT_MARK, FastTextTable, JsonTable
+from ..._read.arrow.quoting import LONGEST_ROW, Quoting, overlapping_chunks
 from ..._read.arrow.tables import Table
 from ..._read.arrow.text import SPACES, WHOLE_LINE, Dialect, TextTable, open_stream
 from ..._read.arrow.values import reading
+from ..._read.csv_module import long_fields
 from ..._read.files import File
 from ..class_names import not_utf8_error
 from .text_fields import NUMBER, IsValue, Row, has_known_name, has_path, is_number, kind_of
 from .text_header import first_row
 
 MOST_COLUMNS = 12_000  # Arrow's reader takes about 25 kB for each
-SAMPLE_LINES, SAMPLE_LETTERS, LONGEST_LINE = 100, 1 << 20, 1 << 24
+SAMPLE_LINES = 100
+SAMPLE_LETTERS = 1 << 20
 DELIMITERS = "\t;,|"  # of those that fit as well, the first: commas may be decimal ones
 
 
 def _first_lines(file: File) -> list[str]:
+    """Return some lines from the start. Those that the user skips are blank, so the others keep their places."""
     lines, n_letters, n_rows, n_quotes = list[str](), 0, 0, 0
     try:
         with io.TextIOWrapper(open_stream(file), "utf-8-sig") as text:
+            lines += ["\n" for _ in islice(text, file.layout.skip_rows or 0)]
             while n_rows < SAMPLE_LINES and (n_letters < SAMPLE_LETTERS or len(lines) < 4):
-                if not (line := text.readline(LONGEST_LINE)):
+                if not (line := text.readline(LONGEST_ROW)):
                     break
                 lines.append(line)
                 n_letters, n_quotes = n_letters + len(line), n_quotes + line.count('"')
@@ -52,7 +58,7 @@ def open_text(file: File, is_value: IsValue) -> Table:
             return TextTable(file, dialect, pa.schema([("label", pa.string())]), has_rows=False)
         if filled[0].startswith(FASTTEXT_MARK) and len(words := filled[0].split()) > 1 and NUMBER.fullmatch(words[1]):
             return FastTextTable(file, dialect)
-        if _is_json(file.path, filled):
+        if file.layout.delimiter is None and _is_json(file.path, filled):
             return JsonTable(file, dialect, has_objects=filled[0].startswith("{"))
         return _open_delimited(file, lines, dialect, is_value)
 
@@ -78,9 +84,10 @@ def _is_json(path: str, lines: list[str]) -> bool:
 def _rows(lines: Sequence[str], delimiter: str) -> list[Row]:
     if delimiter == SPACES:
         return [Row(at, at + 1, line.split()) for at, line in enumerate(lines) if line.strip()]
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))  # the module has no limit for each reader
-    rows, start, reader = [], 0, csv.reader(lines, delimiter=delimiter)
-    with suppress(csv.Error):  # a field past its limit on length
+    rows = []
+    start = 0
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter not in " \t")
+    with long_fields():
         for fields in reader:
             if any(field.strip() for field in fields):
                 rows.append(Row(start, reader.line_num, [field.strip() for field in fields]))
@@ -133,8 +140,34 @@ def _delimiter(lines: Sequence[str], is_value: IsValue) -> str:
     return SPACES if is_matrix or is_table or (rows and _is_file_list(rows, is_value)) else WHOLE_LINE
 
 
+def _escapes_with_backslash(layout: Csv, found: Quoting) -> bool:
+    return found.has_backslashes if layout.escape is None else layout.escape == "\\"
+
+
+def _quoting(file: File, delimiter: str, has_text: bool) -> Quoting:
+    """The first field that tells can be anywhere, and a wrong guess could join two rows. So all of the file is read."""
+    if delimiter == SPACES or not has_text:
+        return Quoting()
+    with open_stream(file) as stream:
+        found = Quoting.found_in(overlapping_chunks(stream), delimiter)
+    return found._replace(has_backslashes=_escapes_with_backslash(file.layout, found))
+
+
+def _has_decimal_commas(layout: Csv, delimiter: str, numbers: Sequence[str]) -> bool:
+    """In 1,443 a comma can also mark the thousands. Unless something tells, such a field is refused if it is used."""
+    if layout.decimal is not None:
+        return layout.decimal == ","
+    with_comma = [number for number in numbers if "," in number]
+    if not with_comma or any("." in number for number in numbers):
+        return False
+    return delimiter == ";" or not all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", number) for number in with_comma)
+
+
 def _open_delimited(file: File, lines: list[str], dialect: Dialect, is_value: IsValue) -> TextTable:
-    delimiter = _delimiter(lines, is_value)
+    layout = file.layout
+    if _escapes_with_backslash(layout, Quoting.found_in(["".join(lines).encode()], layout.delimiter or DELIMITERS)):
+        lines = [line.replace("\\\\", "/").replace('\\"', '""') for line in lines]
+    delimiter = SPACES if layout.delimiter == " " else layout.delimiter or _delimiter(lines, is_value)
     rows = _rows(lines, delimiter)
     is_file_list = delimiter == SPACES and _is_file_list(rows, is_value)
     if is_file_list:
@@ -142,11 +175,15 @@ def _open_delimited(file: File, lines: list[str], dialect: Dialect, is_value: Is
     width, _ = _usual_width(rows)
     if width >= MOST_COLUMNS:
         raise InputError(f"{file.path} has over {MOST_COLUMNS:,} columns, the limit for text. Save it with numpy.save.")
-    if delimiter == WHOLE_LINE:
-        has_header = bool(rows) and not (is_value(rows[0].fields[0]) or _is_fraction(rows[0].fields[0]))
-        header, first = (rows[0], next(iter(rows[1:]), None)) if has_header else (None, next(iter(rows), None))
+    if delimiter == WHOLE_LINE or width <= 1 or is_file_list:
+        has_header = layout.header
+        if has_header is None:
+            has_header = not (
+                is_file_list or not rows or is_value(rows[0].fields[0]) or _is_fraction(rows[0].fields[0])
+            )
+        header, first = (rows[0], next(iter(rows[1:]), None)) if has_header and rows else (None, next(iter(rows), None))
     else:
-        header, first = (None, rows[0]) if is_file_list else first_row(rows, width, is_value)
+        header, first = first_row(rows, width, is_value, file)
     is_file_list = is_file_list or (not header and width == 2 and _is_file_list(rows, is_value))
     values = [row.fields for row in rows if first and row.start >= first.start and len(row.fields) == width]
     names = header.fields if header else ["path", "label"] if is_file_list else list(map(str, range(max(width, 1))))
@@ -164,8 +201,9 @@ def _open_delimited(file: File, lines: list[str], dialect: Dialect, is_value: Is
         max(dialect.block_bytes, 256 * width),
         n_skipped=header.stop if header else first.start if first else 0,
         has_header=header is not None,
-        decimal_comma=any("," in number for number in numbers) and not any("." in number for number in numbers),
+        decimal_comma=_has_decimal_commas(layout, delimiter, numbers),
         splits_once=is_file_list and delimiter == SPACES,
+        quoting=_quoting(file, delimiter, has_text=pa.string() in kinds or '"' in "".join(lines)),
     )
     table = TextTable(file, dialect, pa.schema(zip(names, kinds, strict=True)), has_rows=first is not None)
     table.id_column = "path" if is_file_list else None

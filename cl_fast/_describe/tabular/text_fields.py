@@ -10,6 +10,7 @@ from ..._read.parts import NULLS
 from ..headings import ID_HEADER, LABEL_HEADER
 
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
+NUMBER_LIST = re.compile(r"[\[{]([-+\d.,\se]|nan|inf)*+[\]}]", re.IGNORECASE)
 IsValue = Callable[[str], bool]
 
 
@@ -37,6 +38,9 @@ def has_known_name(fields: Sequence[str]) -> bool:
 def kind_of(fields: Sequence[str]) -> pa.DataType:
     """By the majority, so that a bad cell is refused and does not hide its column."""
     filled = [field for field in fields if field not in NULLS]
+    lists = list(filter(NUMBER_LIST.fullmatch, filled))
+    if 2 * len(lists) > len(filled):
+        return pa.list_(pa.float64() if any(re.search("[.en]", cell) for cell in lists) else pa.int64())
     numbers = list(filter(is_number, filled))
     if 2 * len(numbers) < len(filled):
         return pa.string()

@@ -11,7 +11,7 @@ from ..._read.description import Description
 from ..._read.flat import converted_part, flat_part
 from ..._read.groups import Groups
 from ..._read.labels import IGNORED, LabelCoder, ignored_labels
-from ..._read.parts import Column, ColumnReader, Part
+from ..._read.parts import NULLS, Column, ColumnReader, Part
 from ..._read.tags import MultiHot, TagLists
 from .. import id_columns, naming, samples, shapes, single_label, tabular
 from ..arguments import Opened, as_lists, open_argument
@@ -38,6 +38,7 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
     n_rows, n_tags = probs.shape[0], _count_tags(probs, names, options)
 
     opened_labels = opened_probs if is_one_table else _open_labels(labels, n_rows)
+    opened_labels.take_blank_rows(n_rows)
     if opened_labels.tables:
         taken = probs.headings if is_one_table else ()
         tags, probs, names = tabular.tags.labels(
@@ -67,7 +68,7 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
         labels=_flat_labels(tags, is_listed, multi_hot is not False, n_tags, names, options),
         probs=flat_probs,
         n_classes=2 * n_tags,
-        coder=LabelCoder(None, IGNORED if ignored_labels(options.ignore_label) else ()),
+        coder=LabelCoder(None, IGNORED if ignored_labels(options.ignore_label) or options.blank_tags else ()),
         span=range(n_rows * n_tags),
         names=names,
         logits=options.logits,
@@ -160,9 +161,13 @@ def _flat_labels(
             "multilabel", tags, has_classes=False, detail=f", and the probabilities {n_tags:,} columns"
         )
     coder = LabelCoder(names, options.ignore_label)
+    blanks = options.blank_tags
+    if blanks is None and any(each in (None, *NULLS) or each != each for each in ignored_labels(options.ignore_label)):
+        blanks = "unknown"
 
     def flat(part: Part) -> Part:
-        form = MultiHot(part.name, n_tags, options.ignore_label) if multi_hot else TagLists(part.name, n_tags, coder)
-        return converted_part(part, n_tags, form.convert)
+        if multi_hot:
+            return converted_part(part, n_tags, MultiHot(part.name, n_tags, options.ignore_label, blanks).convert)
+        return converted_part(part, n_tags, TagLists(part.name, n_tags, coder, blanks).convert)
 
     return _flattened(tags, list(map(flat, tags.parts)))

@@ -1,7 +1,6 @@
 """Describes sentences: as lists, as nested columns, padded, or flat with their lengths."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
 from itertools import accumulate, chain
 from typing import NamedTuple, cast
@@ -20,8 +19,7 @@ from ..._read.parts import Column, ColumnReader
 from .. import files, id_columns, shapes, single_label, tabular
 from ..arguments import Opened, as_lists, open_argument, part_of
 from ..single_label import Checks
-
-PADDING = -100  # as Hugging Face and PyTorch mark it
+from .words import PADDING, words_of_tokens
 
 
 class _Flat(NamedTuple):
@@ -175,9 +173,13 @@ def _require_same_lengths(labels: _Flat, other: _Flat) -> None:
         )
     if len(differing := np.flatnonzero(lengths != others)):
         at = differing[0]
+        advice = "Pass a label for each row of probabilities."
+        if other.opened.parts and len(other.opened.parts[0].shape) == 1 and (others == others[0]).all():
+            advice = 'If these are not sentences but the tags of each row, pass task="multilabel".'
+        elif (others >= lengths).all():
+            advice = f"If the model saw word pieces or padding, label all but the first piece of each word {PADDING}."
         raise InputError(
-            f"Sentence {at} has {lengths[at]} tokens in {labels.name} and {others[at]} in {other.name}. If these are "
-            'not sentences but the tags of each row, pass task="multilabel".'
+            f"Sentence {at} has {lengths[at]} tokens in {labels.name} and {others[at]} in {other.name}. {advice}"
         )
 
 
@@ -201,37 +203,15 @@ def _nested_words(options: TaskOptions, described: Description, probs: _Flat) ->
     words = options.words
     if isinstance(words, list | tuple) and words and isinstance(words[0], str) and not files.looks_like_path(words[0]):
         raise InputError("words must have a list of words for each sentence, and not its text.")
-    if probs.groups.shape and isinstance(lists := as_lists(words), Sequence):
-        words = _padded(lists, described)
-    flat = _flatten(words, "words", probs.groups, has_classes=False)
+    if (lists := as_lists(words)) is not None:
+        lists = arrow.values.from_lists(lists, "words") if isinstance(lists, Sequence) else lists
+        table = arrow.frames.one_column(lists, "words")
+        table.has_header = False
+        return words_of_tokens(tabular.columns.column_of([table], ["words"], ragged=True), described)
+    opened = open_argument(words, "words")
+    if opened.tables:
+        name = tabular.columns.list_of_words(opened.table, options.words_col)
+        return words_of_tokens(tabular.columns.column_of(opened.tables, [name], ragged=True), described)
+    flat = _flatten(opened, "words", probs.groups, has_classes=False)
     _require_same_lengths(probs, flat)
     return _given_words(flat.opened, options)
-
-
-def _padded(sentences: Sequence[Sequence[object] | None], described: Description) -> np.ndarray:
-    """Words come without padding: one for each position from the first on, or one for each label."""
-    assert described.groups
-    shape, lists = (
-        (described.groups.n_groups, *described.groups.shape),
-        [() if each is None else each for each in sentences],
-    )
-    if len(lists) != shape[0]:
-        raise InputError(f"The lengths differ: words has {len(lists):,} sentences and the labels {shape[0]:,}.")
-    with closing(ColumnReader(described.labels)) as reader:
-        is_labelled = ~np.reshape(cast(np.ndarray, described.coder.read(reader, described.span).ignored), shape)
-    counts, n_labels = np.array(list(map(len, lists))), is_labelled.sum(axis=1)
-    has_word = np.arange(shape[1]) < counts[:, None]
-    if (is_labelled & ~has_word).any():
-        has_word = is_labelled
-        # A sentence that was cut short has more words than labels, but most have as many.
-        if (counts < n_labels).any() or 2 * np.count_nonzero(counts == n_labels) < len(counts):
-            at = int(np.argmax(counts < n_labels) or np.argmax(counts != n_labels))
-            raise InputError(
-                f"Sentence {at} has {counts[at]} words for {n_labels[at]} labels. Pass a word for each label, or one "
-                "for each position, as a tokenizer's convert_ids_to_tokens gives them."
-            )
-    padded = np.full(shape, "", object)
-    padded[has_word] = [
-        str(word) for words, count in zip(lists, has_word.sum(axis=1), strict=True) for word in words[:count]
-    ]
-    return padded

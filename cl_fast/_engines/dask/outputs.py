@@ -30,7 +30,12 @@ def _joined(pieces: Iterable[np.ndarray]) -> np.ndarray:
 def _as_frame(issues: pa.Table) -> object:
     import pandas as pd
 
-    frame = issues.to_pandas()
+    def kept_in_arrow(kind: pa.DataType) -> pd.ArrowDtype | None:
+        """Dask would take a column of Python objects for strings."""
+        is_object = pd.api.types.is_object_dtype(pa.array([], kind).to_pandas())
+        return pd.ArrowDtype(kind) if is_object else None
+
+    frame = issues.to_pandas(types_mapper=kept_in_arrow)
     if "id" in frame and (kind := str(issues["id"].type)).startswith(("int", "uint")):  # a null would make them floats
         nullable = pd.UInt64Dtype() if kind.startswith("u") else pd.Int64Dtype()
         frame["id"] = issues["id"].to_pandas(types_mapper=lambda _: nullable)

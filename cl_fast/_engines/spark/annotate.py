@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
 import xxhash
-from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -20,7 +20,7 @@ from .. import tasks
 from ..local import LocalEngine
 from . import columns
 from .engine import SparkEngine
-from .executors import Batches, Layout
+from .executors import Batches, Layout, partition_of
 from .outputs import label_type
 
 ADDED = FLAG, SCORE, SUGGESTION
@@ -42,7 +42,7 @@ def annotate(df: DataFrame, engine: SparkEngine, flagger: Flagger) -> DataFrame:
         T.StructField(TIE_KEY, T.StringType()),
     ]
     schema = T.StructType(fields)
-    annotated = both.mapInArrow(partial(_annotate, layout, flagger, used, schema.names), schema)
+    annotated = columns.with_partition(both).mapInArrow(partial(_annotate, layout, flagger, used, schema.names), schema)
     if _joins_ties(layout, flagger):
         flagged_ties = engine.input.mapInArrow(partial(_flagged_ties, layout, flagger), "flagged_key string")
         annotated = _settle_ties(annotated, flagged_ties)
@@ -125,10 +125,18 @@ def _added_columns(flagger: Flagger, description: Description) -> list[pa.Array]
 
 
 def _annotate(layout: Layout, flagger: Flagger, used: list[str], names: list[str], batches: Batches) -> Batches:
-    partition, joins_ties = TaskContext.get().partitionId(), _joins_ties(layout, flagger)
+    for partition, its_batches in groupby(filter(len, batches), partition_of):
+        without_partition = (batch.remove_column(batch.num_columns - 1) for batch in its_batches)
+        yield from _annotate_partition(layout, flagger, used, names, partition, without_partition)
+
+
+def _annotate_partition(
+    layout: Layout, flagger: Flagger, used: list[str], names: list[str], partition: int, batches: Batches
+) -> Batches:
+    joins_ties = _joins_ties(layout, flagger)
     relies_on_order = flagger.splits_ties and layout.options.id_col is None
     start, fingerprint, has_ties = 0, 0, False
-    for batch in filter(len, batches):
+    for batch in batches:
         n_own = batch.num_columns - len(used)
         table = pa.table(batch.columns[n_own:], used)
         description, keys = (

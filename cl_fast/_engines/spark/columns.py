@@ -1,7 +1,7 @@
 """Chooses the columns of a DataFrame, and selects them in a form that Arrow carries."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -24,8 +24,14 @@ def _is_vector(kind: T.DataType) -> bool:
 
 
 def column(df: DataFrame, name: str) -> Column:
+    """Select a column in a form that Arrow carries. One that could only be shown becomes text."""
     quoted = F.col("`" + name.replace("`", "``") + "`")
-    if _is_vector(df.schema[name].dataType):
+    kind = df.schema[name].dataType
+    if isinstance(kind, T.GeometryType | T.GeographyType):
+        return F.hex(F.st_asbinary(quoted))
+    if not _is_readable(kind):
+        return quoted.cast("string")
+    if _is_vector(kind):
         from pyspark.ml.functions import vector_to_array
 
         return vector_to_array(quoted)
@@ -49,6 +55,12 @@ def first_rows(df: DataFrame, count: int) -> pa.Table:
 def numbered(df: DataFrame) -> DataFrame:
     """mapInArrow takes a dot in a column's name for a field access."""
     return df.toDF(*(f"c{index}" for index in range(len(df.columns))))
+
+
+def with_partition(df: DataFrame) -> DataFrame:
+    """Add each row's partition as the last column. A task's own number changes if the user coalesces our output."""
+    # Without a generator below it, Spark works the column out on the driver for a local table, as 0 for every row.
+    return df.withColumn("partition", F.explode(F.array(F.lit(0)))).withColumn("partition", F.spark_partition_id())
 
 
 def _serialised(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -77,19 +89,22 @@ def _is_readable(kind: T.DataType) -> bool:
     return isinstance(kind, scalars) or _is_vector(kind)
 
 
-def readable(df: DataFrame) -> DataFrame:
-    """Select the columns that Arrow can carry, and that have a name of their own."""
+def readable(df: DataFrame, shown: Collection[str] = ()) -> DataFrame:
+    """Select the columns that Arrow can carry or that are to be shown, if they have a name of their own."""
     uses = Counter(name.lower() for name in df.columns)  # Spark's names ignore case
-    names = [field.name for field in df.schema if uses[field.name.lower()] == 1 and _is_readable(field.dataType)]
+    shown = {name.lower() for name in shown}
+    names = [field.name for field in df.schema if _is_readable(field.dataType) or field.name.lower() in shown]
+    names = [name for name in names if uses[name.lower()] == 1]
     return df.select([column(df, name).alias(name) for name in names])
 
 
 def describe_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> Description:
     """From the schema and, where that cannot tell, from the first rows."""
     uses = Counter(name.lower() for name in df.columns)
-    candidates = readable(df)
+    candidates = readable(df, options.shown)
+    named = {str(name).lower() for name in (*options.named_columns, *options.shown, options.probs_col)}
     for name in df.columns:
-        if name in (*options.named_columns, *options.shown, options.probs_col) and name not in candidates.columns:
+        if name.lower() in named and name not in candidates.columns:
             cause = (
                 "is named twice" if uses[name.lower()] > 1 else f"has type {df.schema[name].dataType.simpleString()}"
             )

@@ -8,7 +8,8 @@ import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
+from decimal import Decimal
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -59,8 +60,19 @@ class Pack(NamedTuple):
         return pa.record_batch([*numbers, pa.array([self.holds]), data], self._fields)
 
 
-def _partition_id() -> int:
+def _task_number() -> int:
+    """After `coalesce` or `union`, this is not the number of the input's partition: see `columns.with_partition`."""
     return int(TaskContext.get().partitionId())
+
+
+def partition_of(batch: pa.RecordBatch) -> int:
+    """Return the partition that some rows of a DataFrame are from. It is their last column."""
+    return int(batch.columns[-1][0].as_py())
+
+
+def threads_for(cpus: float | Decimal) -> int:
+    """Spark can give a task a fraction of a core."""
+    return max(int(cpus), 1)
 
 
 @dataclass(frozen=True)
@@ -98,7 +110,7 @@ class Layout:
 
     def describe_values(self, table: pa.Table, first_row: int) -> Description:
         """As they are in the table, be they probabilities or features."""
-        options = replace(self.options, threads=self.options.threads or TaskContext.get().cpus())
+        options = replace(self.options, threads=self.options.threads or threads_for(TaskContext.get().cpus()))
         description = replace(describe(table, None, options, allow_empty=True, check_sample=False), first_row=first_row)
         if not self.by_id:
             return description
@@ -122,10 +134,13 @@ class Layout:
 
     def inputs(self, batches: Batches) -> Iterator[Pack]:
         """A DataFrame's rows as packs, without fingerprints."""
-        start = first_group = 0
-        for table in _sized(batch.rename_columns(list(self.columns)) for batch in batches):
-            yield Pack(_partition_id(), start, first_group, 0, INPUT, table)
-            start, first_group = start + self.count_rows(table), first_group + len(table)
+        for partition, its_batches in groupby(filter(len, batches), partition_of):
+            start = 0
+            first_group = 0
+            for table in _sized(pa.record_batch(batch.columns[:-1], list(self.columns)) for batch in its_batches):
+                yield Pack(partition, start, first_group, 0, INPUT, table)
+                start += self.count_rows(table)
+                first_group += len(table)
 
     def _unchecked_packs(self, batches: Batches) -> Iterator[Pack]:
         if (first := next(batches, None)) is None:
@@ -185,7 +200,7 @@ def _sized(batches: Batches) -> Iterator[pa.Table]:
 
 def _pickled(blocks: Iterable[BlockDigest], layout: Layout) -> bytes:
     """A pass that failed gives no blocks. That becomes None, so that no later task takes it for a pack without rows."""
-    n_threads = layout.options.threads or TaskContext.get().cpus()
+    n_threads = layout.options.threads or threads_for(TaskContext.get().cpus())
     kept = tuple(block._replace(classes=None) for block in blocks)
     return pickle.dumps(Digest(kept, PackStore(layout.scratch_name), n_threads) if kept else None)
 
@@ -256,12 +271,12 @@ def reduce(layout: Layout, blanks: bytes, keeps_digest: bool, batches: Batches) 
         task.feed(block for pack in layout.packs(batches) for block in layout.blocks(pack))
     for _ in batches:  # after a refusal; Spark wants its input read to the end
         pass
-    yield Pack(_partition_id(), 0, 0, 0, PARTIAL, task.pickled()).batch()
+    yield Pack(_task_number(), 0, 0, 0, PARTIAL, task.pickled()).batch()
 
 
 def merge(batches: Batches) -> Batches:
     if partials := [partial for batch in batches for partial in batch["data"].to_pylist()]:
-        yield Pack(_partition_id(), 0, 0, 0, PARTIAL, tasks.merge(partials)).batch()
+        yield Pack(_task_number(), 0, 0, 0, PARTIAL, tasks.merge(partials)).batch()
 
 
 def map_blocks(
@@ -283,5 +298,5 @@ def write(folder: Location, name: str, batches: Batches) -> Batches:
     if not folder.is_folder():
         raise unshared_error(folder)
     # A task that Spark runs twice does not write over the other attempt's file.
-    part = f"{name}/part-{_partition_id():05}-{TaskContext.get().taskAttemptId()}.parquet"
+    part = f"{name}/part-{_task_number():05}-{TaskContext.get().taskAttemptId()}.parquet"
     yield pa.RecordBatch.from_pylist([write_parquet(folder, part, chain([first], tables))._asdict()])

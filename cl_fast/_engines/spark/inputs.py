@@ -50,6 +50,7 @@ def from_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> S
     layout = Layout(options, by_id, tuple(columns.used(overview)))
     layout = replace(layout, scratch_name=persister.scratch_name(), abandoned=tuple(ABANDONED))
     selected = columns.numbered(df.select([columns.column(df, name) for name in layout.columns]))
+    selected = columns.with_partition(selected)
     # The literal keeps Spark from taking the cached rows of another audit for these.
     selected = persister.persist(selected.withColumn("audit", F.lit(uuid.uuid4().hex))).drop("audit")
     packed = selected.mapInArrow(partial(executors.digest_frame, layout), f"{PACK_SCHEMA}, {FACTS_SCHEMA}")
@@ -82,7 +83,9 @@ def from_files(labels: object, pred_probs: object, options: InputOptions, check_
         session = SparkSession.active()
     except PySparkException as error:
         raise InputError("There is no active Spark session. Start one before an audit of paths.") from error
-    options = replace(options, threads=options.threads or int(session.conf.get("spark.task.cpus", "1")))
+    options = replace(
+        options, threads=options.threads or executors.threads_for(_setting(session, "spark.task.cpus", 1))
+    )
     description = describe(labels, pred_probs, options, check_alignment=check_alignment)
     size, slots = size_of(description), _slots(session, options.threads or 1)
     persister, count = Persister(), slots * (size // (slots * TASK_BYTES) + 1)
@@ -95,10 +98,18 @@ def from_files(labels: object, pred_probs: object, options: InputOptions, check_
     return SparkEngine(packs, None, layout, description.overview, types, persister)
 
 
+def _setting(session: SparkSession, name: str, default: float) -> float:
+    """Some serverless platforms refuse to tell a setting, even if there is a default."""
+    try:
+        return float(session.conf.get(name, str(default)))
+    except PySparkException:
+        return default
+
+
 def _slots(session: SparkSession, task_cpus: int) -> int:
     """How many tasks can run at once. Spark Connect does not say."""
     if "connect" in type(session).__module__:
-        return int(session.conf.get("spark.default.parallelism", "8"))
+        return int(_setting(session, "spark.default.parallelism", 8))
     return max(int(session.sparkContext.defaultParallelism) // task_cpus, 1)
 
 

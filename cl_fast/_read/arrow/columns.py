@@ -109,7 +109,9 @@ class _ColumnsReader(RowReader):
                 return np.stack([plain(column).to_numpy(zero_copy_only=False) for column in rows.columns], axis=1)
             if not self._columns.numeric:
                 return plain(rows.column(0))
-            numbers = (numbers_of(plain(rows[name]), table_name, name, start) for name in names)
+            numbers = (
+                numbers_of(plain(rows[name]), table_name, name, start, self._table.decimal_comma) for name in names
+            )
             columns = [each.to_numpy(zero_copy_only=False) for each in numbers]
         return np.stack(columns).T if len(columns) > 1 else columns[0]
 

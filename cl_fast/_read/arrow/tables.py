@@ -23,6 +23,7 @@ class Table(Protocol):
     decoding_offsets: Sequence[int] = ()  # rows at which decoding can start, if not at any
     needs_decoding: bool = True
     from_text: bool = False
+    decimal_comma: bool = False  # in its text, where that is read as numbers. Labels and ids stay as they are
     has_header: bool = True
     form: str = ""  # what was guessed of its layout, for the summary
     n_blank_rows: int = 0  # past `n_rows`; they are rows only if the other input has as many more

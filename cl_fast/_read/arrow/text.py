@@ -1,7 +1,7 @@
 """Reads delimited text as a table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,8 +13,9 @@ import pyarrow.csv
 from ..._errors import InputError
 from ..files import File
 from ..parts import NULLS, Stamp
+from .quoting import LONGEST_ROW, Quoting, standard_chunks
 from .tables import Batches, Table
-from .values import bad_cell_error, numbers_of, reading
+from .values import bad_cell_error, item_type, lists_in_cells, numbers_of, reading
 
 WHOLE_LINE, SPACES = "\x1f", "\x1e"  # as delimiters: none, and any run of whitespace
 _BAD_CELL = re.compile(r"column #(?P<column>\d+): Row #(?P<row>\d+): .* to double: invalid value '(?P<text>.*)'", re.S)
@@ -28,6 +29,7 @@ class Dialect(NamedTuple):
     decimal_comma: bool = False
     splits_once: bool = False  # at the last whitespace, as a path may have some
     quoted: bool = True
+    quoting: Quoting = Quoting()
 
     def __str__(self) -> str:
         fields = {WHOLE_LINE: "a value a line", SPACES: "fields between spaces"}
@@ -36,6 +38,8 @@ class Dialect(NamedTuple):
             "a header" if self.has_header else "no header",
         ]
         notes += ["decimal commas"] * self.decimal_comma
+        if self.quoted and self.quoting.has_backslashes:
+            notes.append("quotes escaped by backslashes")
         return ", ".join(notes + [f"from line {self.n_skipped + 1}"] * (self.n_skipped > self.has_header))
 
 
@@ -72,7 +76,40 @@ def _read(stamp: Stamp, dialect: Dialect, n_fields: int, kinds: dict[int, pa.Dat
         decimal_point="," if dialect.decimal_comma else ".",
     )
     with open_stream(File.of(stamp)) as stream:
-        yield from pyarrow.csv.open_csv(stream, blocks, parsing, converting)
+        if dialect.quoting == Quoting() or not dialect.quoted:
+            yield from pyarrow.csv.open_csv(stream, blocks, parsing, converting)
+            return
+        n_above = dialect.n_skipped
+        blocks.skip_rows = 0
+        for chunk in filter(bytes.strip, standard_chunks(stream, dialect.quoting, dialect.delimiter, n_above)):
+            blocks.block_size = len(chunk) + 1
+            try:
+                rows = pyarrow.csv.read_csv(pa.BufferReader(chunk), blocks, parsing, converting)
+            except pa.ArrowInvalid as error:
+                raise _renumbered(error, n_above) from None
+            n_above += len(rows)
+            yield from rows.to_batches()
+
+
+def _renumbered(error: pa.ArrowInvalid, n_above: int) -> pa.ArrowInvalid:
+    """Return an error in a chunk with the row's number in the whole file."""
+    return pa.ArrowInvalid(re.sub(r"(?<=Row #)\d+", lambda row: str(int(row[0]) + n_above), str(error), count=1))
+
+
+def with_room_for_any_row[Found](name: str, dialect: Dialect, read: Callable[[Dialect], Found]) -> Found:
+    """Call `read`, which goes through the whole file, with larger blocks until they hold the longest row."""
+    while True:
+        try:
+            return read(dialect)
+        except pa.ArrowInvalid as error:
+            if "straddl" not in str(error):
+                raise
+            if dialect.block_bytes >= LONGEST_ROW:
+                raise InputError(
+                    f"{name} has a row of over {LONGEST_ROW >> 20} MB, the limit for text, or a quote that is never "
+                    "closed. Save it as Parquet."
+                ) from error
+        dialect = dialect._replace(block_bytes=4 * dialect.block_bytes)
 
 
 def _is_filled(lines: pa.Array) -> pa.Array:
@@ -87,7 +124,7 @@ def lines_of(stamp: Stamp, dialect: Dialect) -> Iterator[pa.Array]:
 
 
 class TextTable(Table):
-    """The schema says what the columns looked like in the first lines. It does not change how they are read."""
+    """The schema says what the columns looked like in the first lines. Only lists are read as it says."""
 
     from_text = True
     stamp: Stamp
@@ -95,7 +132,8 @@ class TextTable(Table):
     def __init__(self, file: File, dialect: Dialect, schema: pa.Schema, has_rows: bool) -> None:
         self.name, self.stamp, self.schema, self.dialect = file.path, file.stamp(), schema, dialect
         self.has_header, self.form = dialect.has_header, f"text with {dialect}"
-        self.n_rows, is_last_blank = self._count_rows() if has_rows else (0, False)
+        self.decimal_comma = dialect.decimal_comma
+        self.n_rows, is_last_blank = with_room_for_any_row(self.name, dialect, self._count) if has_rows else (0, False)
         if has_rows and dialect.delimiter == "\t":
             self._allow_stray_quotes()
         self.n_blank_rows = self._count_blank_rows() if is_last_blank else 0
@@ -105,8 +143,9 @@ class TextTable(Table):
     def decoding_offsets(self) -> Sequence[int]:  # type: ignore[override]
         return 0, self.n_rows
 
-    def _count_rows(self) -> tuple[int, bool]:
-        """Also says whether the last row's first field is blank."""
+    def _count(self, dialect: Dialect) -> tuple[int, bool]:
+        """Adopt the dialect. Return the number of rows, and whether the last one's first field is blank."""
+        self.dialect = dialect
         count, is_last_blank = 0, False
         for batch in filter(len, self._fields([0], as_numbers=False)):
             count, is_last_blank = count + len(batch), not batch.column(0)[-1].as_py().strip()
@@ -151,34 +190,41 @@ class TextTable(Table):
             if as_numbers:
                 names = [self.schema.names[place] for place in places]
                 columns = [
-                    numbers_of(self._plain(*each), self.name, name, position)
-                    for name, *each in zip(names, columns, places, strict=True)
+                    numbers_of(texts, self.name, name, position, self.decimal_comma)
+                    for name, texts in zip(names, columns, strict=True)
                 ]
             yield pa.record_batch(columns, list(map(str, places)))
             position += len(lines)
 
-    def _plain(self, texts: pa.Array, place: int) -> pa.Array:
-        is_number = not pa.types.is_string(self.schema.field(place).type)
-        return pc.replace_substring(texts, ",", ".") if self.dialect.decimal_comma and is_number else texts
+    def _batch(self, fields: pa.RecordBatch, columns: list[str], position: int) -> pa.RecordBatch:
+        """Return these columns of the fields from row `position` on, without the blank rows at the end."""
+        arrays = []
+        for name in columns:
+            place = self.schema.get_field_index(name)
+            cells = fields[str(place)][: max(self.n_rows - position, 0)]
+            items = item_type(self.schema.field(place).type)
+            arrays.append(cells if items is None else lists_in_cells(cells, items, self.name, name, position))
+        return pa.record_batch(arrays, columns)
 
     def texts(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
         """These columns of every row, each as it would come alone."""
-        places = [self.schema.get_field_index(name) for name in columns]
-        n_left = self.n_rows  # blank rows may follow
+        position = 0
         with reading(self.name):
-            for batch in self._fields(places, as_numbers=False):
-                yield pa.record_batch([self._plain(batch[str(place)], place) for place in places], columns)[:n_left]
-                n_left = max(n_left - len(batch), 0)
+            for fields in self._fields(list(map(self.schema.get_field_index, columns)), as_numbers=False):
+                yield self._batch(fields, columns, position)
+                position += len(fields)
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         """Several columns come as numbers, unless all of them looked like text. One comes as text."""
         places, position = [self.schema.get_field_index(name) for name in columns], 0
         as_numbers = len(places) > 1 and not all(pa.types.is_string(self.schema.field(at).type) for at in places)
         try:
-            for batch in self._fields(places, as_numbers):
-                arrays = batch.columns if as_numbers else list(map(self._plain, batch.columns, places, strict=True))
-                yield position, pa.record_batch(arrays, columns)[: max(self.n_rows - position, 0)]
-                position += len(batch)
+            for fields in self._fields(places, as_numbers):
+                if as_numbers:
+                    yield position, fields.rename_columns(columns)[: max(self.n_rows - position, 0)]
+                elif position + len(fields) > row:
+                    yield position, self._batch(fields, columns, position)
+                position += len(fields)
         except pa.ArrowInvalid as error:
             if found := _BAD_CELL.search(str(error)):
                 column, row = self.schema.names[int(found["column"])], int(found["row"]) - 1 - self.dialect.n_skipped

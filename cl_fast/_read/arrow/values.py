@@ -1,5 +1,6 @@
 """Arrow values as NumPy's, and back."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._errors import InputError
+from ..._errors import InputError, shortened
 from ..parts import NULLS
 
 _LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
@@ -20,7 +21,7 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(f"Cannot read {name}: {error}") from error
+        raise InputError(f"Cannot read {name}: {shortened(str(error), 400)}") from error
 
 
 def storage_type(kind: pa.DataType) -> pa.DataType:
@@ -124,23 +125,42 @@ def dictionary_of(labels: pa.Array) -> tuple[list[object], np.ndarray]:
     return coded.dictionary.to_pylist(), places.to_numpy()
 
 
-def numbers_of(column: pa.Array, table_name: str, name: str, first_row: int) -> pa.Array:
+def _trimmed_or_null(column: pa.Array) -> pa.Array:
+    texts = pc.utf8_trim_whitespace(column)
+    return pc.if_else(pc.is_in(texts, pa.array(NULLS, texts.type)), None, texts)
+
+
+def numbers_of(column: pa.Array, table_name: str, name: str, first_row: int, decimal_comma: bool) -> pa.Array:
     """Text as floats; any other column as it is."""
     if not is_text(column.type):
         return column
-    texts = pc.utf8_trim_whitespace(column)
-    texts = pc.if_else(pc.is_in(texts, pa.array(NULLS, texts.type)), None, texts)
+    texts = _trimmed_or_null(pc.replace_substring(column, ",", ".") if decimal_comma else column)
     try:
         return texts.cast(pa.float64())
     except pa.ArrowInvalid as error:
-        row = _first_non_number(texts)
-        raise bad_cell_error(table_name, texts[row].as_py(), name, first_row + row) from error
+        row = _first_non_number(texts, pa.float64())
+        raise bad_cell_error(table_name, column[row].as_py(), name, first_row + row) from error
 
 
-def _first_non_number(texts: pa.Array) -> int:
+def lists_in_cells(column: pa.Array, kind: pa.DataType, table_name: str, name: str, first_row: int) -> pa.Array:
+    """Return text such as "[0.1, 0.2]" or "[0.1 0.2]" as lists of numbers of this type."""
+    texts = _trimmed_or_null(column)
+    pieces = pc.ascii_split_whitespace(pc.replace_substring(pc.ascii_trim(texts, "[]{}"), ",", " "))
+    is_item = pc.not_equal(pieces.flatten(), "")
+    items = pieces.flatten().filter(is_item)
+    rows = pc.list_parent_indices(pieces).filter(is_item).to_numpy()
+    try:
+        numbers = items.cast(kind)
+    except pa.ArrowInvalid as error:
+        at = _first_non_number(items, kind)
+        raise bad_cell_error(table_name, items[at].as_py(), name, first_row + rows[at]) from error
+    return pa.ListArray.from_arrays(rows.searchsorted(np.arange(len(texts) + 1)), numbers, mask=texts.is_null())
+
+
+def _first_non_number(texts: pa.Array, kind: pa.DataType) -> int:
     def fails(last: int) -> bool:
         try:
-            texts[: last + 1].cast(pa.float64())
+            texts[: last + 1].cast(kind)
         except pa.ArrowInvalid:
             return True
         return False
@@ -149,9 +169,14 @@ def _first_non_number(texts: pa.Array) -> int:
 
 
 def bad_cell_error(name: str, text: str, column: str, row: int) -> InputError:
+    advice = "If that column holds no probabilities or features, name those with probs_col or features_col."
+    if re.fullmatch(r"\s*-?\d+,\d+\s*", text):
+        advice = 'If its comma is the decimal mark, pass Csv(path, decimal=",").'
+    elif text == "...":
+        advice = "NumPy has left out most of the values there. Save each row as a list, or the table as Parquet."
     return InputError(
-        f"{name} has {text!r}, which is not a number, in column {column!r} of row {row} (rows count from 0, below the "
-        "header). If that column holds no probabilities, pass probs_col."
+        f"{name} has {shortened(repr(text))}, which is not a number, in column {column!r} of row {row} (rows count "
+        f"from 0, below the header). {advice}"
     )
 
 

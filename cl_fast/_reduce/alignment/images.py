@@ -93,7 +93,7 @@ def _fitting_image(sample: ImageSample, own: np.ndarray, mask: int) -> int | Non
     crossed = _share_that_differs(sample.labels[mask], sample.predictions)
     image = int(crossed.argmin())
     sizes = np.bincount(sample.labels[mask] + 1, minlength=2)[1:]
-    n_points = max(sizes.sum(), 1)
+    n_points = max(int(sizes.sum()), 1)
     to_beat = min(own[mask], own[image], (sizes.sum() - sizes.max()) / n_points)
     is_clear = to_beat - crossed[image] > STANDARD_ERRORS * math.sqrt(to_beat / n_points)
     return image if is_clear and crossed[image] < BETTER_FIT * to_beat else None
