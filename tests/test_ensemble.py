@@ -11,6 +11,7 @@ from support import METHODS, assert_same, cli, lib, members
 import cl_fast
 from cl_fast import Ensemble, InputError
 from cl_fast._read.arrow.parquet import ParquetTable
+from cl_fast._synthetic import planted, planted_tags
 
 LABELS, (A, B), MEAN = members(4000, 5)
 WEIGHTS = [3, 1]
@@ -83,6 +84,19 @@ def test_the_mean_hides_no_misaligned_member(misalign, order):
     assert cl_fast.audit(labels, Ensemble([a, misalign(b)], WEIGHTS), check_alignment=False).n_issues
     weak = 0.05 * b + 0.95 * np.random.default_rng(0).dirichlet(np.full(5, 20), 4000)
     assert cl_fast.audit(labels, Ensemble([a, weak])).n_issues
+
+
+@pytest.mark.parametrize("task", ["classification", "multilabel"])
+def test_nor_does_it_hide_two_swapped_columns_or_a_partial_shift(task):
+    labels, a, _ = planted(8000, 6) if task == "classification" else planted_tags(8000, 6)
+    b = (a * np.random.default_rng(0).uniform(0.6, 1, a.shape)).astype(np.float32)
+    assert cl_fast.audit(labels, Ensemble([a, a, b]), task=task).n_issues
+    with pytest.raises(InputError, match="columns of 1, 4 look misaligned"):
+        cl_fast.audit(labels, Ensemble([a, a, b[:, [0, 4, 2, 3, 1, 5]]]), task=task)
+    with pytest.raises(InputError, match=r"has nothing in common .* around row 6,000"):
+        cl_fast.audit(labels, Ensemble([a, a, np.vstack([b[:5500], np.roll(b[5500:], 1, axis=0)])]), task=task)
+    with pytest.raises(InputError, match="no better than chance"):
+        cl_fast.audit(labels, Ensemble([a, a, b[::-1]]), task=task)
 
 
 def test_members_must_agree():

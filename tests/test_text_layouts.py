@@ -47,6 +47,14 @@ def test_a_first_label_that_is_named_like_a_heading(name, write):
         assert np.array_equal(result.mask, EXPECTED)
 
 
+def test_a_bad_cell_does_not_make_the_first_row_a_header(write):
+    names = renamed(LABELS, "target")
+    rows = scored(np.array(names)[LABELS])
+    rows[0][1] = "#DIV/0!"
+    with pytest.raises(InputError, match="'#DIV/0!', which is not a number"):
+        cl_fast.audit(write(rows), class_names=names)
+
+
 def test_the_shared_file_without_a_header():
     folder = outside(INPUTS / "header-or-row")
     result = cl_fast.audit(folder / "scored.csv", class_names=folder / "names.txt")

@@ -53,12 +53,7 @@ def describe_ensemble(
             members[index] = describe_member(labels, probs, replace(each, class_names=names))
 
     first, counted = members[0], [member for member, weight in zip(members, ensemble.weights, strict=True) if weight]
-    if (
-        checks.check_alignment
-        and checks.check_sample
-        and len(first.span)
-        and first.task in ("classification", "tokens")
-    ):
+    if checks.check_alignment and checks.check_sample and len(first.span):
         require_aligned(counted)
     same = [pair for member in members for pair in member.same_ids]
     same += id_columns.shared_ids(opened, first.ids, options, checks.check_alignment)

@@ -2,22 +2,31 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from typing import NamedTuple
 
 import numpy as np
 
-from .._errors import InputError
+from .._errors import InputError, listed
 from .._read import matrices
 from .._read.blocks import InputReader
 from .._read.description import Description
 
-PLACES, ROWS, MOST_VALUES = 8, 256, 1 << 21
-CHANCE, SKILL = 3, 12  # standard errors: a member is refused below the first, if another is above the second
+PLACES = 8
+ROWS = 256  # at each place
+MOST_VALUES = 1 << 21
+CHANCE = 3  # standard errors; a member is refused below this, if another is above the next
+SKILL = 12
+ALIKE = 0.6  # a correlation between two members
+UNRELATED = 0.15
+FEWEST_ROWS = 8  # that a member puts in a class, for its column to be compared
+MOST_COLUMNS = 64  # that are compared, the least alike
 
 
 def _sampled_spans(members: Sequence[Description]) -> list[range]:
     """Short runs of rows, spread over the input as far as every reader can jump there."""
     n_rows = len(members[0].span)
-    starts = {n_rows * place // PLACES for place in range(PLACES)}
+    step = members[0].n_tags or 1  # a span has all the tags of its rows
+    starts = {n_rows // step * place // PLACES * step for place in range(PLACES)}
     for column in (column for member in members for column in (member.probs, member.labels)):
         moved = set()
         for start in starts:
@@ -25,38 +34,116 @@ def _sampled_spans(members: Sequence[Description]) -> list[range]:
             offsets, within = column.parts[index].decoding_offsets, start - column.borders[index]
             moved.add(start - within + max((each for each in offsets if each <= within), default=within))
         starts = moved
-    size = min(ROWS * PLACES // len(starts), MOST_VALUES // members[0].n_classes // len(starts) + 1)
+    size = step * min(ROWS * PLACES // len(starts), MOST_VALUES // members[0].n_classes // len(starts) + 1)
     borders = {border for member in members for border in member.probs.borders} | starts
     return [range(at, min(at + size, *(each for each in borders if each > at))) for at in sorted(starts)]
 
 
-def _skill(member: Description, spans: Sequence[range]) -> float:
+class _Sample(NamedTuple):
+    """A member's sampled rows. Those that have no label or no usable values are 0 in both matrices."""
+
+    name: str
+    labels: np.ndarray  # 1 in the column of each row's class, or of its tags
+    probs: np.ndarray
+    places: np.ndarray  # which span each row is from
+
+    @classmethod
+    def of(cls, member: Description, spans: Sequence[range]) -> _Sample:
+        labels, probs = zip(*(_read(member, span) for span in spans), strict=True)
+        places = np.repeat(np.arange(len(spans)), list(map(len, probs)))
+        return cls(member.probs.name, np.concatenate(labels), np.concatenate(probs), places)
+
+
+def _read(member: Description, span: range) -> tuple[np.ndarray, np.ndarray]:
+    with closing(InputReader(member, n_threads=1)) as reader:
+        codes = reader.codes(span)
+        if member.n_tags:
+            classes = codes.classes.reshape(-1, member.n_tags)
+            labels = classes > 0
+            values = matrices.floats_of(reader.pairs(span, codes).tags.probs)
+        else:
+            classes = codes.classes.astype(np.int64)[:, None]
+            labels = classes == np.arange(member.n_classes)
+            matrix = matrices.dense(matrices.filled(reader.values(span)), member.probs.name, member.logits, n_threads=1)
+            values = matrices.values_of(matrices.rows_of(classes.reshape(-1), matrix, member.n_classes))
+        probs = values.reshape(labels.shape).astype(np.float32)
+    is_usable = (classes >= 0) & (abs(probs) < 2).all(axis=1, keepdims=True)
+    return labels & is_usable, np.where(is_usable, probs, 0)
+
+
+def _skill(sample: _Sample) -> float:
     """By how many standard errors the labels' probabilities exceed those of the same labels shuffled."""
-    all_labels, all_probs = [], []
-    for span in spans:
-        with closing(InputReader(member, n_threads=1)) as reader:
-            all_labels.append(reader.codes(span).classes.astype(np.int64))
-            piece = matrices.filled(reader.columns["probs"].read(span))
-            matrix = matrices.dense(piece, member.probs.name, member.logits, n_threads=1)
-            values = matrices.values_of(matrices.rows_of(all_labels[-1], matrix, member.n_classes))
-            all_probs.append(values.reshape(len(span), -1).astype(np.float64))
-    labels, probs = np.concatenate(all_labels), np.concatenate(all_probs)
-    usable = (labels >= 0) & (labels < member.n_classes) & (abs(probs) < 2).all(axis=1)
-    labels, probs = labels[usable], probs[usable]
-    if not len(labels):
+    is_used = sample.probs.any(axis=1)
+    if not is_used.any():
         return 0.0
-    shares = np.bincount(labels, minlength=member.n_classes) / len(labels)
-    probs -= probs.mean(axis=0)
-    probs -= (probs @ shares)[:, None]
-    return float(probs[np.arange(len(labels)), labels].sum() / np.sqrt((probs**2 @ shares).sum() + 1e-12))
+    labels = sample.labels[is_used] - sample.labels[is_used].mean(axis=0, dtype=np.float32)
+    probs = sample.probs[is_used] - sample.probs[is_used].mean(axis=0)
+    gains = np.einsum("ij,ij->i", labels, probs)
+    by_chance = np.einsum("ij,ij->i", np.random.default_rng(0).permutation(labels), probs)
+    return float(gains.sum() / np.sqrt(by_chance @ by_chance + 1e-12))
+
+
+def _unit(values: np.ndarray, axis: int | None) -> np.ndarray:
+    """Centre the columns, and scale each or all together so that a sum of products is a correlation."""
+    centred = values - values.mean(axis=0)
+    return centred / np.maximum(np.linalg.norm(centred, axis=axis), 1e-9)
+
+
+def _moved_columns(sample: _Sample, best: _Sample) -> list[int]:
+    """Return the columns that are like another column of the best member, and unlike their own."""
+    columns = np.flatnonzero(np.minimum(sample.probs.sum(axis=0), best.probs.sum(axis=0)) >= FEWEST_ROWS)
+    mine = _unit(sample.probs[:, columns], axis=0)
+    theirs = _unit(best.probs[:, columns], axis=0)
+    own = np.einsum("ij,ij->j", mine, theirs)
+    unlike = np.sort(own.argsort()[: min(np.count_nonzero(own < ALIKE / 2), MOST_COLUMNS)])
+    is_moved = (mine[:, unlike].T @ theirs[:, unlike] > ALIKE).any(axis=1)
+    return columns[unlike[is_moved]].tolist() if np.count_nonzero(is_moved) > 1 else []
+
+
+def _unrelated_places(sample: _Sample, best: _Sample) -> list[int]:
+    """Return the spans in which a member has nothing in common with the best one, if elsewhere it has much."""
+    correlations = {}
+    for place in np.unique(sample.places).tolist():
+        rows = (sample.places == place) & sample.probs.any(axis=1) & best.probs.any(axis=1)
+        if np.count_nonzero(rows) < ROWS // 2:
+            continue
+        mine = sample.probs[rows]
+        theirs = best.probs[rows]
+        if theirs.var(axis=0).sum() > best.probs.var(axis=0).sum() / 2:  # in sorted data, a span is all one class
+            correlations[place] = float((_unit(mine, axis=None) * _unit(theirs, axis=None)).sum())
+    if max(correlations.values(), default=0) < ALIKE:
+        return []
+    return [place for place, correlation in correlations.items() if correlation < UNRELATED]
+
+
+def _refusal(finding: str) -> InputError:
+    return InputError(f"In the Ensemble, {finding} If they are right as they are, pass check_alignment=False.")
 
 
 def require_aligned(members: Sequence[Description]) -> None:
+    """Compare each member with the one that agrees best with the labels."""
+    first = members[0]
     spans = _sampled_spans(members)
-    skills = [_skill(member, spans) for member in members]
-    if min(skills) < CHANCE and max(skills) > SKILL:
-        worst, best = (members[skills.index(pick(skills))].probs.name for pick in (min, max))
-        raise InputError(
-            f"In the Ensemble, {worst} agrees with the labels no better than chance, while {best} does. Its rows or "
-            "columns look misaligned. If they are right as they are, pass check_alignment=False."
-        )
+    samples = [_Sample.of(member, spans) for member in members]
+    skills = list(map(_skill, samples))
+    best = samples[int(np.argmax(skills))]
+    are_rows_independent = first.task != "segmentation"  # a few runs of pixels show too little of an image
+    for sample, skill in zip(samples, skills, strict=True):
+        if sample is best:
+            continue
+        if are_rows_independent and skill < CHANCE and max(skills) > SKILL:
+            raise _refusal(
+                f"{sample.name} agrees with the labels no better than chance, while {best.name} does. Its rows or "
+                "columns look misaligned."
+            )
+        if columns := _moved_columns(sample, best):
+            names = listed((first.names[column] if first.names else column for column in columns), 6)
+            raise _refusal(
+                f"the columns of {names} look misaligned: {sample.name} and {best.name} differ in their order."
+            )
+        if are_rows_independent and (places := _unrelated_places(sample, best)):
+            row = spans[places[0]].start // (first.n_tags or 1)
+            raise _refusal(
+                f"{sample.name} has nothing in common with {best.name} around row {row:,}, and much elsewhere. Its "
+                "rows look misaligned."
+            )

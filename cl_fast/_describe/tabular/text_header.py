@@ -46,9 +46,12 @@ def _is_header(fields: Sequence[str], below: Sequence[Row], is_value: IsValue) -
     words = [(field, column) for field, column in headed if field not in NULLS and not is_number(field)]
     has_word_above_numbers = any(kind_of([field]) == pa.string() != kind_of(column) for field, column in words)
     if has_known_name(fields):
-        if do_rise and not has_word_above_numbers and not (is_a_class and any(number % 1 for number in numbers)):
+        has_fractions = any(number % 1 for number in numbers)
+        if not do_rise or (has_fractions and is_a_class):
+            return False
+        if has_fractions or not has_word_above_numbers:
             raise _Unsure
-        return has_word_above_numbers
+        return True
     if any(number % 1 for number in numbers) or len(set(numbers)) < len(numbers):
         return False
     recurring = [field for field, column in headed if field and field in column]
