@@ -28,6 +28,12 @@ def tags(n_rows, n_tags):
     return *planted_tags(n_rows, n_tags)[:2], {"task": "multilabel"}
 
 
+def tags_of_which_some_are_not_learnt(n_rows, n_tags):
+    labels, probs, options = tags(n_rows, n_tags)
+    probs[:, n_tags // 2 :] = labels[:, n_tags // 2 :].mean(axis=0)
+    return labels, probs, options
+
+
 def images(n_images, n_classes, side):
     return *planted_images(n_images, n_classes, side, side, np.float16)[:2], {"task": "segmentation"}
 
@@ -41,6 +47,7 @@ INPUTS = {
     "10M tokens x 9": lambda rows: sentences(rows(10_000_000), 9),
     "3M x 28 tags": lambda rows: tags(rows(3_000_000), 28),
     "100k x 1,000 tags": lambda rows: tags(rows(100_000), 1000),
+    "the same, half not learnt": lambda rows: tags_of_which_some_are_not_learnt(rows(100_000), 1000),
     "200 x 19 x 512 x 512": lambda rows: images(rows(200_000) // 1000, 19, 512),
     "20k x 4 x 64 x 64": lambda rows: images(rows(20_000), 4, 64),
 }

@@ -108,7 +108,7 @@ def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScor
             f"({joint.n_rows}, {len(joint.thresholds)}) hold {n_present}."
         )
     if samples:
-        alignment.require_aligned(joint, samples, overview, settings.has_mean_thresholds)
+        alignment.require_aligned(engine, joint, samples, settings.has_mean_thresholds)
     return joint, cast(GroupScores | None, next(found, None))
 
 

@@ -104,6 +104,15 @@ def test_tags_sorted_as_text_are_named(n_tags):
     assert "2 fits the column of" in refusal(tags, probs[:, sorted(range(n_tags), key=str)], "multilabel")
 
 
+def test_swapped_tags_that_are_too_rare_for_the_sample(shrink):
+    tags, probs, _ = planted_tags(20_000, 300)
+    probs[:, 200:250] = tags[:, 200:250].mean(axis=0)  # the model has not learnt these
+    assert refusal(tags, probs, "multilabel") is None
+    probs[:, [280, 290]] = probs[:, [290, 280]]
+    shrink(1_000_000)
+    assert "280 fits the column of 290, 290 fits the column of 280." in refusal(tags, probs, "multilabel", threads=2)
+
+
 @pytest.mark.parametrize("by", [1, 50])
 @pytest.mark.parametrize("start", [0, 200, 1000, 1900])
 def test_shifted_rows_of_tags_are_named(start, by, shrink):

@@ -5,6 +5,7 @@ import struct
 import zlib
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from support import INPUTS, cli, lib, outside
 
@@ -29,7 +30,7 @@ def test_blank_tags_are_asked_about_and_read_as_told():
 @pytest.mark.parametrize(
     ("options", "value"), [({"blank_tags": "absent"}, 0), ({"blank_tags": "unknown"}, -1), ({"ignore_label": None}, -1)]
 )
-def test_nan_and_null_lists_are_blanks(options, value):
+def test_nan_and_null_lists_are_blanks(options, value, tmp_path):
     tags, probs, _ = planted_tags(400, 5)
     is_blank = np.arange(400) % 7 == 0
     expected = cl_fast.audit(
@@ -40,6 +41,7 @@ def test_nan_and_null_lists_are_blanks(options, value):
         result = cl_fast.audit(labels, probs, task="multilabel", **options)
         assert np.array_equal(result.mask, expected.mask)
         assert result.n_unlabelled == expected.n_unlabelled
+    assert cl_fast.clean(pa.table({"tags": lists}), result, tmp_path).n_dropped == result.mask.any(axis=1).sum()
 
 
 def test_blank_rows_at_the_end_of_a_file_are_rows_without_tags(tmp_path):

@@ -148,6 +148,8 @@ def test_probabilities_as_text(spell, write, tmp_path):
     result = cl_fast.audit(path, show_cols="probs")
     assert np.array_equal(result.mask, EXPECTED)
     assert cl_fast.clean(path, result, tmp_path / "out").n_dropped == EXPECTED.sum()
+    path.write_text(path.read_text().removeprefix("label,probs\n"))
+    assert np.array_equal(cl_fast.audit(path).mask, EXPECTED)
 
 
 def test_lists_of_tags_as_text(write, tmp_path):

@@ -86,11 +86,13 @@ def _first(is_true: pa.Array | np.ndarray) -> int | None:
 
 def _has_label(job: Job, labels: object, position: int, given: int) -> bool:
     """Whether a sentence has this label at this position, or a row of tags has or lacks this tag."""
+    if labels is None:  # with blank_tags="absent", it is a row without tags
+        labels = []
     if not isinstance(labels, list):
         return False
     if job.task == "tokens":
         return position < len(labels) and job.coder.code(labels[position]) == given
-    is_multi_hot = len(labels) == job.n_classes and labels[position] == given
+    is_multi_hot = len(labels) == job.n_classes and (labels[position] == 1) == given
     return is_multi_hot or (position in map(job.coder.code, labels)) == given
 
 

@@ -58,7 +58,7 @@ def open_text(file: File, is_value: IsValue) -> Table:
             return TextTable(file, dialect, pa.schema([("label", pa.string())]), has_rows=False)
         if filled[0].startswith(FASTTEXT_MARK) and len(words := filled[0].split()) > 1 and NUMBER.fullmatch(words[1]):
             return FastTextTable(file, dialect)
-        if file.layout.delimiter is None and _is_json(file.path, filled):
+        if _is_json(file.path, filled):
             return JsonTable(file, dialect, has_objects=filled[0].startswith("{"))
         return _open_delimited(file, lines, dialect, is_value)
 

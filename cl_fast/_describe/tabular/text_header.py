@@ -7,7 +7,7 @@ import pyarrow as pa
 from ..._errors import InputError, listed
 from ..._read.files import File
 from ..._read.parts import NULLS
-from .text_fields import IsValue, Row, has_known_name, has_path, is_number, kind_of
+from .text_fields import NUMBER_LIST, IsValue, Row, has_known_name, has_path, is_number, kind_of
 
 MOST_TITLE_LINES = 10
 
@@ -28,6 +28,8 @@ def _is_plain_header(fields: Sequence[str]) -> bool:
 
 def _is_header(fields: Sequence[str], below: Sequence[Row], is_value: IsValue) -> bool:
     """Classes that are numbers make a header too, and a class can be named "target". So the rows below have to tell."""
+    if any(map(NUMBER_LIST.fullmatch, fields)):
+        return False
     same_width = (
         row.fields
         for row in below
@@ -44,7 +46,7 @@ def _is_header(fields: Sequence[str], below: Sequence[Row], is_value: IsValue) -
     if rise_past_one and len(under_last) >= 10 and 0 <= min(under_last) <= max(under_last) <= 1:
         return True  # no probabilities, where all others are
     words = [(field, column) for field, column in headed if field not in NULLS and not is_number(field)]
-    has_word_above_numbers = any(kind_of([field]) == pa.string() != kind_of(column) for field, column in words)
+    has_word_above_numbers = any(not pa.types.is_string(kind_of(column)) for _, column in words)
     if has_known_name(fields):
         has_fractions = any(number % 1 for number in numbers)
         if not do_rise or (has_fractions and is_a_class):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ..._digest.extracts import CloseRows
 from ..._read.description import Overview
+from ..base import Reducer
 from ..joint import Joint
 from ..tag_counts import TagCounts
 from .borders import BorderSample, check_borders
@@ -34,11 +35,12 @@ def blank_samples(overview: Overview, close_rows: CloseRows) -> list[Sample]:
     return [runs, BorderSample(close_rows, overview)]
 
 
-def require_aligned(joint: Joint, samples: Sequence[Sample], overview: Overview, has_mean_thresholds: bool) -> None:
+def require_aligned(engine: Reducer, joint: Joint, samples: Sequence[Sample], has_mean_thresholds: bool) -> None:
     """Refuse what the samples show to be misaligned. The checks that name a cause come before the one that cannot."""
+    overview = engine.overview
     match samples:
         case [TagSample() as tags]:
-            check_tags(tags, overview.names)
+            check_tags(engine, joint, tags)
             check_all_rows(TagCounts.of(joint.counted), None, overview)
         case [RunSample() as runs, ImageSample() as images]:
             check_columns(joint, overview.names)

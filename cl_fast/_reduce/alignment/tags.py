@@ -1,6 +1,5 @@
 """Refuses tags that are in each other's columns, and rows of tags that are shifted."""
 
-from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -8,15 +7,18 @@ import numpy as np
 from ..._digest.digest import OpenBlock
 from ..._read.description import Overview
 from ..._read.matrices import floats_of
-from ..base import Reduction
+from ..base import Reducer, Reduction
+from ..joint import Joint
 from .evidence import first_few, refusal
 from .groups import describe_misaligned, spread_runs
+from .rare_tags import misplaced_rare_tags
 
 FEWEST_PAIRS = 1 << 17  # of a row and a tag, in the sample
 MOST_PAIRS = 1 << 22
 SAMPLED_SHARE = 1 / 1024
 MOST_ROWS_OF_FEW_TAGS = 1 << 13
 FEWEST_ROWS = 5  # of the sample that have a tag, and that lack it, for the tag to be checked
+RARE = 20  # rows of the sample; a tag with fewer can be misplaced without showing there
 MOST_COMPARED = 256  # tags, the worst
 MARGIN = 0.15  # by which a tag must correlate better with another column than with its own, besides chance
 
@@ -48,13 +50,14 @@ class TagSample(Reduction["TagSample"]):
         labels, probs = zip(*(self._pieces[first_row] for first_row in sorted(self._pieces)), strict=True)
         self.labels = np.concatenate(labels, dtype=np.float32)
         self.probs = np.concatenate(probs)
+        self.n_present = np.einsum("ij->j", self.labels)
         return self
 
 
 def _misplaced_tags(sample: TagSample) -> dict[int, int]:
     """Return the column of each tag that correlates with it far better than its own does, and than with its own tag."""
     n_rows = len(sample.labels)
-    n_present = np.einsum("ij->j", sample.labels)
+    n_present = sample.n_present
     sizes = np.minimum(n_present, n_rows - n_present)
     probs = sample.probs - np.einsum("ij->j", sample.probs) / n_rows
     probs /= np.maximum(np.sqrt(np.einsum("ij,ij->j", probs, probs)), 1e-12)
@@ -71,9 +74,12 @@ def _misplaced_tags(sample: TagSample) -> dict[int, int]:
     columns = tags[correlations.argmax(axis=1)]
     leads = correlations.max(axis=1) - np.maximum(own[tags], own[columns])
     is_misplaced = leads > MARGIN + 1 / np.sqrt(sizes[tags])
-    moves = dict(zip(tags[is_misplaced].tolist(), columns[is_misplaced].tolist(), strict=True))
-    # A tag that has taken another's column has displaced that tag.
-    return moves if any(column in moves for column in moves.values()) else {}
+    return dict(zip(tags[is_misplaced].tolist(), columns[is_misplaced].tolist(), strict=True))
+
+
+def _if_chained(moves: dict[int, int]) -> dict[int, int]:
+    """A tag that has taken another's column has displaced that tag. Without that, two tags are merely confused."""
+    return dict(sorted(moves.items())) if any(column in moves for column in moves.values()) else {}
 
 
 def _squared_distance(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -81,15 +87,17 @@ def _squared_distance(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.einsum("ij,ij->i", differences, differences)
 
 
-def check_tags(sample: TagSample, names: Sequence[object] | None) -> None:
+def check_tags(engine: Reducer, joint: Joint, sample: TagSample) -> None:
     n_tags = sample.labels.shape[1]
-    moves = _misplaced_tags(sample)
+    moves = _if_chained(_misplaced_tags(sample))
     of_rows = describe_misaligned(sample.labels, sample.probs, sample.numbers, _squared_distance, "row")
     # Each fault can look a little like the other: shifted rows like a few moved tags, and many moved tags like a shift.
     if of_rows and 2 * len(moves) < min(n_tags, MOST_COMPARED):
         raise refusal(f"{of_rows} They look misaligned: shifted, shuffled, or shards in another order.")
+    if not moves and len(sample.numbers) < engine.overview.n_groups:
+        moves = _if_chained(misplaced_rare_tags(engine, joint, is_rare=sample.n_present < RARE))
     if moves:
-        names = names or range(n_tags)
+        names = engine.overview.names or range(n_tags)
         findings = [f"{names[tag]!r} fits the column of {names[column]!r}" for tag, column in moves.items()]
         raise refusal(
             f"The tags look misaligned: {first_few(findings)}. Put the columns, or class_names, in the model's order."
