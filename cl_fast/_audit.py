@@ -36,7 +36,7 @@ from ._review.decisions import DecisionFiles, read_decisions
 
 
 def audit(
-    labels: Data | None,
+    labels: Data | None = None,
     pred_probs: Data | None = None,
     *,
     task: TaskName = "classification",

@@ -42,7 +42,7 @@ __all__ = ["audit"]
 
 
 def audit(
-    labels: Data | None,
+    labels: Data | None = None,
     pred_probs: Data | None = None,
     *,
     task: TaskName = "classification",

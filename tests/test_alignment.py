@@ -182,6 +182,13 @@ def test_a_shift_in_sorted_data_is_refused(n_classes, class_rows, start, by, sor
         cl_fast.audit(labels, probs[order])
 
 
+def test_steps_on_a_scale_pass_with_a_model_that_is_a_little_off():
+    rng = np.random.default_rng(0)
+    values = np.sort(rng.uniform(0, 8, 20_000))
+    probs = np.exp(-((np.arange(8) + 0.5 - (values + 0.15 + rng.normal(0, 0.1, 20_000))[:, None]) ** 2))
+    assert cl_fast.audit(values.astype(int), probs / probs.sum(axis=1, keepdims=True)).n_rows == 20_000
+
+
 @pytest.mark.parametrize("by", [1, -3])
 def test_a_shift_is_refused_where_neighbours_are_alike(by):
     labels, probs, truth = planted(20_000, 3, noise=0.02, accuracy=0.99)

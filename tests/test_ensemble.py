@@ -93,10 +93,19 @@ def test_nor_does_it_hide_two_swapped_columns_or_a_partial_shift(task):
     assert cl_fast.audit(labels, Ensemble([a, a, b]), task=task).n_issues
     with pytest.raises(InputError, match="columns of 1, 4 look misaligned"):
         cl_fast.audit(labels, Ensemble([a, a, b[:, [0, 4, 2, 3, 1, 5]]]), task=task)
-    with pytest.raises(InputError, match=r"has nothing in common .* around row 6,000"):
+    with pytest.raises(InputError, match=r"has nothing in common .* around row 5,531"):
         cl_fast.audit(labels, Ensemble([a, a, np.vstack([b[:5500], np.roll(b[5500:], 1, axis=0)])]), task=task)
     with pytest.raises(InputError, match="no better than chance"):
         cl_fast.audit(labels, Ensemble([a, a, b[::-1]]), task=task)
+
+
+def test_a_member_that_is_shifted_in_sorted_data_or_on_another_scale():
+    labels, a, _ = planted(8000, 6)
+    a = a[labels.argsort()]
+    with pytest.raises(InputError, match="nothing in common"):
+        cl_fast.audit(np.sort(labels), Ensemble([a, np.roll(a**2, 2, axis=0)]))
+    with pytest.raises(InputError, match=r"member 1 has values from .* all logits"):
+        cl_fast.audit(np.sort(labels), Ensemble([a, np.log(a)]))
 
 
 def test_members_must_agree():

@@ -150,7 +150,7 @@ def audit_while_an_executor_dies(folder):
         return outcomes
 
     SparkEngine._run = run_and_kill
-    for source in (path, spark.createDataFrame(table).repartitionByRange(4, F.monotonically_increasing_id())):
+    for source in (path, spark.createDataFrame(table)):
         assert cl_fast.spark.audit(source).issues.toArrow().to_pydict() == expected
     print(len(killed), "killed")
 

@@ -142,7 +142,13 @@ def test_masks_in_another_order_are_named(order, shrink):
 
 def test_the_last_frames_of_a_video_are_shifted():
     masks, probs = load_real("camvid")
-    assert "misaligned" in refusal(shifted(masks, 90, 1), probs, "segmentation")
+    assert "misaligned" in refusal(shifted(masks, 100, -1), probs, "segmentation")
+
+
+def test_flipped_masks_are_named():
+    masks, probs = load_real("camvid")
+    for how, wrong in (("mirrored", masks[:, :, ::-1]), ("upside down", masks[:, ::-1]), ("transposed", masks.mT)):
+        assert f"far better when {how}" in refusal(wrong, probs, "segmentation")
 
 
 def test_a_few_masks_in_another_order_are_named():

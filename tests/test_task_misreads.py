@@ -44,6 +44,12 @@ def test_nan_and_null_lists_are_blanks(options, value, tmp_path):
     assert cl_fast.clean(pa.table({"tags": lists}), result, tmp_path).n_dropped == result.mask.any(axis=1).sum()
 
 
+def test_tags_that_are_never_absent_are_refused():
+    tags, probs, _ = planted_tags(400, 3)
+    with pytest.raises(InputError, match="No tag is absent"):
+        cl_fast.audit(2 * tags.astype(int) - 1, probs, task="multilabel", ignore_label=-1)
+
+
 def test_blank_rows_at_the_end_of_a_file_are_rows_without_tags(tmp_path):
     tags, probs, _ = planted_tags(400, 3)
     tags[-2:] = 0

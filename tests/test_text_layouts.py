@@ -106,6 +106,15 @@ def test_labels_and_ids_are_no_decimal_numbers(write, tmp_path):
     assert {line.split(";")[1] for line in (tmp_path / "out/a.csv").read_text().splitlines()[1:]} == set(names)
 
 
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_an_annotated_copy_is_read_as_its_source_was(options, tmp_path):
+    pandas = lib("pandas")
+    pandas.DataFrame(PROBS).add_prefix("p").assign(label=LABELS).to_csv(tmp_path / "a.csv", index=False, **options)
+    cl_fast.clean(tmp_path / "a.csv", cl_fast.audit(tmp_path / "a.csv"), tmp_path / "out", action="annotate")
+    assert pandas.read_csv(tmp_path / "out/a.csv", **options)["sample_weight"].dtype == float
+    assert np.array_equal(cl_fast.audit(tmp_path / "out/a.csv").mask, EXPECTED)
+
+
 def test_a_comma_that_may_mark_thousands_is_asked_about(write):
     rows = [
         [label, f'"{1500 + 300 * a:,.0f}"', round(9 * b)]
@@ -137,12 +146,15 @@ def test_among_numbers_na_is_a_null(write):
 @pytest.mark.parametrize("options", [{}, {"features_col": "embedding"}])
 def test_embeddings_as_text(options):
     folder = outside(INPUTS / "embeddings-as-text")
-    result = cl_fast.audit(None, features=folder / "reviews.csv", label_col="stars", **options)
+    result = cl_fast.audit(features=folder / "reviews.csv", label_col="stars", **options)
     expected = cl_fast.audit(folder / "reviews.csv", features=folder / "embeddings.npy", label_col="stars")
     assert np.array_equal(result.mask, expected.mask)
 
 
-@pytest.mark.parametrize("spell", [np.ndarray.tolist, lambda row: np.array2string(row, 9, precision=17)])
+@pytest.mark.parametrize(
+    "spell",
+    [np.ndarray.tolist, list, tuple, lambda row: [row.tolist()], lambda row: np.array2string(row, 9, precision=17)],
+)
 def test_probabilities_as_text(spell, write, tmp_path):
     path = write(zip(LABELS, (f'"{spell(row)}"' for row in PROBS), strict=True), "label,probs")
     result = cl_fast.audit(path, show_cols="probs")

@@ -19,13 +19,21 @@ def _delimiter_of(table: TextTable, job: Job) -> str:
     return "\t" if job.action == "annotate" else WHOLE_LINE
 
 
+def _has_decimal_commas(table: TextTable, job: Job) -> bool:
+    """Whether added numbers get decimal commas. Between commas, a label or an id such as "2,15" is no sign of those."""
+    if table.dialect.delimiter not in (",", WHOLE_LINE):
+        return table.dialect.decimal_comma
+    others = (field for field in table.schema if field.name not in (job.label_col, job.id_col))
+    return table.dialect.decimal_comma and any(pa.types.is_floating(field.type) for field in others)
+
+
 class FieldWriter:
     def __init__(self, table: TextTable, job: Job) -> None:
         self.delimiter = _delimiter_of(table, job)
         self._name = table.name
         self._can_quote = table.dialect.quoted and self.delimiter != SPACES
         self._quoting = table.dialect.quoting
-        self._has_decimal_commas = table.dialect.decimal_comma and table.dialect.delimiter not in (",", WHOLE_LINE)
+        self._has_decimal_commas = _has_decimal_commas(table, job)
 
     def _quoted(self, texts: pa.Array, always: bool) -> pa.Array:
         breaks = r"\s" if self.delimiter == SPACES else rf"\x{ord(self.delimiter):02x}\r\n"
@@ -51,4 +59,4 @@ class FieldWriter:
         if pa.types.is_string(values.type):
             return self._quoted(values, always=False)
         texts = values.cast(pa.string())
-        return pc.replace_substring(texts, ".", ",") if self._has_decimal_commas else texts
+        return self._quoted(pc.replace_substring(texts, ".", ","), always=False) if self._has_decimal_commas else texts

@@ -38,7 +38,7 @@ def _with_flags(message: str) -> str:
     )
     message = message.replace("spot_check=", "--spot-check ").replace('blank_tags="', '--blank-tags "')
     message = message.replace("Csv(path, header=True)", "--header").replace("Csv(path, header=False)", "--no-header")
-    message = message.replace('Csv(path, decimal=",")', "--decimal ,")
+    message = re.sub(r'Csv\(path, decimal=(".")\)', r"--decimal \1", message)
     message = message.replace("Csv(path, ...)", "--header, --no-header or --delimiter")
     names = "|".join(each.name for each in audit.params if each.name and "_" in each.name and each.name != "pred_probs")
     return re.sub(rf"(?<![^ ])({names})(?=[ ,=]|\.( |$))", lambda found: "--" + found[1].replace("_", "-"), message)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from .._ensemble import Ensemble
+from .._errors import InputError
 from .._named_probs import NamedProbs
 from .._options import InputOptions, TaskName, TaskOptions
 from .._read.description import Description
@@ -36,6 +37,8 @@ def describe(
     check_alignment: bool = False,
 ) -> Description:
     """With one of `labels` and `pred_probs` None, the other is a table that holds both. `Checks` has the keywords."""
+    if labels is None and pred_probs is None:
+        raise InputError("Pass labels and pred_probs or features, or one table that holds both.")
     checks = Checks(allow_empty, check_sample, check_alignment)
     if any(isinstance(each, Ensemble) for each in (labels, pred_probs, options.probs_col)):
         return describe_ensemble(labels, pred_probs, options, partial(describe, **checks._asdict()), checks)

@@ -17,7 +17,9 @@ MOST_VALUES = 1 << 21
 CHANCE = 3  # standard errors; a member is refused below this, if another is above the next
 SKILL = 12
 ALIKE = 0.6  # a correlation between two members
+ALIKE_IN_ONE_CLASS = 0.4
 UNRELATED = 0.15
+LONGEST_LAG = 8
 FEWEST_ROWS = 8  # that a member puts in a class, for its column to be compared
 MOST_COLUMNS = 64  # that are compared, the least alike
 
@@ -26,7 +28,8 @@ def _sampled_spans(members: Sequence[Description]) -> list[range]:
     """Short runs of rows, spread over the input as far as every reader can jump there."""
     n_rows = len(members[0].span)
     step = members[0].n_tags or 1  # a span has all the tags of its rows
-    starts = {n_rows // step * place // PLACES * step for place in range(PLACES)}
+    last = max(n_rows // step - ROWS, 0)
+    starts = {last * place // (PLACES - 1) * step for place in range(PLACES)}
     for column in (column for member in members for column in (member.probs, member.labels)):
         moved = set()
         for start in starts:
@@ -67,7 +70,13 @@ def _read(member: Description, span: range) -> tuple[np.ndarray, np.ndarray]:
             matrix = matrices.dense(matrices.filled(reader.values(span)), member.probs.name, member.logits, n_threads=1)
             values = matrices.values_of(matrices.rows_of(classes.reshape(-1), matrix, member.n_classes))
         probs = values.reshape(labels.shape).astype(np.float32)
-    is_usable = (classes >= 0) & (abs(probs) < 2).all(axis=1, keepdims=True)
+    is_usable = (classes >= 0) & (abs(probs - 0.5) < 0.6).all(axis=1, keepdims=True)
+    is_finite = np.isfinite(probs).all(axis=1, keepdims=True)
+    if 2 * np.count_nonzero(is_usable) < np.count_nonzero((classes >= 0) & is_finite):
+        raise InputError(
+            f"In the Ensemble, {member.probs.name} has values from {np.nanmin(probs):g} to {np.nanmax(probs):g}. The "
+            "members must all be probabilities or, with logits=True, all logits."
+        )
     return labels & is_usable, np.where(is_usable, probs, 0)
 
 
@@ -116,6 +125,30 @@ def _unrelated_places(sample: _Sample, best: _Sample) -> list[int]:
     return [place for place, correlation in correlations.items() if correlation < UNRELATED]
 
 
+def _shifted_places(sample: _Sample, best: _Sample) -> list[int]:
+    """Return the spans in which a member is far more like the best one a few rows further on.
+
+    That also shows in sorted data, where a span is all one class: two models find the same rows hard.
+    """
+    places = []
+    for place in np.unique(sample.places).tolist():
+        rows = sample.places == place
+        if (
+            np.count_nonzero(rows) < ROWS // 2
+            or not (sample.probs[rows].any(axis=1) & best.probs[rows].any(axis=1)).all()
+        ):
+            continue
+        # The steps from row to row, as a run of one class would make any near rows alike.
+        mine = _unit(np.diff(sample.probs[rows], axis=0), axis=None)
+        theirs = _unit(np.diff(best.probs[rows], axis=0), axis=None)
+        if np.einsum("ij,ij", mine, theirs) < UNRELATED:
+            pairs = ((mine, theirs), (theirs, mine))
+            lagged = (np.einsum("ij,ij", a[lag:], b[:-lag]) for lag in range(1, LONGEST_LAG + 1) for a, b in pairs)
+            if max(lagged) > ALIKE_IN_ONE_CLASS:
+                places.append(place)
+    return places if len(places) > 1 else []  # in one, two outliers can meet by chance
+
+
 def _refusal(finding: str) -> InputError:
     return InputError(f"In the Ensemble, {finding} If they are right as they are, pass check_alignment=False.")
 
@@ -141,9 +174,9 @@ def require_aligned(members: Sequence[Description]) -> None:
             raise _refusal(
                 f"the columns of {names} look misaligned: {sample.name} and {best.name} differ in their order."
             )
-        if are_rows_independent and (places := _unrelated_places(sample, best)):
+        if are_rows_independent and (places := _unrelated_places(sample, best) or _shifted_places(sample, best)):
             row = spans[places[0]].start // (first.n_tags or 1)
             raise _refusal(
-                f"{sample.name} has nothing in common with {best.name} around row {row:,}, and much elsewhere. Its "
-                "rows look misaligned."
+                f"{sample.name} has nothing in common with {best.name} around row {row:,}, but much with other rows. "
+                "Its rows look misaligned."
             )

@@ -52,8 +52,8 @@ class MultiHot(NamedTuple):
         if (is_unknown := is_other & ~np.isin(values, np.array(numbers, np.float64))).any():
             row, column = np.argwhere(is_unknown)[0].tolist()
             raise InputError(
-                f"{self.name} has {values[row, column]} in row {first_row + row}, column {column}. A tag is 0 or 1, "
-                "and labels come first. For tags that are not known, pass ignore_label."
+                f"{self.name} has {values[row, column]} in row {first_row + row}, column {column}. A tag is 1, or 0 "
+                "if it is absent, and labels come first. For tags that are not known, pass ignore_label."
             )
         return is_other | is_blank if self.blanks == "unknown" else is_other
 

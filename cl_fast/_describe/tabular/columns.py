@@ -23,7 +23,8 @@ from . import structs
 LABEL_NAME = re.compile(r"y|.*(label|class|target|category).*", re.IGNORECASE)
 PREDICTION_NAME = re.compile(r"(^y?|[^a-z])pred(s?($|[^a-z])|ict|label|class)|argmax|top_?1|y_?hat", re.IGNORECASE)
 WORDS_NAME = re.compile(r"(token|word)s?", re.IGNORECASE)
-_PANDAS_INDEX = re.compile(r" ?|__index_level_\d+__|Unnamed: 0")
+# pandas' index, and the columns that `clean` adds
+_NO_INPUT = re.compile(r" ?|__index_level_\d+__|Unnamed: 0|is_label_issue|label_score|suggested_label|sample_weight")
 Taken = Collection[str | None]  # the columns that have another role
 
 
@@ -80,7 +81,7 @@ def ask(table: Table, problem: str, option: str) -> InputError:
 def free(table: Table, taken: Taken, test: Callable[[pa.DataType], bool] = lambda _: True) -> list[str]:
     taken = {spelt_in(table, name) for name in taken if name is not None}
     names = (field.name for field in table.schema if test(field.type))
-    return [name for name in names if name not in taken and not _PANDAS_INDEX.fullmatch(name)]
+    return [name for name in names if name not in taken and not _NO_INPUT.fullmatch(name)]
 
 
 def _lists_of(test: Callable[[pa.DataType], bool]) -> Callable[[pa.DataType], bool]:

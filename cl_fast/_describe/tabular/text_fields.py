@@ -10,7 +10,8 @@ from ..._read.parts import NULLS
 from ..headings import ID_HEADER, LABEL_HEADER
 
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
-NUMBER_LIST = re.compile(r"[\[{]([-+\d.,\se]|nan|inf)*+[\]}]", re.IGNORECASE)
+_IN_LIST = r"(?:[-+\d.,\se]++|nan|inf|np\.\w+\([^()]*\))"
+NUMBER_LIST = re.compile(rf"\[\[?{_IN_LIST}*+\]\]?|\{{{_IN_LIST}*+\}}|\((?=.*,){_IN_LIST}++\)", re.IGNORECASE)
 IsValue = Callable[[str], bool]
 
 
@@ -40,7 +41,7 @@ def kind_of(fields: Sequence[str]) -> pa.DataType:
     filled = [field for field in fields if field not in NULLS]
     lists = list(filter(NUMBER_LIST.fullmatch, filled))
     if 2 * len(lists) > len(filled):
-        return pa.list_(pa.float64() if any(re.search("[.en]", cell) for cell in lists) else pa.int64())
+        return pa.list_(pa.float64() if any(re.search(r"\d[.e]|nan|inf", cell) for cell in lists) else pa.int64())
     numbers = list(filter(is_number, filled))
     if 2 * len(numbers) < len(filled):
         return pa.string()

@@ -99,9 +99,10 @@ class JsonTable(_LinesTable):
             column = pa.array(values, pa.uint64() if field.type == pa.uint64() else None, from_pandas=True)
             return column.cast(field.type)
         except (pa.ArrowException, OverflowError, TypeError) as error:
+            cause = "integers of 2^63 or more" if isinstance(error, OverflowError) else shortened(str(error))
             raise InputError(
                 f"{field.name!r} in {self.name} starts with values of type {field.type}, and later has others: "
-                f"{shortened(str(error))}. Write them all alike; ids are safest as strings."
+                f"{cause}. Write them all alike; ids are safest as strings."
             ) from error
 
 

@@ -145,7 +145,10 @@ def numbers_of(column: pa.Array, table_name: str, name: str, first_row: int, dec
 def lists_in_cells(column: pa.Array, kind: pa.DataType, table_name: str, name: str, first_row: int) -> pa.Array:
     """Return text such as "[0.1, 0.2]" or "[0.1 0.2]" as lists of numbers of this type."""
     texts = _trimmed_or_null(column)
-    pieces = pc.ascii_split_whitespace(pc.replace_substring(pc.ascii_trim(texts, "[]{}"), ",", " "))
+    bare = pc.ascii_trim(texts, "[]{}()")
+    if pc.any(pc.match_substring(bare, "(")).as_py():  # as Python prints a list of NumPy's scalars
+        bare = pc.replace_substring_regex(bare, r"np\.\w+\(|\)", "")
+    pieces = pc.ascii_split_whitespace(pc.replace_substring(bare, ",", " "))
     is_item = pc.not_equal(pieces.flatten(), "")
     items = pieces.flatten().filter(is_item)
     rows = pc.list_parent_indices(pieces).filter(is_item).to_numpy()
@@ -170,8 +173,10 @@ def _first_non_number(texts: pa.Array, kind: pa.DataType) -> int:
 
 def bad_cell_error(name: str, text: str, column: str, row: int) -> InputError:
     advice = "If that column holds no probabilities or features, name those with probs_col or features_col."
-    if re.fullmatch(r"\s*-?\d+,\d+\s*", text):
-        advice = 'If its comma is the decimal mark, pass Csv(path, decimal=",").'
+    if found := re.fullmatch(r"\s*-?\d+([.,])\d+\s*", text):
+        advice = f'If that is its decimal mark, pass Csv(path, decimal="{found[1]}").'
+    elif text.startswith("["):
+        advice = "The lists in that column are text. Pass the path of the CSV, or turn them into lists of numbers."
     elif text == "...":
         advice = "NumPy has left out most of the values there. Save each row as a list, or the table as Parquet."
     return InputError(

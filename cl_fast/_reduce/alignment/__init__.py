@@ -14,7 +14,7 @@ from ..tag_counts import TagCounts
 from .borders import BorderSample, check_borders
 from .chance import check_all_rows
 from .columns import check_binary_scores, check_columns
-from .images import ImageSample, check_images
+from .images import ImageSample, check_images, check_orientation
 from .runs import RunSample
 from .schemes import check_scheme
 from .stretches import check_shards, check_shift, check_stretches
@@ -43,6 +43,7 @@ def require_aligned(engine: Reducer, joint: Joint, samples: Sequence[Sample], ha
             check_tags(engine, joint, tags)
             check_all_rows(TagCounts.of(joint.counted), None, overview)
         case [RunSample() as runs, ImageSample() as images]:
+            check_orientation(images)
             check_columns(joint, overview.names)
             check_images(images)
             check_all_rows(joint.counted, runs, overview)

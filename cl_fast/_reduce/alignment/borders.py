@@ -21,11 +21,12 @@ from .runs import RunSample, copy_runs, predictions_of
 SIDE = 3  # rows on each side of a border that must have that side's label; likewise probes
 PROBES_PER_CLASS = 8
 WIDEST_SPACING = 1 << 14  # between probes, so that a block has many
+SURE = 3  # times the probability of the label
 MOST_BORDERS_PER_CLASS = 4  # with more, the rows are not sorted
 
 # Log-likelihood ratios of one border. Even without a shift, a class can be confused with its neighbour.
-SHIFTED_ROW = 1.5
-SHIFTED_RUN = 3.0
+LONG_SHIFT = 3.0
+SHIFTED = 1.5
 SHIFTED_BUT_FOR_THE_LAST = 0.5
 IN_STEP = -2.5
 UNCLEAR = -1.0
@@ -114,33 +115,39 @@ def _borders_between_runs(sample: RunSample) -> Borders:
     rows["rival"] = _majorities(sample.predictions)
     rows["suspect"] = rows["rival"] != rows["label"]
     rows["labelled"] = True
+    for field in ("label_prob", "rival_prob"):
+        rows[field] = np.einsum("ij->i", sample.rows[field])
     kept = np.flatnonzero(rows["label"] >= 0)
     places = _clean_changes(rows["label"][kept])
     return Borders(kept[places] * sample.spacing, rows[kept[places[:, None] + np.arange(-SIDE, SIDE)]])
 
 
-def _evidence_of_early_change(runs: np.ndarray, if_shifted: float) -> np.ndarray:
+def _evidence_of_early_change(runs: np.ndarray, are_runs: bool) -> np.ndarray:
     """Return for each border the evidence that the predictions change class before the labels do."""
     old_class = runs["label"][:, 0]
     new_class = runs["label"][:, -1]
     predictions = predictions_of(runs)
-    has_changed = predictions[:, :SIDE] == new_class[:, None]
+    # Where the classes are steps on a scale, a model can draw a border a little off. But it is then unsure.
+    is_sure = runs["rival_prob"] > SURE * runs["label_prob"]
+    has_changed = ((predictions == new_class[:, None]) & is_sure)[:, :SIDE]
     # Sorting by the prediction within each class puts wrong rows on both sides of a border. A shift does not.
     is_in_step = (predictions[:, SIDE - 1] == old_class) | (predictions[:, SIDE] == old_class)
     has_no_third_class = ((predictions == old_class[:, None]) | (predictions == new_class[:, None])).all(axis=1)
+    is_long = has_changed.all(axis=1) | (has_changed[:, -1] & are_runs)
     return np.select(
-        [is_in_step, has_changed[:, -1] & has_no_third_class, has_changed[:, -1], has_changed[:, :-1].all(axis=1)],
-        [IN_STEP, if_shifted, SHIFTED_ROW, SHIFTED_BUT_FOR_THE_LAST],
+        [is_in_step, is_long & has_no_third_class, has_changed[:, -1], has_changed[:, :-1].all(axis=1)],
+        [IN_STEP, LONG_SHIFT, SHIFTED, SHIFTED_BUT_FOR_THE_LAST],
         UNCLEAR,
     )
 
 
-def _check(borders: Borders, if_shifted: float) -> None:
-    if len(borders.places) * if_shifted <= SHIFT_EVIDENCE:
+def _check(borders: Borders, are_runs: bool) -> None:
+    """With `are_runs`, each row around a border stands for a run of rows."""
+    if len(borders.places) * LONG_SHIFT <= SHIFT_EVIDENCE:
         return
     places, runs = borders.first_of_each_class()
     for when, oriented in (("before", runs), ("after", runs[:, ::-1])):
-        gains = _evidence_of_early_change(oriented, if_shifted)
+        gains = _evidence_of_early_change(oriented, are_runs)
         stretch = best_stretch(gains)
         if gains[stretch].sum() > SHIFT_EVIDENCE + math.log(max(len(places), 1)):
             raise refusal(
@@ -153,6 +160,6 @@ def _check(borders: Borders, if_shifted: float) -> None:
 def check_borders(borders: BorderSample, runs: RunSample, n_classes: int) -> None:
     """Refuse a series of borders at which the predictions are all early, or all late."""
     if borders.pieces:
-        _check(Borders(*map(np.concatenate, zip(*borders.pieces, strict=True))), SHIFTED_ROW)
+        _check(Borders(*map(np.concatenate, zip(*borders.pieces, strict=True))), are_runs=False)
     if len(runs.rows) >= SIDE * n_classes:  # or a class does not span enough runs
-        _check(_borders_between_runs(runs), SHIFTED_RUN)
+        _check(_borders_between_runs(runs), are_runs=True)

@@ -71,7 +71,9 @@ def _stretch_at_chance(labels: np.ndarray, predictions: np.ndarray, distance: Di
     stretch = best_stretch(gains.mean() / 2 - gains)
     rest = np.delete(gains, stretch)
     if len(rest) >= SHORTEST_STRETCH and rest.mean() > STANDARD_ERRORS * _error(rest):
-        return stretch if is_at_chance(stretch, float(rest.mean())) else None
+        first, _, last = (third.mean() for third in np.array_split(np.delete(own, stretch), 3))
+        is_sorted_by_score = max(first, last) > 2 * min(first, last) + 3 * _error(own)
+        return stretch if not is_sorted_by_score and is_at_chance(stretch, float(rest.mean())) else None
     # With no sound groups to go by: predictions that are any good gain about as much as they differ from each other.
     spread = min(distance(each, each[near]).mean() for each in (labels, predictions))
     everything = slice(0, len(labels))

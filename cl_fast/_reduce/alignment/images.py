@@ -114,6 +114,22 @@ def _misplaced_masks(sample: ImageSample) -> dict[int, int]:
     return dict(sorted(moves.items())) if is_evidence else {}
 
 
+def check_orientation(sample: ImageSample) -> None:
+    """Refuse masks that mostly fit their predictions far better once they are flipped."""
+    side = math.isqrt(sample.labels.shape[1])
+    step = -(-len(sample.labels) // MOST_COMPARED)
+    labels = sample.labels[::step]
+    predictions = sample.predictions[::step]
+    own = _share_that_differs(labels, predictions)
+    grids = labels.reshape(-1, side, side)
+    turned = {"mirrored": grids[:, :, ::-1], "upside down": grids[:, ::-1], "transposed": grids.transpose(0, 2, 1)}
+    for how, each in turned.items():
+        fit = _share_that_differs(np.ascontiguousarray(each).reshape(labels.shape), predictions)
+        is_clear = own - fit > STANDARD_ERRORS * np.sqrt(own / side**2)
+        if 2 * np.count_nonzero(is_clear & (fit < BETTER_FIT * own)) > max(len(own), 2):
+            raise refusal(f"The masks look misaligned: they fit the predictions far better when {how}.")
+
+
 def check_images(sample: ImageSample) -> None:
     advice = "Pass the masks and the probabilities in one order, or as files with the same names."
     numbers = sample.numbers

@@ -31,6 +31,11 @@ class Shift(NamedTuple):
         return f"fit the probabilities {distance} {'later' if self.lag > 0 else 'earlier'} far better than their own"
 
 
+def _standard_errors(gains: np.ndarray) -> float:
+    """Return how far the sum is above 0, were each gain as likely to be a loss."""
+    return float(gains.sum() / max(np.linalg.norm(gains), 1e-9))
+
+
 def find_shift(labels: np.ndarray, predictions: np.ndarray, numbers: np.ndarray, distance: Distance) -> Shift | None:
     """Return the clearest shift among sampled rows. `numbers` are their ascending places in the data set."""
     own = distance(labels, predictions).astype(np.float32)
@@ -41,12 +46,17 @@ def find_shift(labels: np.ndarray, predictions: np.ndarray, numbers: np.ndarray,
         later = slice(abs(lag), None)
         of_labels, of_predictions = (earlier, later) if lag > 0 else (later, earlier)
         is_paired = numbers[later] - numbers[earlier] == abs(lag)
-        # Where wrong labels are gathered, any other row fits better. Only a shift fits in one direction alone.
-        unshifted = np.minimum(own[of_labels], distance(labels[of_predictions], predictions[of_labels])) * is_paired
-        gains = unshifted - distance(labels[of_labels], predictions[of_predictions]) * is_paired
-        chunks = best_stretch(np.add.reduceat(gains - SHARE_MENDED * unshifted, np.arange(0, len(gains), chunk_rows)))
+        shifted = distance(labels[of_labels], predictions[of_predictions])
+        gains = (own[of_labels] - shifted) * is_paired
+        surplus = gains - SHARE_MENDED * own[of_labels] * is_paired
+        chunks = best_stretch(np.add.reduceat(surplus, np.arange(0, len(gains), chunk_rows)))
         rows = slice(chunks.start * chunk_rows, chunks.stop * chunk_rows)
-        return Shift(float(gains[rows].sum() / max(np.linalg.norm(gains[rows]), 1e-9)), rows, lag)
+        # Where wrong labels are gathered, any other row fits better. Only a shift fits in one direction alone.
+        opposite = distance(labels[of_predictions][rows], predictions[of_labels][rows]).astype(np.float32)
+        leads = (opposite - shifted[rows]) * is_paired[rows]
+        if leads.sum() < gains[rows].sum() / 2:
+            return Shift(0.0, rows, lag)
+        return Shift(min(_standard_errors(gains[rows]), _standard_errors(leads)), rows, lag)
 
     if len(own) <= LONGEST_LAG:
         return None

@@ -40,7 +40,7 @@ def check_stretches(joint: Joint, sample: RunSample, overview: Overview) -> None
     raise refusal(
         f"In {unit}s {where}, roughly, {in_files}the labels agree with the probabilities no better than chance; "
         f"elsewhere {rest.rate:.0%} agree. Those {unit}s look misaligned: shifted, shuffled, or shards in "
-        "another order."
+        "another order. A batch that was labelled at random looks the same."
     )
 
 
@@ -55,7 +55,7 @@ def check_shift(sample: RunSample, overview: Overview) -> None:
         unit = TASKS[overview.task].unit
         raise refusal(
             f"In {unit}s {runs[0] * sample.spacing:,} to {last:,}, roughly, the labels {shift.describe(unit)}. They "
-            f"look misaligned: shifted, as by {unit}s that only one of the inputs has."
+            f"look misaligned: shifted, as by {unit}s that only one input has. A model that lags looks the same."
         )
 
 

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from ..._digest.digest import OpenBlock
+from ..._errors import InputError
 from ..._read.description import Overview
 from ..._read.matrices import floats_of
 from ..base import Reducer, Reduction
@@ -88,6 +89,11 @@ def _squared_distance(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def check_tags(engine: Reducer, joint: Joint, sample: TagSample) -> None:
+    if not joint.class_sizes[0::2].any():
+        raise InputError(
+            "No tag is absent from any row, so nothing can be judged. An absent tag is 0, and not the ignore_label; if "
+            'it is blank, pass blank_tags="absent".'
+        )
     n_tags = sample.labels.shape[1]
     moves = _if_chained(_misplaced_tags(sample))
     of_rows = describe_misaligned(sample.labels, sample.probs, sample.numbers, _squared_distance, "row")
