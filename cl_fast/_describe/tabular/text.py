@@ -144,12 +144,13 @@ def _escapes_with_backslash(layout: Csv, found: Quoting) -> bool:
     return found.has_backslashes if layout.escape is None else layout.escape == "\\"
 
 
-def _quoting(file: File, delimiter: str, has_text: bool) -> Quoting:
+def _quoting(file: File, delimiter: str, first_line: str, has_text: bool) -> Quoting:
     """The first field that tells can be anywhere, and a wrong guess could join two rows. So all of the file is read."""
     if delimiter == SPACES or not has_text:
         return Quoting()
+    may_have_spaces = delimiter != "\t" and f"{delimiter} " in first_line
     with open_stream(file) as stream:
-        found = Quoting.found_in(overlapping_chunks(stream), delimiter)
+        found = Quoting.found_in(overlapping_chunks(stream), delimiter, may_have_spaces)
     return found._replace(has_backslashes=_escapes_with_backslash(file.layout, found))
 
 
@@ -195,6 +196,7 @@ def _open_delimited(file: File, lines: list[str], dialect: Dialect, is_value: Is
     if delimiter == WHOLE_LINE and header:
         names = [names[0].removeprefix("# ")]
     numbers = [field for fields in values for field in fields if is_number(field)]
+    first_line = next((lines[row.start] for row in (header, first) if row), "")
     dialect = Dialect(
         delimiter,
         # Arrow sets memory aside for each column of each block that it reads ahead, however few rows the block has.
@@ -203,7 +205,7 @@ def _open_delimited(file: File, lines: list[str], dialect: Dialect, is_value: Is
         has_header=header is not None,
         decimal_comma=_has_decimal_commas(layout, delimiter, numbers),
         splits_once=is_file_list and delimiter == SPACES,
-        quoting=_quoting(file, delimiter, has_text=pa.string() in kinds or '"' in "".join(lines)),
+        quoting=_quoting(file, delimiter, first_line, has_text=pa.string() in kinds or '"' in "".join(lines)),
     )
     table = TextTable(file, dialect, pa.schema(zip(names, kinds, strict=True)), has_rows=first is not None)
     table.id_column = "path" if is_file_list else None

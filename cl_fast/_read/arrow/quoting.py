@@ -18,18 +18,19 @@ class Quoting(NamedTuple):
     has_spaces: bool = False  # between a delimiter and a quote
 
     @classmethod
-    def found_in(cls, chunks: Iterable[bytes], delimiters: str) -> Quoting:
+    def found_in(cls, chunks: Iterable[bytes], delimiters: str, may_have_spaces: bool = False) -> Quoting:
         """Look for what cannot occur in standard CSV, where a quote within a field is doubled."""
         ends = re.escape(delimiters).encode() + rb"\r\n"
         # The backslashes before it are not themselves escaped. A doubled quote that ends a field is Spark's too.
         escaped = re.compile(rb'\\(?<!\\\\)(?:\\\\)*"(?:[^"%b]|"[%b])' % (ends, ends))
         doubled = re.compile(rb'\\(?<!\\\\)(?:\\\\)*""[^%b]' % ends)
-        spaced = re.compile(rb' "(?<=[,;|] ")(?<=[%b] ")[^"%b]' % (ends, ends))
+        spaced = re.compile(rb' "(?<=[%b] ")[^"%b]' % (ends, ends))
         has_escaped = False
         has_doubled = False
         has_spaces = False
-        for chunk in (chunk for chunk in chunks if b'"' in chunk):
-            has_spaces = has_spaces or bool(spaced.search(chunk))
+        for chunk in chunks:
+            if may_have_spaces and not has_spaces and b'"' in chunk:
+                has_spaces = bool(spaced.search(chunk))
             if b"\\" in chunk:
                 has_escaped = has_escaped or bool(escaped.search(chunk))
                 has_doubled = has_doubled or bool(doubled.search(chunk))
@@ -39,7 +40,7 @@ class Quoting(NamedTuple):
 def overlapping_chunks(stream: pa.NativeFile) -> Iterator[bytes]:
     """Yield a stream in chunks, and the few bytes around each cut as one more."""
     before = b""
-    while chunk := stream.read(CHUNK_BYTES):
+    while chunk := stream.read(CHUNK_BYTES // 4):  # which stays in the cache
         yield before[-8:] + chunk[:8]
         yield chunk
         before = chunk
