@@ -15,7 +15,7 @@ from .borders import BorderSample, check_borders
 from .chance import check_all_rows
 from .columns import check_binary_scores, check_columns
 from .images import ImageSample, check_images, check_orientation
-from .runs import RunSample
+from .runs import FEWEST_RUNS, RunSample
 from .schemes import check_scheme
 from .stretches import check_shards, check_shift, check_stretches
 from .tags import TagSample, check_tags
@@ -27,9 +27,9 @@ def blank_samples(overview: Overview, close_rows: CloseRows) -> list[Sample]:
     """Return the reductions that draw what a task's checks need. They must come after that of the joint."""
     if overview.task == "multilabel":
         return [TagSample(overview)]
+    if overview.task == "segmentation":  # no stretch is looked for among pixels, so a few runs will do
+        return [RunSample(close_rows, overview.n_rows, FEWEST_RUNS), ImageSample(close_rows, overview)]
     runs = RunSample(close_rows, overview.n_rows)
-    if overview.task == "segmentation":
-        return [runs, ImageSample(close_rows, overview)]
     if overview.task == "tokens":
         return [runs]
     return [runs, BorderSample(close_rows, overview)]

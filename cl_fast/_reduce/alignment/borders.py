@@ -21,6 +21,7 @@ from .runs import RunSample, copy_runs, predictions_of
 SIDE = 3  # rows on each side of a border that must have that side's label; likewise probes
 PROBES_PER_CLASS = 8
 WIDEST_SPACING = 1 << 14  # between probes, so that a block has many
+MOST_CLASSES = 200  # whose borders are looked at
 SURE = 3  # times the probability of the label
 MOST_BORDERS_PER_CLASS = 4  # with more, the rows are not sorted
 
@@ -40,9 +41,11 @@ def _clean_changes(classes: np.ndarray) -> np.ndarray:
     return edges[1:-1][is_long[:-1] & is_long[1:]]
 
 
-def _find_borders(classes: np.ndarray, first_probe: int, spacing: int) -> np.ndarray:
-    """Return the first row of each class that follows another. Only a few probes of the labels are read."""
+def _find_borders(classes: np.ndarray, first_probe: int, spacing: int, class_step: int) -> np.ndarray:
+    """Return the first row of every `class_step`-th class, if it follows another. Only a few labels are read."""
     highs = first_probe + _clean_changes(classes[first_probe::spacing]) * spacing
+    if class_step > 1:
+        highs = highs[classes[highs].astype(np.int64) % class_step == 0]
     if not len(highs):
         return highs
     lows = highs - spacing
@@ -76,6 +79,7 @@ class BorderSample(Reduction["BorderSample"]):
     def __init__(self, close_rows: CloseRows, overview: Overview) -> None:
         self._close_rows = close_rows
         self._most_borders = MOST_BORDERS_PER_CLASS * overview.n_classes
+        self._class_step = -(-overview.n_classes // MOST_CLASSES)
         self._spacing = min(max(overview.n_rows // (PROBES_PER_CLASS * overview.n_classes), 1), WIDEST_SPACING)
         self.pieces: list[Borders] = []
         self._n_borders = 0
@@ -84,7 +88,8 @@ class BorderSample(Reduction["BorderSample"]):
         if self._n_borders > self._most_borders:
             return block
         first_row = block.numbering.first_row
-        places = _find_borders(classes_of(block.with_label_probs().rows), -first_row % self._spacing, self._spacing)
+        classes = classes_of(block.with_label_probs().rows)
+        places = _find_borders(classes, -first_row % self._spacing, self._spacing, self._class_step)
         if len(places):
             runs = np.zeros((len(places), 2 * SIDE), SAMPLED_ROW)
             copy_runs(block, self._close_rows, places - SIDE, runs)

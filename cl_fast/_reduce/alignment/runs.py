@@ -35,10 +35,10 @@ def _count_in_each_run(is_true: np.ndarray) -> np.ndarray:
 class RunSample(Reduction["RunSample"]):
     """Which rows are taken follows from the number of rows alone, so every engine takes the same."""
 
-    def __init__(self, close_rows: CloseRows, n_rows: int) -> None:
+    def __init__(self, close_rows: CloseRows, n_rows: int, most_runs: int = MOST_RUNS) -> None:
         self._close_rows = close_rows
         self.n_rows = n_rows
-        wanted = min(max(n_rows // ROWS_PER_RUN, FEWEST_RUNS), MOST_RUNS)
+        wanted = min(max(n_rows // ROWS_PER_RUN, FEWEST_RUNS), most_runs)
         self.spacing = max(-(-n_rows // wanted), RUN_ROWS)
         self.rows = np.zeros((-(-n_rows // self.spacing), RUN_ROWS), SAMPLED_ROW)
 
@@ -56,6 +56,7 @@ class RunSample(Reduction["RunSample"]):
     def finish(self) -> Self:
         self.labels = np.where(self.rows["labelled"], self.rows["label"], -1)
         self.predictions = np.where(self.rows["suspect"], self.rows["rival"], self.labels)
+        self.n_changes = np.count_nonzero(self.labels[:, 1:] != self.labels[:, :-1])  # from one row to the next
         self.n_labelled = _count_in_each_run(self.labels >= 0)
         self.n_suspects = _count_in_each_run(self.labels != self.predictions)
         return self
@@ -63,8 +64,7 @@ class RunSample(Reduction["RunSample"]):
     def has_alike_neighbours(self, class_sizes: np.ndarray) -> bool:
         """Whether a label is that of the next row more often than by chance, as in sorted data or a time series."""
         shares = class_sizes / class_sizes.sum()
-        n_changes = np.count_nonzero(self.labels[:, 1:] != self.labels[:, :-1])
-        return bool(n_changes < ALIKE * (1 - shares @ shares) * self.labels[:, 1:].size)
+        return bool(self.n_changes < ALIKE * (1 - shares @ shares) * self.labels[:, 1:].size)
 
 
 class Agreement:

@@ -15,6 +15,7 @@ from .lags import find_shift
 from .runs import RUN_ROWS, Agreement, RunSample, matching, predictions_of
 
 SHORTEST_STRETCH = 5  # runs of the sample
+FEWEST_CHANGES = 50
 MOST_STRETCHES = 4  # that a message names
 
 
@@ -46,6 +47,8 @@ def check_stretches(joint: Joint, sample: RunSample, overview: Overview) -> None
 
 def check_shift(sample: RunSample, overview: Overview) -> None:
     """Refuse rows that fit the predictions a few rows further on."""
+    if sample.n_changes < FEWEST_CHANGES:  # a shift shows only where the label changes
+        return
     places = np.flatnonzero(sample.labels >= 0)
     # Counted without the rows that have no label, such as word pieces, and with a gap after each run.
     numbers = np.arange(len(places)) + places // RUN_ROWS
