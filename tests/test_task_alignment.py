@@ -196,3 +196,17 @@ def test_another_tagging_scheme_is_refused_by_name(conll):
     without_b[:, 2::2] += probs[:, 1::2]
     without_b[:, 1::2] = 0
     assert "tagging schemes" in refusal(labels, without_b.clip(0, 1), "tokens", **options)
+
+
+def test_the_shared_sentences_in_both_schemes():
+    folder = outside(INPUTS / "conll")
+
+    def labels_in(name):
+        sentences = (folder / name).read_text().strip().split("\n\n")
+        return [[line.split()[-1] for line in each.splitlines()] for each in sentences if "-DOCSTART-" not in each]
+
+    probs = np.load(folder / "probs.npy")
+    options = {"lengths": list(map(len, labels_in("bio.txt"))), "class_names": folder / "names.txt"}
+    result = cl_fast.audit(np.concatenate(labels_in("bio.txt")), probs, task="tokens", **options)
+    assert np.array_equal(result.mask, np.load(folder / "expected_mask.npy"))
+    assert "IOB1" in refusal(np.concatenate(labels_in("iob1.txt")), probs, "tokens", **options)
