@@ -81,6 +81,7 @@ class Outcome(NamedTuple):
     joint: Joint
     flagger: Flagger
     review: Review
+    notes: Sequence[str]  # from the checks of alignment
     groups: pa.Table | None = None  # sentences or images, worst first
     pixel_issues: PixelIssues | None = None
 
@@ -90,8 +91,8 @@ def method_for(task: TaskName, method: MethodName | None) -> MethodName:
     return _methods.checked(Selection(TASKS[task].method if method is None else method), task).method
 
 
-def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScores | None]:
-    """The thresholds and the joint, with all that can share the joint's pass."""
+def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScores | None, list[str]]:
+    """The thresholds and the joint, with all that can share the joint's pass, and the notes of its checks."""
     overview = engine.overview
     counts = JointCounts(find_thresholds(engine, settings.threshold), COLLISIONS[settings.collision], overview.n_tags)
     samples = alignment.blank_samples(overview, counts.close_rows) if settings.check_alignment else []
@@ -109,7 +110,7 @@ def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScor
         )
     if samples:
         alignment.require_aligned(engine, joint, samples, settings.has_mean_thresholds)
-    return joint, cast(GroupScores | None, next(found, None))
+    return joint, cast(GroupScores | None, next(found, None)), alignment.notes_on(samples)
 
 
 def _review_of(engine: Engine[object], joint: Joint, lines: Sequence[Line]) -> Review:
@@ -154,10 +155,10 @@ def _select(engine: Engine[object], joint: Joint, settings: Settings) -> tuple[F
 def run(engine: Engine[object], settings: Settings) -> Outcome:
     """Thresholds, the joint, and the method's own passes. Mapping the flagger over the rows is left to the engine."""
     with explaining_bad_rows(engine):
-        joint, group_scores = _count(engine, settings)
+        joint, group_scores, notes = _count(engine, settings)
         flagger, review = _select(engine, joint, settings)
         if joint.n_tags:
             flagger = replace(flagger, scorer=TagScorer(joint.n_tags))
         if group_scores is None:
-            return Outcome(joint, flagger, review)
-        return Outcome(joint, flagger, review, *rank_groups(engine, joint, flagger, group_scores))
+            return Outcome(joint, flagger, review, notes)
+        return Outcome(joint, flagger, review, notes, *rank_groups(engine, joint, flagger, group_scores))

@@ -65,7 +65,7 @@ class Result(Findings):
             n_skipped=joint.n_skipped,
             n_disagreeing=joint.n_suspects,
             n_features=overview.n_features,
-            model_notes=list(overview.model_notes),
+            input_notes=[*outcome.notes, *overview.model_notes],
             columns=overview.columns,
             forms=dict(overview.forms),
             counts=counts,

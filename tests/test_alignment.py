@@ -182,6 +182,14 @@ def test_a_shift_in_sorted_data_is_refused(n_classes, class_rows, start, by, sor
         cl_fast.audit(labels, probs[order])
 
 
+def test_a_shift_that_too_few_borders_show_is_noted(tmp_path):
+    labels, probs, _ = planted(6000, 3, noise=0.04, accuracy=0.98)
+    probs = probs[labels.argsort(kind="stable")]
+    assert "sorted by class" not in str(cl_fast.audit(np.sort(labels), probs))
+    cl_fast.audit(np.sort(labels)[1:], probs[:-1]).save(tmp_path)
+    assert "If one input has lost a row" in str(cl_fast.load(tmp_path))
+
+
 def test_steps_on_a_scale_pass_with_a_model_that_is_a_little_off():
     rng = np.random.default_rng(0)
     values = np.sort(rng.uniform(0, 8, 20_000))

@@ -67,7 +67,7 @@ def test_features_with_copies_outliers_and_a_tiny_class(engine, tmp_path, reques
     features = np.vstack([features, features * np.float32(1.00001)])
     features[7] = 1e9
     expected = cl_fast.audit(labels, features=features)
-    assert len(expected.model_notes) == 2
+    assert len(expected.input_notes) == 2
     label_path, features_path = saved(tmp_path, labels, features)
     table = pa.table({"label": labels, "e": list(features)})
     if engine.__name__ == "cl_fast.spark":
@@ -75,7 +75,7 @@ def test_features_with_copies_outliers_and_a_tiny_class(engine, tmp_path, reques
     else:
         frame = lib("dask.dataframe").from_pandas(table.to_pandas(types_mapper=lib("pandas").ArrowDtype), 3)
     for result in (engine.audit(label_path, features=features_path), engine.audit(frame, features_col="e")):
-        assert result.model_notes == expected.model_notes
+        assert result.input_notes == expected.input_notes
         assert abs(result.n_issues - expected.n_issues) <= 2
 
 

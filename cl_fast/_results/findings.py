@@ -30,7 +30,7 @@ class Findings:
     group_shape: tuple[int, ...]  # of the labels of a group, if all have the same
     ranked_groups: pa.Table | None  # sentences or images
     review: Review
-    model_notes: list[str]  # on the model of features, if there is one
+    input_notes: list[str]  # cautions that only the audit could see, such as features that it clipped
     save_id: str | None = None  # of the saved result that it was loaded from
 
     @property

@@ -217,7 +217,7 @@ def _result(files: Copies, summary: Summary) -> Findings:
         ranked_groups=files.table(GROUPS_FILE) if GROUPS_FILE in files.spans else None,
         n_disagreeing=summary.get("n_disagreeing"),
         n_features=summary.get("n_features", 0),
-        model_notes=summary.get("model_notes", []),
+        input_notes=summary.get("input_notes", []),
         forms=summary.get("forms", {}),
         columns=summary.get("columns", {}),
         **{name: summary[name] for name in ("settings", "n_rows", "n_unlabelled", "n_skipped")},

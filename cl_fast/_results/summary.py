@@ -79,7 +79,7 @@ def cautions(result: Findings) -> list[str]:
     """What weakens the result, each kind once."""
     sizes = result.counts.given_sizes
     unit = TASKS[result.task].unit
-    notes = [*filter(None, [in_sample_caution(result)]), *result.model_notes, *_size_cautions(result)]
+    notes = [*filter(None, [in_sample_caution(result)]), *result.input_notes, *_size_cautions(result)]
     for count, cause in ((result.n_unlabelled, "no label"), (result.n_skipped, "NaN, infinite or all-zero values")):
         if count:
             notes.append(f"{counted(count, f'{unit} was', f'{unit}s were')} skipped for {cause}.")
@@ -124,7 +124,7 @@ def as_dict(result: Findings) -> dict[str, object]:
         "n_disagreeing": result.n_disagreeing,
         "agreement": agreement(result),
         "n_features": result.n_features,
-        "model_notes": result.model_notes,
+        "input_notes": result.input_notes,
         "columns": result.columns,
         "forms": result.forms,
         "estimated_errors": errors,

@@ -11,7 +11,7 @@ from ..._read.description import Overview
 from ..base import Reducer
 from ..joint import Joint
 from ..tag_counts import TagCounts
-from .borders import BorderSample, check_borders
+from .borders import BorderSample, check_borders, could_hide_a_shift
 from .chance import check_all_rows
 from .columns import check_binary_scores, check_columns
 from .images import ImageSample, check_images, check_orientation
@@ -64,3 +64,14 @@ def require_aligned(engine: Reducer, joint: Joint, samples: Sequence[Sample], ha
             check_stretches(joint, runs, overview)
             check_shards(runs, overview.shards)
             check_all_rows(joint.counted, runs, overview)
+
+
+def notes_on(samples: Sequence[Sample]) -> list[str]:
+    """Return a caution if the checks have found signs of a fault, but too few to refuse the input."""
+    match samples:
+        case [RunSample() as runs, BorderSample() as borders] if could_hide_a_shift(borders, runs):
+            return [
+                "The rows are sorted by class, and the model disagrees with the labels where the classes meet. If one "
+                "input has lost a row, the flags are on the wrong rows: give both inputs ids, or check their order."
+            ]
+    return []

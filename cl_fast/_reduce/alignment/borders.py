@@ -22,6 +22,7 @@ SIDE = 3  # rows on each side of a border that must have that side's label; like
 PROBES_PER_CLASS = 8
 WIDEST_SPACING = 1 << 14  # between probes, so that a block has many
 MOST_CLASSES = 200  # whose borders are looked at
+SORTED = 0.05  # changes of label for each row, at most
 SURE = 3  # times the probability of the label
 MOST_BORDERS_PER_CLASS = 4  # with more, the rows are not sorted
 
@@ -168,3 +169,12 @@ def check_borders(borders: BorderSample, runs: RunSample, n_classes: int) -> Non
         _check(Borders(*map(np.concatenate, zip(*borders.pieces, strict=True))), are_runs=False)
     if len(runs.rows) >= SIDE * n_classes:  # or a class does not span enough runs
         _check(_borders_between_runs(runs), are_runs=True)
+
+
+def could_hide_a_shift(borders: BorderSample, runs: RunSample) -> bool:
+    """Whether the rows are sorted by label, and most borders fail to show that the predictions are in step."""
+    if not borders.pieces or runs.n_changes > SORTED * runs.labels.size:
+        return False
+    rows = np.concatenate([piece.runs for piece in borders.pieces])[:, SIDE - 1 : SIDE + 1]
+    is_in_step = ~rows["suspect"].any(axis=1)
+    return bool(np.count_nonzero(is_in_step) <= len(rows) / 3)
