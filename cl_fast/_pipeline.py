@@ -110,7 +110,7 @@ def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScor
         )
     if samples:
         alignment.require_aligned(engine, joint, samples, settings.has_mean_thresholds)
-    return joint, cast(GroupScores | None, next(found, None)), alignment.notes_on(samples)
+    return joint, cast(GroupScores | None, next(found, None)), alignment.notes_on(samples, overview)
 
 
 def _review_of(engine: Engine[object], joint: Joint, lines: Sequence[Line]) -> Review:

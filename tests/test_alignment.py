@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from conftest import REAL_SETS
 from support import load_real
@@ -188,6 +189,7 @@ def test_a_shift_that_too_few_borders_show_is_noted(tmp_path):
     assert "sorted by class" not in str(cl_fast.audit(np.sort(labels), probs))
     cl_fast.audit(np.sort(labels)[1:], probs[:-1]).save(tmp_path)
     assert "If one input has lost a row" in str(cl_fast.load(tmp_path))
+    assert "sorted by class" not in str(cl_fast.audit(pa.table({"label": np.sort(labels)[1:], "p": list(probs[:-1])})))
 
 
 def test_steps_on_a_scale_pass_with_a_model_that_is_a_little_off():

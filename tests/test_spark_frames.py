@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -116,11 +117,13 @@ def test_settings_that_cannot_be_read(spark, tmp_path, monkeypatch):
 def executors_with_scratch_files(spark):
     """The process of each executor that has some, and its folder of them."""
     found = {}
-    for process in lib("psutil").Process(spark.sparkContext._gateway.proc.pid).children(recursive=True):
-        if "CoarseGrainedExecutorBackend" in " ".join(process.cmdline()):
-            folders = process.environ()["SPARK_EXECUTOR_DIRS"].split(os.pathsep)
-            if scratch := [each for folder in folders for each in Path(folder).rglob("cl_fast-*")]:
-                found[process.pid] = max(scratch, key=os.path.getmtime)
+    psutil = lib("psutil")
+    for process in psutil.Process(spark.sparkContext._gateway.proc.pid).children(recursive=True):
+        with suppress(psutil.Error, KeyError, FileNotFoundError):  # it has just ended
+            if "CoarseGrainedExecutorBackend" in " ".join(process.cmdline()):
+                folders = process.environ()["SPARK_EXECUTOR_DIRS"].split(os.pathsep)
+                if scratch := [each for folder in folders for each in Path(folder).rglob("cl_fast-*")]:
+                    found[process.pid] = max(scratch, key=os.path.getmtime)
     return found
 
 
@@ -145,7 +148,7 @@ def audit_while_an_executor_dies(folder):
             assert len(set(executors.values())) == len(executors)
             process, scratch = executors.popitem()
             os.kill(process, signal.SIGKILL)
-            shutil.rmtree(scratch)
+            shutil.rmtree(scratch, ignore_errors=True)  # Spark may be removing it too
             killed.append(engine)
         return outcomes
 

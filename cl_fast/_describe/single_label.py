@@ -144,6 +144,7 @@ def describe(labels: object, pred_probs: object, options: InputOptions, checks: 
         skip_invalid=options.on_invalid == "skip",
         threads=options.threads,
         same_ids=same_ids,
+        is_one_table=is_one_table,
     )
 
 

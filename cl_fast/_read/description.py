@@ -40,6 +40,7 @@ class Overview(NamedTuple):
     task: TaskName = "classification"
     n_groups: int = 0
     group_shape: tuple[int, ...] = ()  # of the labels of a group, if all have the same
+    are_rows_matched: bool = False  # by being in one table, or by ids, and not just by their positions
     model_notes: Sequence[str] = ()  # what the summary must say of a model that was fitted to features
 
     @property
@@ -98,6 +99,7 @@ class Description:
     skip_invalid: bool = False
     threads: int | None = None
     same_ids: Sequence[tuple[Column, Column]] = ()  # columns of two tables that must be equal
+    is_one_table: bool = False  # of the labels and the values
     first_row: int = 0  # the place of the columns' first row in the whole data set
     first_group: int = 0  # and that of their first group
     numbers: np.ndarray | None = field(default=None, repr=False)  # for each row, in place of its position
@@ -133,6 +135,7 @@ class Description:
             forms={role: column.parts[0].form for role, column in used.items() if column.parts[0].form},
             has_ids=self.ids is not None,
             has_words=self.words is not None,
+            are_rows_matched=self.is_one_table or bool(self.same_ids),
             task=self.task,
             n_groups=self.groups.n_groups if self.groups else 0,
             group_shape=self.groups.shape if self.groups else (),

@@ -66,8 +66,10 @@ def require_aligned(engine: Reducer, joint: Joint, samples: Sequence[Sample], ha
             check_all_rows(joint.counted, runs, overview)
 
 
-def notes_on(samples: Sequence[Sample]) -> list[str]:
+def notes_on(samples: Sequence[Sample], overview: Overview) -> list[str]:
     """Return a caution if the checks have found signs of a fault, but too few to refuse the input."""
+    if overview.are_rows_matched:
+        return []
     match samples:
         case [RunSample() as runs, BorderSample() as borders] if could_hide_a_shift(borders, runs):
             return [
