@@ -8,7 +8,7 @@ import pytest
 from measure import against, best, local_cluster, seconds, shape, write_parquet_parts
 
 import cl_fast
-from cl_fast._engines import tasks
+from cl_fast._engines import cluster as cluster_passes
 
 SHAPES = [(100_000_000, 10), (1_000_000, 1000)]
 SPARK_SHAPES = [(10_000_000, 10), (1_500_000, 70), (200_000, 1000)]
@@ -16,7 +16,7 @@ SPARK_SHAPES = [(10_000_000, 10), (1_500_000, 70), (200_000, 1000)]
 
 def observed(function, monkeypatch):
     """The driver's peak of traced memory, the passes, and the most bytes that a task sent back."""
-    sizes, finish = [], tasks.finish
+    sizes, finish = [], cluster_passes.finish
 
     def counting(partials, n_rows):
         partials = list(partials)
@@ -24,7 +24,7 @@ def observed(function, monkeypatch):
         return finish(partials, n_rows)
 
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "finish", counting)
+        patch.setattr(cluster_passes, "finish", counting)
         tracemalloc.start()
         function()
         peak = tracemalloc.get_traced_memory()[1]

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ._building_blocks import JointAccumulator, PercentileThresholds, Selector, ThresholdAccumulator
     from ._cleaning.clean import clean
     from ._out_of_sample import out_of_sample_probs
-    from ._result import Result, load
+    from ._result.result import Result, load
 else:
     # Imported on first use, so that `cl-fast --help` does not wait for Numba, nor a worker for pyarrow.
     __getattr__, _, _ = lazy_loader.attach(
@@ -50,7 +50,7 @@ else:
             "_building_blocks": ["JointAccumulator", "PercentileThresholds", "Selector", "ThresholdAccumulator"],
             "_cleaning.clean": ["clean"],
             "_out_of_sample": ["out_of_sample_probs"],
-            "_result": ["Result", "load"],
+            "_result.result": ["Result", "load"],
         },
     )
 

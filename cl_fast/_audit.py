@@ -9,7 +9,7 @@ from ._describe.features import choose_values
 from ._describe.inputs import describe
 from ._engines.local import LocalEngine
 from ._features.cross_validation import cross_validated
-from ._methods.selection import Selection
+from ._methods.shared import MethodSettings
 from ._options import (
     BlankTags,
     ClassNames,
@@ -27,11 +27,11 @@ from ._options import (
     Threshold,
     for_task,
 )
-from ._result import Result
-from ._results.details import find_highlights
-from ._results.flags import Flags, LocalFlags
-from ._results.issues import Issues, issues_in
-from ._results.pixels import PixelFlags
+from ._output.base import LocalOutput, Output
+from ._output.details import find_highlights
+from ._output.issues import Issues, issues_in
+from ._output.pixels import PixelOutput
+from ._result.result import Result
 from ._review.decisions import DecisionFiles, read_decisions
 
 
@@ -160,7 +160,7 @@ def audit(
     InputError
         For input or settings that cannot be used. The message names the cause.
     """
-    selection = Selection(
+    selection = MethodSettings(
         _pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by, max_score
     )
     settings = _pipeline.Settings(
@@ -192,14 +192,14 @@ def audit(
     return Result.of(engine.overview, settings, outcome, _flags(engine, outcome, scores))
 
 
-def _flags(engine: LocalEngine, outcome: _pipeline.Outcome, with_scores: bool) -> Flags:
+def _flags(engine: LocalEngine, outcome: _pipeline.Outcome, with_scores: bool) -> Output:
     overview, flagger, counts = engine.overview, outcome.flagger, outcome.joint.calibrated
     if outcome.pixel_issues:
         pixel_scores = engine.map(flagger.scorer.scores, "Scores") if with_scores else None
-        return PixelFlags(outcome.pixel_issues, overview, engine.map(flagger.mask), pixel_scores)
+        return PixelOutput(outcome.pixel_issues, overview, engine.map(flagger.mask), pixel_scores)
     highlights = find_highlights(engine, flagger, counts) if overview.has_words else None
     issues = Issues(engine.map(partial(issues_in, flagger, overview)), overview, expected=outcome.joint.n_suspects)
-    return LocalFlags(issues, counts, engine.scores(flagger.scorer) if with_scores else None, highlights)
+    return LocalOutput(issues, counts, engine.scores(flagger.scorer) if with_scores else None, highlights)
 
 
 def shared_parameters() -> str:

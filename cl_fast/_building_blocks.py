@@ -12,7 +12,7 @@ from ._describe.inputs import describe
 from ._engines.local import LocalEngine
 from ._errors import InputError, require_choice, require_count
 from ._map.flagger import Flagger
-from ._methods.selection import Selection
+from ._methods.shared import MethodSettings
 from ._options import CollisionName, Data, InputKeywords, InputOptions, MethodName, RankBy
 from ._read.description import Overview
 from ._reduce.base import Keep, Reducer, Reduction, feed
@@ -105,7 +105,7 @@ class _Replay:
     def __init__(self, overview: Overview, outcomes: list[list]) -> None:
         self.overview, self._outcomes = overview, iter(outcomes)
 
-    def reduce[Outcome](self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+    def reduce[Found](self, *reductions: Reduction[Found]) -> list[Found]:
         if (outcomes := next(self._outcomes, None)) is None:
             raise _PassNeeded(*reductions)
         return outcomes
@@ -232,7 +232,7 @@ class Selector(_Rounds[Flagger]):
         rank_by: RankBy | None = None,
     ) -> None:
         self._joint = joint
-        selection = _methods.checked(Selection(method, frac_noise, min_examples_per_class, top, rank_by))
+        selection = _methods.checked(MethodSettings(method, frac_noise, min_examples_per_class, top, rank_by))
         settings = repr(selection), joint.thresholds, joint.class_sizes, joint.counted.cells
         step = partial(_methods.select, joint=joint, selection=selection)
         super().__init__(step, joint.n_rows, len(joint.thresholds), *settings)

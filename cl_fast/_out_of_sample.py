@@ -16,8 +16,8 @@ from ._features.cross_validation import cross_validated
 from ._options import ClassNames, Data, FeatureOptions, IgnoreLabel, InputOptions, OnInvalid, PathLike, Progress
 from ._read import matrices
 from ._read.description import Description
-from ._results import storage
-from ._results.location import Location
+from ._storage import saving
+from ._storage.location import Location
 
 # A .npy header is padded with spaces to a multiple of 64 bytes. NumPy needs 128, so this length marks our own files.
 HEADER_BYTES = 448
@@ -73,7 +73,7 @@ def out_of_sample_probs(
         return engine.fill(np.empty(shape, np.float32), _copy_probs, "Probabilities")
     pieces = (probs.data for probs in engine.map(_probs_of, "Probabilities"))
     # Unlike a memory map, a write keeps nothing resident and reports a full disk.
-    storage.replace_file(Location.of(path), chain([_header(shape)], pieces))
+    saving.replace_file(Location.of(path), chain([_header(shape)], pieces))
     return np.lib.format.open_memmap(path, "r")
 
 

@@ -11,29 +11,29 @@ from . import _methods
 from ._errors import InputError, require_choice, require_count
 from ._map.flagger import Flagger, Unreviewed
 from ._map.scorer import TagScorer
-from ._methods.selection import Selection
+from ._methods.shared import MethodSettings
 from ._options import CollisionName, MethodName, TaskName, Threshold
+from ._output.group_tables import PixelIssues, rank_groups
 from ._read.lookup import KeySet
 from ._reduce import alignment
 from ._reduce.base import Engine
 from ._reduce.cut_search import EarlyHistograms
 from ._reduce.diagnosis import explaining_bad_rows
-from ._reduce.groups import GroupScores, ScoreGroups
+from ._reduce.group_scores import GroupScores, ScoreGroups
 from ._reduce.joint import COLLISIONS, Joint, JointCounts, require_rows
 from ._reduce.thresholds import checked_percentile, find_thresholds
-from ._results.groups import PixelIssues, rank_groups
-from ._results.review import MOST_LISTED_ROWS, Review
-from ._results.verdicts import reviewed_rows
 from ._review import sampling
 from ._review.decisions import Line
-from ._tasks import TASKS
+from ._review.state import MOST_LISTED_ROWS, Review
+from ._review.verdicts import reviewed_rows
+from ._tasks.base import TASKS
 
 
 @dataclass(frozen=True)
 class Settings:
     """What an audit is to find. `audit` describes each."""
 
-    selection: Selection
+    selection: MethodSettings
     threshold: Threshold
     collision: CollisionName
     check_alignment: bool
@@ -88,7 +88,7 @@ class Outcome(NamedTuple):
 
 def method_for(task: TaskName, method: MethodName | None) -> MethodName:
     require_choice("task", task, TASKS)
-    return _methods.checked(Selection(TASKS[task].method if method is None else method), task).method
+    return _methods.checked(MethodSettings(TASKS[task].method if method is None else method), task).method
 
 
 def _count(engine: Engine[object], settings: Settings) -> tuple[Joint, GroupScores | None, list[str]]:

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _compat
-from ._compat import shared, tags
+from ._compat import multilabel, shared
 from ._compat.latent import Latent, PyMethod
 from ._engines.local import LocalEngine
 from ._errors import InputError, require_choice
 from ._kernels.entries import OFF_DIAGONAL
-from ._methods.selection import Selection, flagger_of
+from ._methods.shared import MethodSettings, flagger_of
 from ._named_probs import with_names
 from ._options import Data, IgnoreLabel, InputKeywords, Keywords
 from ._reduce.counts import Counts
@@ -76,8 +76,8 @@ def compute_confident_joint(
     matrix = (TagCounts.of(counts) if multi_label else counts).dense()
     if not return_indices_of_off_diagonals:
         return matrix
-    mask = engine.mask(flagger_of(Selection(rank_by="self_confidence"), joint.close_rows, OFF_DIAGONAL))
-    return matrix, list(map(np.flatnonzero, tags.by_row(engine, mask).T)) if multi_label else np.flatnonzero(mask)
+    mask = engine.mask(flagger_of(MethodSettings(rank_by="self_confidence"), joint.close_rows, OFF_DIAGONAL))
+    return matrix, list(map(np.flatnonzero, multilabel.by_row(engine, mask).T)) if multi_label else np.flatnonzero(mask)
 
 
 def calibrate_confident_joint(
@@ -85,7 +85,7 @@ def calibrate_confident_joint(
 ) -> np.ndarray:
     """Each row scaled to sum to the number of rows with that label."""
     if multi_label:
-        return tags.calibrated(confident_joint, labels, options).dense()
+        return multilabel.calibrated(confident_joint, labels, options).dense()
     return shared.calibrated(confident_joint, labels, None, shared.input_options(options)).dense()
 
 
@@ -100,9 +100,9 @@ def estimate_joint(
     """P(given, true)."""
     if multi_label:
         if confident_joint is not None:
-            counts = tags.calibrated(confident_joint, labels, options)
+            counts = multilabel.calibrated(confident_joint, labels, options)
         else:
-            counts = TagCounts.of(_count(tags.open_engine(labels, pred_probs, options), None).calibrated)
+            counts = TagCounts.of(_count(multilabel.open_engine(labels, pred_probs, options), None).calibrated)
         return counts.dense(counts.totals)
     if confident_joint is not None:
         return shared.joint_from(confident_joint, labels, pred_probs, shared.input_options(options))
@@ -122,9 +122,9 @@ def num_label_issues(
     """The estimated number of errors. Only `off_diagonal_custom` uses `confident_joint`."""
     require_choice("estimation_method", estimation_method, get_args(Estimation))
     if multi_label:  # the reference has one way for these
-        engine = tags.open_engine(labels, pred_probs, options)
-        mask = tags.flags(engine, tags.selection_of(engine.overview.n_tags, "confident_learning"))
-        return np.int64(np.count_nonzero(tags.any_in_row(mask)))
+        engine = multilabel.open_engine(labels, pred_probs, options)
+        mask = multilabel.flags(engine, multilabel.selection_of(engine.overview.n_tags, "confident_learning"))
+        return np.int64(np.count_nonzero(multilabel.any_in_row(mask)))
     if estimation_method == "off_diagonal_custom":
         if confident_joint is None:
             raise InputError('estimation_method="off_diagonal_custom" needs confident_joint.')

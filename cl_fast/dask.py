@@ -12,7 +12,7 @@ from ._describe.features import choose_values
 from ._errors import needs_extra
 from ._features.blas import blas_threads
 from ._features.cross_validation import cross_validated
-from ._methods.selection import Selection
+from ._methods.shared import MethodSettings
 from ._options import (
     BlankTags,
     ClassNames,
@@ -29,14 +29,14 @@ from ._options import (
     Threshold,
     for_task,
 )
-from ._result import Result
+from ._result.result import Result
 from ._review.decisions import DecisionFiles, read_decisions
 
 with needs_extra("dask"):
     from dask import is_dask_collection
 
     from ._engines.dask import inputs
-    from ._engines.dask.outputs import DaskFlags
+    from ._engines.dask.output import DaskOutput
 
 __all__ = ["audit"]
 
@@ -91,7 +91,7 @@ def audit(
     pred_probs : Dask collection or path
         A row of out-of-sample probabilities for each label.
     """
-    selection = Selection(
+    selection = MethodSettings(
         _pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by, max_score
     )
     settings = _pipeline.Settings(
@@ -128,7 +128,7 @@ def audit(
         if isinstance(options, FeatureOptions):
             engine = cross_validated(engine, options)
         outcome = _pipeline.run(engine, settings)
-        flags = DaskFlags(engine, settings, outcome)
+        flags = DaskOutput(engine, settings, outcome)
     return Result.of(engine.overview, settings, outcome, flags)
 
 

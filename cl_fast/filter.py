@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _methods
-from ._compat import issues, shared, tags
+from ._compat import issues, multilabel, shared
 from ._compat.ranking import ScoreName
 from ._kernels.kinds import Collision, Score
 from ._map.scorer import RowScorer
-from ._methods.selection import Selection
+from ._methods.shared import MethodSettings
 from ._options import Data, InputKeywords, Keywords, MethodName
 from ._reduce.thresholds import UNREACHABLE
 
@@ -46,7 +46,9 @@ def find_label_issues(
     }
     options = {"threads": n_jobs, **options}
     if multi_label:
-        return tags.find_rows(tags.open_engine(labels, pred_probs, options), return_indices_ranked_by, **settings)
+        return multilabel.find_rows(
+            multilabel.open_engine(labels, pred_probs, options), return_indices_ranked_by, **settings
+        )
     return issues.find(shared.open_engine(labels, pred_probs, options), return_indices_ranked_by, **settings)
 
 
@@ -55,9 +57,9 @@ def find_predicted_neq_given(
 ) -> np.ndarray:
     """A mask of the rows whose argmax is not their label."""
     if multi_label:
-        given, probs = tags.matrices(engine := tags.open_engine(labels, pred_probs, options))
+        given, probs = multilabel.matrices(engine := multilabel.open_engine(labels, pred_probs, options))
         shared.class_means(engine)  # checks the values
-        return tags.any_in_row((given >= 0) & ((probs > 0.5) != given))
+        return multilabel.any_in_row((given >= 0) & ((probs > 0.5) != given))
     engine = shared.open_engine(labels, pred_probs, options, single_pass=True)
     return shared.row_values(engine, RowScorer(Score.DISAGREEMENT), np.bool_)
 
@@ -71,7 +73,7 @@ def find_label_issues_using_argmax_confusion_matrix(
     **options: Unpack[InputKeywords],
 ) -> np.ndarray:
     """Prunes with the confusion matrix in place of the confident joint. Its rows are calibrated as they are."""
-    engine, selection = shared.open_engine(labels, pred_probs, options), _methods.checked(Selection(filter_by))
+    engine, selection = shared.open_engine(labels, pred_probs, options), _methods.checked(MethodSettings(filter_by))
     if filter_by not in shared.PRUNING:
         return shared.mask(engine, shared.count_joint(engine), selection)
     confusion = shared.count_joint(engine, np.full(engine.overview.n_classes, UNREACHABLE), Collision.ALWAYS_ARGMAX)

@@ -10,7 +10,7 @@ from ._describe import files
 from ._describe.features import choose_values
 from ._errors import InputError, needs_extra
 from ._features.cross_validation import cross_validated
-from ._methods.selection import Selection
+from ._methods.shared import MethodSettings
 from ._options import (
     BlankTags,
     ClassNames,
@@ -27,7 +27,7 @@ from ._options import (
     Threshold,
     for_task,
 )
-from ._result import Result
+from ._result.result import Result
 from ._review.decisions import DecisionFiles, read_decisions
 
 with needs_extra("spark"):
@@ -35,14 +35,14 @@ with needs_extra("spark"):
 
     from ._engines.spark import inputs
     from ._engines.spark.annotate import annotate
-    from ._engines.spark.outputs import SparkFlags
+    from ._engines.spark.output import SparkOutput
 
 __all__ = ["SparkResult", "audit"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SparkResult(Result):
-    flags: SparkFlags
+    output: SparkOutput
     df: DataFrame | None = None  # if that is what was audited
 
     def annotate(self) -> DataFrame:
@@ -51,11 +51,11 @@ class SparkResult(Result):
             raise InputError("annotate() needs the audit of a DataFrame. After one of paths, join `issues` on the id.")
         if self.task != "classification":
             raise InputError("annotate() is for rows with one label. For tags or tokens, join `issues` on the id.")
-        if self.review.agreed_rows and not self.flags.rows_are_ids:
+        if self.review.agreed_rows and not self.output.rows_are_ids:
             raise InputError(
                 "With decisions, annotate() needs integer ids. Use cl_fast.clean, or join `issues` on the id."
             )
-        return annotate(self.df, self.flags.engine, self.flags.flagger)
+        return annotate(self.df, self.output.engine, self.output.flagger)
 
 
 def audit(
@@ -112,7 +112,7 @@ def audit(
     is_frame = hasattr(df, "sparkSession")
     if not is_frame and label_col is not None and not _is_column_name(label_col):
         label_col, pred_probs = None, label_col
-    selection = Selection(
+    selection = MethodSettings(
         _pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by, max_score
     )
     settings = _pipeline.Settings(
@@ -145,7 +145,7 @@ def audit(
     if isinstance(options, FeatureOptions):
         engine = cross_validated(engine, options)
     outcome = _pipeline.run(engine, settings)
-    result = SparkResult.of(engine.overview, settings, outcome, SparkFlags(engine, settings, outcome))
+    result = SparkResult.of(engine.overview, settings, outcome, SparkOutput(engine, settings, outcome))
     return replace(result, df=df if is_frame else None)
 
 

@@ -159,16 +159,16 @@ def assert_same_estimates(result, expected):
     assert result.classes.equals(expected.classes)
     assert result.class_pairs.equals(expected.class_pairs)
     assert result.summary | {"columns": None, "forms": None} == expected.summary | {"columns": None, "forms": None}
-    assert result.flags.highlights.examples == expected.flags.highlights.examples
-    if expected.task in ("tokens", "segmentation"):  # as text, since NaN is not equal to itself
+    assert result.output.highlights.examples == expected.output.highlights.examples
+    if expected.summary["task"] in ("tokens", "segmentation"):  # as text, since NaN is not equal to itself
         assert str(result.groups.to_pydict()) == str(expected.groups.to_pydict())
-    for mine, theirs in zip(result.flags.highlights.previews, expected.flags.highlights.previews, strict=True):
+    for mine, theirs in zip(result.output.highlights.previews, expected.output.highlights.previews, strict=True):
         assert all(map(np.array_equal, mine, theirs, strict=True))
     assert _without_columns(result) == _without_columns(expected)
 
 
 def assert_same(result, expected):
-    are_lists = result.task == "segmentation" and not result.group_shape
+    are_lists = result.summary["task"] == "segmentation" and not result.group_shape
     assert (
         all(map(np.array_equal, result.mask, expected.mask, strict=True))
         if are_lists

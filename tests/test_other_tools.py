@@ -13,7 +13,7 @@ from support import INPUTS, assert_same, cli, lib, outside
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast._results.location import Location
+from cl_fast._storage.location import Location
 from cl_fast._synthetic import planted, planted_tags
 
 NAMES = ["owl", "ant", "red fox", "bee"]

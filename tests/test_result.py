@@ -22,7 +22,7 @@ def test_parts_agree(method):
     whole = cl_fast.audit(LABELS, PROBS, method=method)
     assert whole.n_issues == whole.mask.sum() == len(whole.issues) == sum(whole.classes["issues"].to_pylist())
     assert whole.mask[whole.issues["row"]].all()
-    assert [row["row"] for row in whole.flags.highlights.examples[:200]] == whole.issues["row"][:200].to_pylist()
+    assert [row["row"] for row in whole.output.highlights.examples[:200]] == whole.issues["row"][:200].to_pylist()
     assert cl_fast.audit(LABELS, PROBS, method=method, top=25).issues.equals(whole.issues[:25])
 
 

@@ -19,8 +19,9 @@ from support import assert_same, lib
 import cl_fast
 from cl_fast import InputError
 from cl_fast._cli.commands import main
-from cl_fast._results import copies, outputs, spreadsheet
-from cl_fast._results.location import Location
+from cl_fast._output import spreadsheet, tables
+from cl_fast._storage import snapshot
+from cl_fast._storage.location import Location
 from cl_fast._synthetic import planted
 
 LABELS, PROBS, _ = planted(3000, 4)
@@ -44,8 +45,8 @@ def names_in(target):
 
 @pytest.mark.parametrize("options", [{}, {"top": 0}, {"class_names": range(4), "threshold": np.full(4, 0.6)}])
 def test_save_and_load(options, result, target, monkeypatch):
-    monkeypatch.setattr(outputs, "BATCH_ROWS", 100)
-    monkeypatch.setattr(copies, "MEMORY_BYTES", 5000)
+    monkeypatch.setattr(tables, "BATCH_ROWS", 100)
+    monkeypatch.setattr(snapshot, "MEMORY_BYTES", 5000)
     result.save(target)
     earlier, later = cl_fast.load(target), cl_fast.audit(LABELS, PROBS, **options)
     later.save(target)
@@ -143,7 +144,7 @@ def test_a_kill_at_any_step_leaves_one_whole_result(result, target, monkeypatch)
         assert_same(loaded, later if found[-1] else result)
     assert found == sorted(found)
     assert set(found) == {False, True}
-    monkeypatch.setattr("cl_fast._results.storage.ABANDONED_SECONDS", -60)
+    monkeypatch.setattr("cl_fast._storage.saving.ABANDONED_SECONDS", -60)
     result.save(target)
     assert set(FILES) <= set(names_in(target))
     assert_same(cl_fast.load(target), result)
@@ -262,7 +263,7 @@ def test_every_format_opens_and_can_be_saved_over(version, tmp_path):
     assert saved.n_issues == saved.mask[saved.issues["row"]].sum() > 0
     assert saved.issues["id"].to_pylist() == [f"{row}.png" for row in saved.issues["row"].to_pylist()]
     assert f"{saved.n_issues} of 200 rows" in str(saved)
-    first = saved.flags.highlights.examples[0]
+    first = saved.output.highlights.examples[0]
     assert (first["row"], first["label_prob"]) == (
         saved.issues["row"][0].as_py(),
         saved.issues["given_prob"][0].as_py(),

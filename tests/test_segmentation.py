@@ -70,7 +70,7 @@ def test_flags_regions_and_groups_equal_the_oracle(seed, method, block_rows):
         label_probs = oracle.label_probs(given_mask, last(values))
         np.testing.assert_allclose(group["score"], oracle.softmin(label_probs), atol=3e-5)
         assert (group["issues"], group["size"]) == (flags.sum(), len(label_probs))
-    for preview in result.flags.highlights.previews:
+    for preview in result.output.highlights.previews:
         given_mask = labels[preview.image]
         assert np.array_equal(preview.given, given_mask)
         assert np.array_equal(preview.predicted, np.where(given_mask < 0, -1, probs[preview.image].argmax(axis=0)))

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast._results.spreadsheet import guarded, unguarded
-from cl_fast._results.verdicts import Verdict
+from cl_fast._output.spreadsheet import guarded, unguarded
 from cl_fast._review.decisions import COLUMNS, cells_of, read_decisions
+from cl_fast._review.verdicts import Verdict
 from cl_fast._synthetic import planted
 
 NAMES = ["007", "=1+1", "1/2"]

@@ -125,9 +125,9 @@ def assert_same_on_spark(result, expected, folder):
     result.save(folder / "out")
     loaded = cl_fast.load(folder / "out")
     assert loaded.issues.to_pydict() == expected.issues.to_pydict()
-    if expected.task == "segmentation":
+    if expected.summary["task"] == "segmentation":
         assert_same(loaded, expected)
-    if expected.task == "multilabel":
+    if expected.summary["task"] == "multilabel":
         assert np.array_equal(loaded.scores["score"], expected.scores)
 
 

@@ -46,7 +46,7 @@ def test_flags_and_groups_equal_the_oracle(seed, n_sentences, method, block_rows
         sentence = issue["sentence"]
         assert data.split(np.arange(len(mask)))[sentence][issue["position"]] == issue["row"]
         assert (issue["word"], issue["id"]) == (data.words[issue["row"]], data.ids[sentence])
-    for example in result.flags.highlights.examples:
+    for example in result.output.highlights.examples:
         text = " ".join(example[part] for part in ("before", "word", "after"))
         assert text.split() == data.split(data.words)[example["sentence"]].tolist()
 

@@ -5,10 +5,10 @@ from contextlib import ExitStack, closing
 import numpy as np
 import pyarrow as pa
 
+from .._output.tables import SUGGESTION
 from .._read.parts import Column, ColumnReader, Piece
-from .._results.location import Location
-from .._results.outputs import SUGGESTION
-from .._results.writing import write_npy_header
+from .._storage.location import Location
+from .._storage.writing import write_npy_header
 from .editor import Editor
 from .job import Batch, Job
 

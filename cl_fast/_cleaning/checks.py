@@ -12,8 +12,8 @@ from .._read.arrow.hashes import text_hashes
 from .._read.arrow.ids import as_ids, differ
 from .._read.arrow.values import is_text, storage_type
 from .._read.parts import NULLS
-from .._results.findings import Findings
-from .._results.verdicts import NO_CLASS
+from .._result.findings import Findings
+from .._review.verdicts import NO_CLASS
 from .job import Batch, Job
 
 CHECKED_LISTS = 1000  # rows of tags or sentences in each batch; they are looked at one by one

@@ -7,17 +7,17 @@ import pyarrow as pa
 
 from .._errors import InputError, require_choice
 from .._options import Data, PathLike
-from .._result import Result, load
-from .._results.location import Location
+from .._result.result import Result, load
 from .._review.decisions import DecisionFiles, Line, read_decisions
+from .._storage.location import Location
 from .cleaned import Cleaned
 from .columns import with_columns
 from .destination import require_empty
+from .find_reviewed import matches_for
 from .job import Action, Job
 from .local import LocalSource
 from .plan import plan_of
 from .source import Source
-from .verdicts import matches_for
 
 
 def _require_cleanable(result: Result, action: str, has_decisions: bool) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .._errors import counted, listed
-from .._results.verdicts import Match, count_statuses, notes_on
+from .._review.verdicts import Match, count_statuses, notes_on
 from .job import Action
 
 _DONE_TO_FLAGS = {"drop": "dropped", "relabel": "given their suggested label", "annotate": "marked"}

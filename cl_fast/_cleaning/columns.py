@@ -13,10 +13,10 @@ from .._describe.tabular.columns import column_of, first_of, guess_labels, havin
 from .._errors import InputError
 from .._read.arrow.tables import Table
 from .._read.arrow.values import item_type
-from .._results.findings import Findings
-from .._results.verdicts import NO_CLASS, Row
+from .._result.findings import Findings
 from .._review.finding import Wanted
 from .._review.known import held_rows
+from .._review.verdicts import NO_CLASS, AuditedRow
 from .checks import TEXT, kind_of
 from .job import Job
 from .paths import file_of
@@ -27,12 +27,12 @@ MOST_IDS = 1000
 MOST_CANDIDATES = 4  # columns that are searched for the ids; each takes a pass over the data
 
 
-def rows_with_ids(result: Findings) -> list[Row]:
+def rows_with_ids(result: Findings) -> list[AuditedRow]:
     """Return some rows whose ids the result holds."""
     rows = []
-    for example in result.flags.highlights.examples:
+    for example in result.output.highlights.examples:
         label = example["label"] if result.task == "classification" else NO_CLASS
-        rows.append(Row(example.get("sentence", example["row"]), example.get("id"), label))
+        rows.append(AuditedRow(example.get("sentence", example["row"]), example.get("id"), label))
     return [row for row in (*rows, *held_rows(result)) if row.id][:MOST_IDS]
 
 

@@ -18,11 +18,11 @@ from .._read.arrow.frames import FrameTable
 from .._read.arrow.tables import PEEK_ROWS
 from .._read.arrow.values import dictionary_of, item_type, plain, reading
 from .._read.files import is_url
-from .._results.findings import Findings
-from .._results.location import Location, chunks_of
-from .._results.storage import unshared_error
-from .._results.verdicts import Row
+from .._result.findings import Findings
 from .._review.finding import Wanted
+from .._review.verdicts import AuditedRow
+from .._storage.location import Location, chunks_of
+from .._storage.saving import unshared_error
 from .checks import Tally, require_row_count
 from .destination import SCRATCH, drafted
 from .editor import Editor, Scores
@@ -77,7 +77,7 @@ def _schema_and_labels(job: Job, keeps_index: bool, frame: "pd.DataFrame", _: _P
     return table.schema, pa.array([] if item_type(labels.type) else dictionary_of(labels)[0])
 
 
-def _find(wanted: Wanted, job: Job, frame: "pd.DataFrame", partition: _Partition) -> list[Row]:
+def _find(wanted: Wanted, job: Job, frame: "pd.DataFrame", partition: _Partition) -> list[AuditedRow]:
     batch = job.batch_of(_as_table(frame))
     return job.rows_among(wanted, batch, job.numbers_of(batch, partition.rows.start))
 
@@ -151,7 +151,7 @@ class DaskSource(Source):
     def _each[Answer](self, function: Callable[..., Answer]) -> list[Answer]:
         return _run(function, self._frames, self._partitions)
 
-    def find(self, wanted: Wanted, job: Job) -> list[Row]:
+    def find(self, wanted: Wanted, job: Job) -> list[AuditedRow]:
         return [row for rows in self._each(partial(_find, wanted, job)) for row in rows]
 
     def copy(self, result: Findings, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .._errors import InputError, listed
-from .._results.location import Location
-from .._results.storage import DRAFT, draft_name
+from .._storage.location import Location
+from .._storage.saving import DRAFT, draft_name
 
 SCRATCH = "_scratch"  # within a draft, for files that a cluster's workers need to read
 FLUSH_SECONDS = 1

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from .._output.tables import FLAG, SCORE, SUGGESTION, WEIGHT, Labels, wrap
 from .._read.arrow.ids import ids_at
 from .._read.arrow.values import plain
 from .._read.parts import ColumnReader
-from .._results.outputs import FLAG, SCORE, SUGGESTION, WEIGHT, Labels, wrap
-from .._results.verdicts import NO_CLASS
+from .._review.verdicts import NO_CLASS
 from .checks import Tally, require_same_rows
 from .job import Batch, Job
 from .plan_file import Found, PlanReader

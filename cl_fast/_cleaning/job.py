@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from .._errors import InputError, listed
 from .._options import Label, TaskName
+from .._output.tables import FLAG, SCORE, SUGGESTION, WEIGHT, Labels
 from .._read.arrow.ids import as_ids
 from .._read.arrow.values import item_type, list_matrix, plain
 from .._read.labels import LabelCoder
 from .._read.parts import Piece
-from .._results.findings import Findings
-from .._results.outputs import FLAG, SCORE, SUGGESTION, WEIGHT, Labels
-from .._results.verdicts import NO_CLASS, Row
+from .._result.findings import Findings
 from .._review.finding import Wanted, rows_of
+from .._review.verdicts import NO_CLASS, AuditedRow
 
 Action = Literal["keep", "drop", "relabel", "annotate"]
 
@@ -51,7 +51,7 @@ class Job:
     def of(cls, result: Findings, action: Action, from_text: bool) -> Job:
         """Return a job whose columns are yet to be chosen."""
         weights = np.where(result.counts.given_sizes > 0, result.counts.class_weights, 0.0)
-        return cls(action, result.task, result.class_names, weights, result.flags.rows_are_ids, from_text)
+        return cls(action, result.task, result.class_names, weights, result.output.rows_are_ids, from_text)
 
     @property
     def n_classes(self) -> int:
@@ -91,7 +91,7 @@ class Job:
             pass
         raise no_integer_ids_error()
 
-    def rows_among(self, wanted: Wanted, batch: Batch, numbers: np.ndarray) -> list[Row]:
+    def rows_among(self, wanted: Wanted, batch: Batch, numbers: np.ndarray) -> list[AuditedRow]:
         """Return the wanted rows of a batch."""
         ids = None if batch.ids is None else as_ids(batch.ids, self.from_text)
         places = wanted.places_in(numbers, ids)
@@ -102,7 +102,7 @@ class Job:
 
     def score_pieces(self, result: Findings) -> Iterator[np.ndarray] | None:
         """Return every row's score in row order, if the action needs them and the result has them."""
-        return result.flags.score_pieces() if self.action == "annotate" and self.task != "tokens" else None
+        return result.output.score_pieces() if self.action == "annotate" and self.task != "tokens" else None
 
     def added_fields(self, columns: list[str]) -> list[pa.Field]:
         """Return the fields that the action adds to a table with these columns."""

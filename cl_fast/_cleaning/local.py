@@ -20,11 +20,11 @@ from .._read.arrow.text import TextTable
 from .._read.arrow.values import from_values, reading
 from .._read.labels import UNKNOWN, LabelCoder, as_number
 from .._read.parts import Column, ColumnReader, Piece
-from .._results.findings import Findings
-from .._results.location import Location
-from .._results.verdicts import Row
-from .._results.writing import write_behind
+from .._result.findings import Findings
 from .._review.finding import Wanted
+from .._review.verdicts import AuditedRow
+from .._storage.location import Location
+from .._storage.writing import write_behind
 from . import paths
 from .arrays import copy_arrays
 from .checks import Tally, n_audited_rows, require_row_count
@@ -115,8 +115,8 @@ class LocalSource(Source):
                 else:
                     yield from (job.batch_of(rows) for _, rows in table.batches(job.columns, 0, FIND_ROWS))
 
-    def find(self, wanted: Wanted, job: Job) -> list[Row]:
-        rows: list[Row] = []
+    def find(self, wanted: Wanted, job: Job) -> list[AuditedRow]:
+        rows: list[AuditedRow] = []
         start = 0
         id_reader = self._own_ids and ColumnReader(self._own_ids)
 

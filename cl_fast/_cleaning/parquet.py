@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .._errors import InputError
+from .._output.tables import SCORE
 from .._read.arrow.parquet import ParquetTable
 from .._read.arrow.tables import PEEK_ROWS, Table
 from .._read.arrow.values import plain, reading, storage_type
-from .._results.location import Location
-from .._results.outputs import SCORE
-from .._results.writing import write_behind
+from .._storage.location import Location
+from .._storage.writing import write_behind
 from .editor import Editor
 from .job import Job
 from .pandas_index import RangeIndex, with_index_column, with_text_headings

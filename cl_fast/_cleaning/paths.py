@@ -15,7 +15,7 @@ from .._read.arrow.parquet import ParquetTable
 from .._read.arrow.tables import PartitionTable, Table
 from .._read.arrow.text import TextTable
 from .._read.parts import absolute_path
-from .._results.location import Location
+from .._storage.location import Location
 
 
 def _normal(path: str, is_local: bool) -> PurePosixPath:

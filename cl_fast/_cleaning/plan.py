@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._output.tables import PROBLEMS, Labels, table_of
 from .._read.arrow.values import plain
 from .._read.lookup import KeySet
-from .._results.findings import Findings
-from .._results.outputs import PROBLEMS, Labels, table_of
-from .._results.verdicts import NO_CLASS, Match, ReviewedRow, Row, reviewed_rows
+from .._result.findings import Findings
+from .._review.verdicts import NO_CLASS, AuditedRow, Match, ReviewedRow, reviewed_rows
 from . import checks
 from .job import Job
 
@@ -75,7 +75,7 @@ def _issue_entries(issues: pa.Table, job: Job, agreed: KeySet, disputed: KeySet)
     return table_of(entries)
 
 
-def _entries_to_check(rows: Sequence[Row], schema: pa.Schema) -> dict[str, np.ndarray | pa.Array]:
+def _entries_to_check(rows: Sequence[AuditedRow], schema: pa.Schema) -> dict[str, np.ndarray | pa.Array]:
     """Return the columns of the issues' entries, for rows that stay as they are."""
     entries = {name: pa.nulls(len(rows)) for name in schema.names} | _unchanged(len(rows))
     entries["row"] = pa.array([row.number for row in rows])
@@ -100,7 +100,7 @@ def plan_of(result: Findings, matches: Sequence[Match], job: Job) -> Iterator[pa
     agreed_rows = [each for each in reviewed if not each.is_disputed]
     agreed = KeySet([each.row.number for each in agreed_rows])
     disputed = KeySet([each.row.number for each in reviewed if each.is_disputed])
-    tables = (_issue_entries(issues, job, agreed, disputed) for issues in result.flags.issue_tables())
+    tables = (_issue_entries(issues, job, agreed, disputed) for issues in result.output.issue_tables())
     first = next(tables)
     schema = first.schema
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._results.location import Location
-from .._results.writing import write_behind
+from .._storage.location import Location
+from .._storage.writing import write_behind
 
 WINDOW_BITS = 20  # the entries of this many rows, as a power of two, are in memory at a time
 

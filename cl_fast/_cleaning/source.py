@@ -6,10 +6,10 @@ from typing import Protocol
 import pyarrow as pa
 
 from .._read.arrow.tables import Table
-from .._results.findings import Findings
-from .._results.location import Location
-from .._results.verdicts import Row
+from .._result.findings import Findings
 from .._review.finding import Wanted
+from .._review.verdicts import AuditedRow
+from .._storage.location import Location
 from .checks import Tally
 from .job import Job
 
@@ -24,7 +24,7 @@ class Source(Protocol):
         """Whether its rows are joined with the plan by their ids, so that their order does not matter."""
         return False
 
-    def find(self, wanted: Wanted, job: Job) -> list[Row]:
+    def find(self, wanted: Wanted, job: Job) -> list[AuditedRow]:
         """Read the labels and the ids, and return the wanted rows."""
         ...
 

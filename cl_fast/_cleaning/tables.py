@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from .._read.arrow.tables import PartitionTable, Table
 from .._read.arrow.text import TextTable
-from .._results.location import Location
+from .._storage.location import Location
 from .editor import Editor
 from .job import Job
 from .pandas_index import indexes_to_add

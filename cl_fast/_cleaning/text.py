@@ -14,8 +14,8 @@ from .._read.arrow.text import SPACES, WHOLE_LINE, TextTable, open_stream
 from .._read.arrow.values import text_buffers
 from .._read.files import File
 from .._read.matrices import frozen
-from .._results.location import Location
-from .._results.writing import write_behind
+from .._storage.location import Location
+from .._storage.writing import write_behind
 from .editor import Editor, Edits
 from .job import Job
 from .spelling import Spellings

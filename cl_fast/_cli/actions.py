@@ -19,12 +19,13 @@ from .._ensemble import Ensemble
 from .._errors import InputError
 from .._options import Threshold
 from .._out_of_sample import out_of_sample_probs
-from .._result import Result, load
-from .._results import spreadsheet, summary
-from .._results.loading import read_findings
-from .._results.location import Location
-from .._results.storage import CSV_FILE, REPORT_FILE, require_replaceable, save_measurement
+from .._output import spreadsheet
+from .._result import summary
+from .._result.loading import read_findings
+from .._result.result import Result, load
 from .._review.decisions import read_decisions
+from .._storage.location import Location
+from .._storage.saving import CSV_FILE, REPORT_FILE, require_replaceable, save_measurement
 from . import demo
 from .terminal import working
 
@@ -45,7 +46,7 @@ class Outputs(NamedTuple):
         if self.report:
             if self.out is None:
                 raise InputError("--report needs --out, the folder to write it in.")
-            _report.page.review.require_row_count(self.report_rows)  # also fails without the extra
+            _report.page.script_data.require_row_count(self.report_rows)  # also fails without the extra
         elif self.report_rows is not None:
             raise InputError("--report-rows needs --report.")
         if self.images and not Path(self.images).expanduser().is_dir():

@@ -9,7 +9,7 @@ from .._describe.class_names import class_names_from
 from .._errors import InputError, needs_extra
 from .._options import Data, InputKeywords
 from .._reduce.joint import Joint
-from . import shared, tags
+from . import multilabel, shared
 
 with needs_extra("sklearn"):
     import pandas as pd
@@ -122,17 +122,17 @@ class TagHealth:
     ) -> None:
         names = class_names_from(options.get("class_names"))
         words = names if names and isinstance(names[0], str) else None  # numbers are only for show
-        engine = tags.open_engine(labels, pred_probs, {**options, "class_names": words})
+        engine = multilabel.open_engine(labels, pred_probs, {**options, "class_names": words})
         self._names, self._n_rows, n_tags = (
             names or engine.overview.names,
             engine.overview.n_groups,
             engine.overview.n_tags,
         )
-        mask = tags.flags(engine, tags.selection_of(n_tags, confident_joint=confident_joint))
+        mask = multilabel.flags(engine, multilabel.selection_of(n_tags, confident_joint=confident_joint))
         flagged = np.flatnonzero(mask)
-        classes = 2 * (flagged % n_tags) + tags.matrices(engine)[0].reshape(-1)[flagged]
+        classes = 2 * (flagged % n_tags) + multilabel.matrices(engine)[0].reshape(-1)[flagged]
         self._missing, self._spurious = np.bincount(classes, minlength=2 * n_tags).reshape(-1, 2).T
-        self.score = 1 - np.count_nonzero(tags.any_in_row(mask)) / self._n_rows
+        self.score = 1 - np.count_nonzero(multilabel.any_in_row(mask)) / self._n_rows
 
     def _table(self, indices: np.ndarray, columns: dict[str, np.ndarray], keys: np.ndarray) -> pd.DataFrame:
         names = {} if self._names is None else {"Class Name": pd.Series(self._names).array.take(indices)}

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .. import _methods
 from .._engines.local import LocalEngine
-from .._methods.selection import Selection
+from .._methods.shared import MethodSettings
 from .._options import Keywords, MethodName
 from .._reduce.counts import Counts
 from . import ranking, shared
@@ -27,7 +27,7 @@ def find(
     verbose: bool = False,
 ) -> np.ndarray:
     selection, n_classes = (
-        _methods.checked(Selection(filter_by, frac_noise, min_examples_per_class)),
+        _methods.checked(MethodSettings(filter_by, frac_noise, min_examples_per_class)),
         engine.overview.n_classes,
     )
     if return_indices_ranked_by is not None:

@@ -7,7 +7,7 @@ import numpy as np
 from .._engines.local import LocalEngine
 from .._kernels.entries import SUSPECT
 from .._kernels.kinds import Score
-from .._methods.selection import Selection, count_over_classes, flagger_of, low_rows, over_classes, rule_of
+from .._methods.shared import MethodSettings, count_over_classes, flagger_of, low_rows, over_classes, rule_of
 from .._reduce.base import Keep
 from .._reduce.cut_search import CutSearch, find_cuts
 from .._reduce.thresholds import LOWEST_THRESHOLD
@@ -23,4 +23,4 @@ def flags(engine: LocalEngine) -> np.ndarray:
     search = CutSearch.start(rows, over_classes(joint, Score.SELF_CONFIDENCE), quotas, 0.0, joint.highest_suspect)
     [search] = find_cuts(engine, search, first=[Keep(rows)])
     rules = [rule_of(search, joint.close_rows)]
-    return engine.mask(flagger_of(Selection(rank_by="self_confidence"), joint.close_rows, SUSPECT, rules))
+    return engine.mask(flagger_of(MethodSettings(rank_by="self_confidence"), joint.close_rows, SUSPECT, rules))

@@ -11,7 +11,7 @@ from .._kernels import scoring
 from .._kernels.compiler.jit import threads_for_work
 from .._kernels.kinds import Collision
 from .._map.scorer import Scorer
-from .._methods.selection import Selection
+from .._methods.shared import MethodSettings
 from .._options import Data, InputKeywords, InputOptions, TaskName, Threshold, for_task
 from .._read import matrices
 from .._read.labels import LABEL_BYTES
@@ -47,7 +47,7 @@ def task_of(multi_label: bool) -> TaskName:
     return "multilabel" if multi_label else "classification"
 
 
-def mask(engine: LocalEngine, joint: joint.Joint, selection: Selection) -> np.ndarray:
+def mask(engine: LocalEngine, joint: joint.Joint, selection: MethodSettings) -> np.ndarray:
     with explaining_bad_rows(engine):
         return engine.mask(_methods.select(engine, joint, selection))
 

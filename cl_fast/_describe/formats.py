@@ -12,7 +12,7 @@ from .._errors import InputError
 from .._read import arrow
 from .._read.files import File
 from .._read.npy import npy_part
-from .._read.parts import Part, waiting_together
+from .._read.parts import Part, thread_map
 from .._read.streams import stored_part
 from . import archives, tabular
 
@@ -100,5 +100,5 @@ def open_files(files: list[File], is_value: Callable[[str], bool]) -> "list[Part
     """What is in a store, or a Parquet file's footer on a mounted one, is worth waiting for in a thread."""
     first = open_file(files[0], is_value)
     if files[0].filesystem or files[0].path.lower().endswith(PARQUET_SUFFIXES):
-        return [first, *waiting_together(lambda file: open_file(file, is_value), files[1:])]
+        return [first, *thread_map(lambda file: open_file(file, is_value), files[1:])]
     return [first, *(open_file(file, is_value) for file in files[1:])]

@@ -9,7 +9,7 @@ from .._errors import InputError
 from .._options import InputOptions, TaskName, TaskOptions
 from .._read.description import Description
 from .._read.parts import Column
-from .._tasks import TASKS
+from .._tasks.base import TASKS
 from . import files, tabular
 from .arguments import Opened, open_argument, part_of
 from .headings import ID_HEADER, ID_NAME

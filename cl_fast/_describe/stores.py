@@ -12,7 +12,7 @@ import pyarrow.fs
 from pyarrow.fs import FileSystem
 
 from .._errors import InputError
-from .._read.parts import waiting_together
+from .._read.parts import thread_map
 from .versioned import require_unversioned
 
 
@@ -26,11 +26,11 @@ def _files_that_may_match(filesystem: FileSystem, pattern: tuple[str, ...]) -> l
     folders = [str(PurePosixPath(*pattern[:n_fixed])) if n_fixed else ""]
     files = []
     for name in takewhile(lambda name: name != "**", pattern[n_fixed:]):
-        listings = waiting_together(lambda folder: _listing(filesystem, folder, recursive=False), folders)
+        listings = thread_map(lambda folder: _listing(filesystem, folder, recursive=False), folders)
         matches = [info for listing in listings for info in listing if fnmatchcase(info.base_name, name)]
         files += [info.path for info in matches if info.is_file]
         folders = [info.path for info in matches if not info.is_file]
-    listings = waiting_together(lambda folder: _listing(filesystem, folder, recursive=True), folders)
+    listings = thread_map(lambda folder: _listing(filesystem, folder, recursive=True), folders)
     return files + [info.path for listing in listings for info in listing if info.is_file]
 
 

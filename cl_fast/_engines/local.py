@@ -68,7 +68,7 @@ class LocalEngine:
                     self._progress(title, block.digest.span.start, self.overview.n_rows)
                 yield block
 
-    def reduce[Outcome](self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+    def reduce[Found](self, *reductions: Reduction[Found]) -> list[Found]:
         with self._sharing_cores(len(self._partitions)):
             if len(self._partitions) == 1:
                 self._partitions = [self._partitions[0].after(feed(self._blocks(reductions[0].title), reductions))]

@@ -18,7 +18,7 @@ from .scorer import Scorer
 _BYTE = np.dtype(np.uint8)
 
 
-class Finder(Protocol):
+class Criterion(Protocol):
     """Finds a method's issues in a block."""
 
     def issues(self, block: OpenBlock) -> np.ndarray:
@@ -43,7 +43,7 @@ class Rule(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class RuleFinder(Finder):
+class RuleCriterion(Criterion):
     """Finds the candidates that have all of the `marks`, and pass at least one rule of each list."""
 
     candidates: Extract
@@ -81,7 +81,7 @@ class RuleFinder(Finder):
 
 
 @dataclass(frozen=True, eq=False)
-class ScoreFinder(Finder):
+class ScoreCriterion(Criterion):
     """Finds every row whose score is at most the cut."""
 
     scorer: Scorer
@@ -103,7 +103,7 @@ def in_row_order(batches: list[np.ndarray]) -> np.ndarray:
 class Flagger:
     """What a method returns. It holds cuts that were found on the whole data set, and no rows."""
 
-    finder: Finder
+    criterion: Criterion
     scorer: Scorer  # gives every row the score that it would have as an issue
     limits: tuple[np.ndarray, ...] = ()  # each is the last (key, row) to keep: of all issues, or of each class's
 
@@ -113,11 +113,11 @@ class Flagger:
     @property
     def splits_ties(self) -> bool:
         """Whether the flag of any row depends on its number."""
-        return any((cuts[:, ROW] != MAX_KEY).any() for cuts in (*self.finder.cuts(), *self.limits))
+        return any((cuts[:, ROW] != MAX_KEY).any() for cuts in (*self.criterion.cuts(), *self.limits))
 
     def issues(self, block: OpenBlock) -> np.ndarray:
         """The block's flagged rows in row order, with `row` counted from the block's start."""
-        issues = self.finder.issues(block)
+        issues = self.criterion.issues(block)
         for limit in self.limits:
             kept = np.empty_like(issues)
             issues = kept[: rules.keep_within(frozen(issues), block.numbering, limit, kept)]
@@ -128,7 +128,7 @@ class Flagger:
         if self.limits:
             mask[self.issues(block)["row"]] = True
         else:
-            self.finder.mark(block, mask)
+            self.criterion.mark(block, mask)
 
     def mask(self, block: OpenBlock) -> np.ndarray:
         mask = np.full(block.n_rows, False)
@@ -137,7 +137,7 @@ class Flagger:
 
 
 @dataclass(frozen=True, eq=False)
-class Unreviewed(Finder):
+class Unreviewed(Criterion):
     """Finds a flagger's issues, but for the rows with these numbers."""
 
     flagger: Flagger
@@ -148,7 +148,7 @@ class Unreviewed(Finder):
         return issues[~self.reviewed.contains(block.numbers_of(issues["row"]))]
 
     def cuts(self) -> list[np.ndarray]:
-        return [*self.flagger.finder.cuts(), *self.flagger.limits]
+        return [*self.flagger.criterion.cuts(), *self.flagger.limits]
 
 
 class FlaggedRows(NamedTuple):
@@ -158,7 +158,7 @@ class FlaggedRows(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"rows of a {type(self.flagger.finder).__name__} within {len(self.flagger.limits)} limits"
+        return f"rows of a {type(self.flagger.criterion).__name__} within {len(self.flagger.limits)} limits"
 
     def gather(self, block: OpenBlock) -> Iterator[np.ndarray]:
         issues = self.flagger.issues(block)

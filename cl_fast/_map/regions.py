@@ -7,12 +7,12 @@ import numpy as np
 
 from .._digest.digest import OpenBlock
 from .._digest.extracts import CloseRows
-from .._kernels import groups
+from .._kernels import group_sums
 from .._kernels.entries import DISAGREES, ROW_SHIFT
-from .._kernels.groups import REGION
+from .._kernels.group_sums import REGION
 from .._read.matrices import classes_of, frozen
 from .._reduce.base import Reduction
-from .._reduce.groups import BlockGroups
+from .._reduce.group_scores import BlockGroups
 from .flagger import Flagger
 
 PREVIEWS, PREVIEW_SIDE = 20, 192
@@ -47,7 +47,7 @@ class FindRegions(Reduction[Regions]):
         found, issues, n_classes = BlockGroups.of(block), self._flagger.issues(block), self._close_rows.n_classes
         places = block.workspace.buffer(1, n_classes**2, np.dtype(np.int32))[0, : n_classes**2].reshape(n_classes, -1)
         records = np.empty(min(len(issues), len(found.numbers) * n_classes**2), REGION)
-        records = records[: groups.find_regions(frozen(issues), found.starts, found.widths, places, records)].copy()
+        records = records[: group_sums.find_regions(frozen(issues), found.starts, found.widths, places, records)].copy()
         records["image"] += found.numbers.start
         self._records.append(records)
         for image in self._shown:

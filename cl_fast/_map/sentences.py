@@ -6,7 +6,7 @@ import numpy as np
 
 from .._digest.digest import OpenBlock
 from .._reduce.base import Reduction
-from .._reduce.groups import BlockGroups
+from .._reduce.group_scores import BlockGroups
 from .flagger import Flagger
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._digest.extracts import CloseRows
 from .._errors import InputError, require_choice
-from .._map.flagger import Flagger, ScoreFinder
+from .._map.flagger import Flagger, ScoreCriterion
 from .._options import MethodName, RankBy, TaskName
 from .._reduce.base import Reducer
 from .._reduce.cut_search import EarlyHistograms
@@ -22,11 +22,11 @@ from . import (
     prune_by_count,
     prune_by_noise_rate,
 )
-from .selection import Selection, keep_worst
+from .shared import MethodSettings, keep_worst
 
 
 class Method(NamedTuple):
-    flagger: Callable[[Reducer, Joint, Selection], Flagger]
+    flagger: Callable[[Reducer, Joint, MethodSettings], Flagger]
     rank_by: tuple[RankBy, ...] = ("normalized_margin", "self_confidence")  # the first is the default
     has_quotas: bool = False  # which come from the joint, or from the user
     bin_early: Callable[[CloseRows, int], EarlyHistograms | None] = lambda close_rows, n_rows: None
@@ -47,7 +47,7 @@ METHODS: dict[MethodName, Method] = {
 }
 
 
-def checked(selection: Selection, task: TaskName = "classification") -> Selection:
+def checked(selection: MethodSettings, task: TaskName = "classification") -> MethodSettings:
     """With the method's default score filled in."""
     require_choice("method", selection.method, METHODS)
     if task == "multilabel" and selection.method == "posterior":
@@ -59,19 +59,19 @@ def checked(selection: Selection, task: TaskName = "classification") -> Selectio
     return selection
 
 
-def unlimited(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+def unlimited(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
     """Runs the passes that a checked selection needs, but for its `top`."""
     flagger = METHODS[selection.method].flagger(engine, joint, selection)
     return (
         flagger
         if selection.max_score is None
-        else Flagger(ScoreFinder(flagger.scorer, selection.max_score), flagger.scorer)
+        else Flagger(ScoreCriterion(flagger.scorer, selection.max_score), flagger.scorer)
     )
 
 
-def within_top(engine: Reducer, joint: Joint, selection: Selection, flagger: Flagger) -> Flagger:
+def within_top(engine: Reducer, joint: Joint, selection: MethodSettings, flagger: Flagger) -> Flagger:
     return flagger if selection.top is None else keep_worst(engine, flagger, [min(selection.top, joint.n_rows)])
 
 
-def select(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+def select(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
     return within_top(engine, joint, selection, unlimited(engine, joint, selection))

@@ -6,10 +6,10 @@ from .._reduce.base import Keep, Reducer
 from .._reduce.cut_search import find_cuts
 from .._reduce.joint import Joint
 from . import prune_by_class, prune_by_noise_rate
-from .selection import Selection, flagger_of, rule_of
+from .shared import MethodSettings, flagger_of, rule_of
 
 
-def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+def flagger(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
     by_cell, by_class = (
         prune_by_noise_rate.first_search(joint, selection),
         prune_by_class.class_search(joint, selection),

@@ -4,8 +4,8 @@ from .._kernels.entries import OFF_DIAGONAL, SUSPECT
 from .._map.flagger import Flagger
 from .._reduce.base import Reducer
 from .._reduce.joint import Joint
-from .selection import Selection, flagger_of
+from .shared import MethodSettings, flagger_of
 
 
-def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+def flagger(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
     return flagger_of(selection, joint.close_rows, SUSPECT | OFF_DIAGONAL)

@@ -5,10 +5,10 @@ from .._map.flagger import Flagger
 from .._reduce.base import Reducer
 from .._reduce.cut_search import CutSearch, find_cuts
 from .._reduce.joint import Joint
-from .selection import Selection, count_errors, flagger_of, over_classes, rule_of
+from .shared import MethodSettings, count_errors, flagger_of, over_classes, rule_of
 
 
-def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+def flagger(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
     # There are no more errors than suspects, and those all score below a half, so the close rows hold the lowest.
     grouping = over_classes(joint, Score.NORMALIZED_MARGIN)
     search = CutSearch.start(joint.close_rows, grouping, count_errors(engine, joint), 0.0, 0.5)

@@ -5,10 +5,10 @@ from .._map.flagger import Flagger
 from .._reduce.base import Keep, Reducer
 from .._reduce.cut_search import CutSearch, find_cuts
 from .._reduce.joint import Joint
-from .selection import Selection, count_errors, flagger_of, low_rows, over_classes, rule_of
+from .shared import MethodSettings, count_errors, flagger_of, low_rows, over_classes, rule_of
 
 
-def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+def flagger(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
     # There are no more errors than suspects, so no row that scores above every suspect is among the lowest.
     rows, grouping = low_rows(joint, rivals=True), over_classes(joint, Score.SELF_CONFIDENCE)
     search = CutSearch.start(rows, grouping, count_errors(engine, joint), 0.0, joint.highest_suspect)

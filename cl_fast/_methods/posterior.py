@@ -10,7 +10,7 @@ from .._digest.extracts import PADDING, in_batches
 from .._kernels import posterior, scan
 from .._kernels.posterior import CONFIDENCE_BINS, SCORE_BINS, Noise
 from .._kernels.rules import ISSUE
-from .._map.flagger import Finder, Flagger, in_row_order
+from .._map.flagger import Criterion, Flagger, in_row_order
 from .._map.scorer import Scorer
 from .._read.matrices import float_size
 from .._reduce.base import Reducer, Reduction
@@ -18,7 +18,7 @@ from .._reduce.counts import LARGEST_WEIGHT, Counts, ratio
 from .._reduce.cut_search import by_cell
 from .._reduce.entry_counts import CountConfusion
 from .._reduce.joint import Joint
-from .selection import Selection, keep_worst
+from .shared import MethodSettings, keep_worst
 
 PROFILE_CLASSES = 256  # more classes than this share their profiles
 CLEAREST, TYPICAL = (0.8, 1.0), (0.4, 0.6)  # ranges of rank by confidence, within each predicted class
@@ -30,7 +30,7 @@ def weigher_of(engine: Reducer, joint: Joint) -> Weigher:
     return Weigher(confusion)
 
 
-def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+def flagger(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
     weigher = weigher_of(engine, joint)
     [counted] = engine.reduce(CountDisagreement(weigher))
     flagger, spare = Flagger(weigher, weigher), selection.spare_rows(joint)
@@ -75,7 +75,7 @@ def _count_flags(counted: Counters, joint_errors: int) -> int:
     return min(max(below_cut, fewest), most)
 
 
-class Weigher(Finder, Scorer):
+class Weigher(Criterion, Scorer):
     """Its extract is the candidates, as issues."""
 
     name = "weighed rows"

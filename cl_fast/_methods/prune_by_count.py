@@ -6,10 +6,10 @@ from .._map.flagger import Flagger
 from .._reduce.base import Reducer
 from .._reduce.cut_search import CutSearch, find_cuts
 from .._reduce.joint import Joint
-from .selection import Selection, count_over_classes, flagger_of, over_classes, rule_of
+from .shared import MethodSettings, count_over_classes, flagger_of, over_classes, rule_of
 
 
-def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+def flagger(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
     quotas = (count_over_classes(engine, joint, SUSPECT, confident=True) * selection.frac_noise).astype(int)
     grouping = over_classes(joint, Score.SELF_CONFIDENCE)._replace(marks=BEST | SUSPECT)
     [search] = find_cuts(engine, CutSearch.start(joint.close_rows, grouping, quotas, 0.0, joint.highest_suspect))

@@ -15,12 +15,12 @@ from .._reduce import cut_search
 from .._reduce.base import Keep, Reducer
 from .._reduce.cut_search import CutSearch, EarlyHistograms, by_cell, find_cuts
 from .._reduce.joint import Joint
-from .selection import Selection, flagger_of, rule_of
+from .shared import MethodSettings, flagger_of, rule_of
 
 EARLY_CLASSES = 24
 
 
-def flagger(engine: Reducer, joint: Joint, selection: Selection) -> Flagger:
+def flagger(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
     [clear] = find_cuts(engine, first_search(joint, selection))
     return flagger_of(selection, joint.close_rows, SUSPECT, rules(engine, joint, clear))
 
@@ -50,7 +50,7 @@ def bin_early(close_rows: CloseRows, n_rows: int) -> EarlyHistograms | None:
     return EarlyHistograms(close_rows, by_cell(labels, columns, n_classes), -1.0, _first_margin(close_rows), n_rows)
 
 
-def first_search(joint: Joint, selection: Selection) -> CutSearch:
+def first_search(joint: Joint, selection: MethodSettings) -> CutSearch:
     counts, sizes = selection.counts or joint.calibrated, joint.class_sizes
     if selection.removals is None:
         quotas = counts.cell_quotas(sizes, int(selection.min_examples_per_class), float(selection.frac_noise))

@@ -10,11 +10,11 @@ from .._kernels.cuts import Numbering
 from .._kernels.kinds import Fault
 from .._kernels.rows import Rows
 from .._kernels.scan import Totals
-from . import arrow, matrices, tags
+from . import arrow, matrices, tag_pairs
 from .description import Description
 from .labels import IGNORED, Codes, LabelCoder
 from .parts import ColumnReader, Part, Piece
-from .tags import Pairs
+from .tag_pairs import Pairs
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -76,10 +76,10 @@ class InputReader:
     def pairs(self, span: range, codes: Codes) -> Pairs:
         """For multi-label data, in place of a block."""
         described = self.description
-        read = tags.view(
+        read = tag_pairs.view(
             codes, self.values(span), self.part_at(span).name, described.n_tags, described.logits, self.n_threads
         )
-        return tags.without_failed(read, codes) if described.skip_invalid else Pairs(read, codes.n_ignored, 0)
+        return tag_pairs.without_failed(read, codes) if described.skip_invalid else Pairs(read, codes.n_ignored, 0)
 
     def rows(
         self, span: range, codes: np.ndarray, chosen: np.ndarray = matrices.ALL_ROWS, softmax: bool = True
@@ -160,7 +160,7 @@ class BlockInput:
     def pairs_as_rows(self, chosen: np.ndarray | None) -> Block:
         pairs, numbering = self.pairs, numbering_of(self.reader.description, self.span)
         return Block(
-            tags.rows_of(pairs.tags, chosen, self.reader.n_threads), numbering, pairs.n_unlabelled, pairs.n_skipped
+            tag_pairs.rows_of(pairs.tags, chosen, self.reader.n_threads), numbering, pairs.n_unlabelled, pairs.n_skipped
         )
 
     @property

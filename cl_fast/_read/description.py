@@ -14,7 +14,7 @@ from .._kernels.compiler.jit import threads_for_work
 from .._options import Label, TaskName
 from .groups import Groups
 from .labels import LabelCoder
-from .parts import Column, Part, Shard, Stamp, waiting_together
+from .parts import Column, Part, Shard, Stamp, thread_map
 
 BLOCK_BYTES = 64 << 20
 BLOCK_ROWS = 1 << 22  # kernels' 32-bit tags and fixed-point sums rely on it
@@ -214,4 +214,4 @@ class Description:
         for stamp in stamps:
             if not stamp.filesystem:
                 stamp.verify()
-        waiting_together(Stamp.verify, [stamp for stamp in stamps if stamp.filesystem])
+        thread_map(Stamp.verify, [stamp for stamp in stamps if stamp.filesystem])

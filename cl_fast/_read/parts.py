@@ -22,7 +22,7 @@ REQUESTS = 16  # at once
 type Piece = Any  # some rows: a NumPy array, an Arrow array, a SciPy CSR matrix or `Planes`
 
 
-def waiting_together[Item, Answer](function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+def thread_map[Item, Answer](function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
     """For calls that mostly wait, as for the answer of a store."""
     if len(items) < 2:
         return list(map(function, items))

@@ -36,7 +36,7 @@ class Reducer(Protocol):
     @property
     def overview(self) -> Overview: ...
 
-    def reduce[Outcome](self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+    def reduce[Found](self, *reductions: Reduction[Found]) -> list[Found]:
         """One pass over all rows, which these blank reductions share. Returns what each finishes with."""
         ...
 

@@ -15,7 +15,7 @@ from .._read.blocks import BadRows, faults_of
 from .._read.description import Description, Overview
 from .._read.matrices import floats_of, values_of
 from .._read.parts import Column, Piece
-from .._tasks import TASKS
+from .._tasks.base import TASKS
 from .base import Reducer, Reduction
 
 SHOWN, MOST_UNKNOWN = 5, 2000

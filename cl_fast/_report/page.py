@@ -12,16 +12,17 @@ import numpy as np
 from .._errors import InputError, listed, needs_extra
 from .._map.examples import PAIRS, PER_PAIR, Example, id_text
 from .._options import PathLike
+from .._output.tables import PROBLEMS
 from .._reduce.counts import Counts
-from .._results import storage, summary
-from .._results.findings import Findings
-from .._results.location import Location
-from .._results.outputs import PROBLEMS
-from .._results.verdicts import reviewed_rows
+from .._result import summary
+from .._result.findings import Findings
 from .._review.decisions import Line
 from .._review.known import match_known
-from .._tasks import TASKS
-from . import charts, masks, pictures, review
+from .._review.verdicts import reviewed_rows
+from .._storage import saving
+from .._storage.location import Location
+from .._tasks.base import TASKS
+from . import charts, masks, pictures, script_data
 
 with needs_extra("report"):
     import jinja2
@@ -108,7 +109,7 @@ def _row(result: Findings, example: Example) -> Values:
 
 
 def _previews(result: Findings) -> list[Values]:
-    previews = result.flags.highlights.previews
+    previews = result.output.highlights.previews
     images = result.ranked_groups[: len(previews)].to_pylist() if result.ranked_groups is not None else []
     return [
         {
@@ -124,7 +125,7 @@ def _previews(result: Findings) -> list[Values]:
 
 
 def _values(result: Findings) -> Values:
-    rows = [_row(result, example) for example in result.flags.highlights.examples]
+    rows = [_row(result, example) for example in result.output.highlights.examples]
     is_multilabel = result.task == "multilabel"
     return {
         "summary": summary.as_dict(result),
@@ -164,17 +165,17 @@ def write(
     result: Findings, file: Location, images: PathLike | None, n_rows: int | None = None, lines: Sequence[Line] = ()
 ) -> None:
     """Write the report. It shows the verdicts in `lines` beside the audit's own, and what they measure."""
-    if file.exists() and not (storage.is_report(file) or file.info().size == 0):
+    if file.exists() and not (saving.is_report(file) or file.info().size == 0):
         raise InputError(f"{file} exists and is not a cl_fast report. Choose another file name.")
-    flagged = review.listed_rows(result, n_rows)
+    flagged = script_data.listed_rows(result, n_rows)
     spot_check = result.review.spot_check
-    sample = review.examples_in(spot_check.rows, result) if spot_check else []
-    matches = match_known(result, lines, map(review.row_of, flagged))
+    sample = script_data.examples_in(spot_check.rows, result) if spot_check else []
+    matches = match_known(result, lines, map(script_data.row_of, flagged))
     if lines and spot_check:
         result = replace(
             result, review=replace(result.review, spot_check=spot_check.answered_by(reviewed_rows(matches)))
         )
-    lists = review.Lists(flagged, sample, review.disputed_rows(result, matches, flagged + sample))
+    lists = script_data.Lists(flagged, sample, script_data.disputed_rows(result, matches, flagged + sample))
     values: Values = _values(result) | {"previews": _previews(result)}
     found, drawn = {}, values["rows"] + values["previews"]
     if images is not None:
@@ -183,14 +184,14 @@ def write(
         row["picture"] = found.get(row.get("id"))
     values["rows"] = values["rows"][:n_rows]
     shown = sorted({index for row in values["rows"] for index in (row["given_column"], row["suggested_column"])})
-    counts = result.flags.highlights.class_issues.reshape(result.n_classes, -1).sum(axis=1)
+    counts = result.output.highlights.class_issues.reshape(result.n_classes, -1).sum(axis=1)
     page = _template("page.html").render(
         values | _charts(result),
-        review=review.page_data(result, lists, matches, found) if result.task == "classification" else None,
+        review=script_data.page_data(result, lists, matches, found) if result.task == "classification" else None,
         images=images is not None,
         classes=[(index, result.name_of(index), counts[index]) for index in shown],
         columns=summary.columns_read(result),
         forms=summary.forms_read(result),
         nonce=uuid.uuid4().hex,
     )
-    storage.replace_file(file, page.encode(errors="replace"))
+    saving.replace_file(file, page.encode(errors="replace"))

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._options import Label
 from .._read.labels import LabelCoder
-from .._results.findings import Findings
-from .._results.verdicts import NO_CLASS, Verdict
+from .._result.findings import Findings
+from .verdicts import NO_CLASS, Verdict
 
 
 class Audited:

@@ -10,12 +10,12 @@ from .._describe import files
 from .._describe.class_names import not_utf8_error
 from .._errors import InputError
 from .._options import PathLike
+from .._output.spreadsheet import guarded, unguarded
 from .._read import arrow
 from .._read.csv_module import long_fields
 from .._read.files import File
 from .._read.labels import as_number
-from .._results.spreadsheet import guarded, unguarded
-from .._results.verdicts import Verdict, VerdictName
+from .verdicts import Verdict, VerdictName
 
 DecisionFiles = PathLike | Sequence[PathLike]
 COLUMNS = Verdict._fields

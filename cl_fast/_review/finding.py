@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from .._digest.digest import OpenBlock
 from .._map.examples import id_text
+from .._output.details import details_at
+from .._output.tables import Labels
 from .._read.arrow.hashes import hashes_of, text_hashes
 from .._read.arrow.ids import id_pieces
 from .._read.arrow.values import is_text
 from .._read.description import Overview
 from .._read.lookup import KeySet
 from .._reduce.base import Reduction
-from .._results.details import details_at
-from .._results.outputs import Labels
-from .._results.verdicts import NO_CLASS, Row, Verdict
+from .verdicts import NO_CLASS, AuditedRow, Verdict
 
 
 class Wanted:
@@ -52,15 +52,15 @@ class Wanted:
         return np.flatnonzero(is_wanted)
 
 
-def rows_of(numbers: np.ndarray, ids: pa.Array | None, classes: np.ndarray, n_classes: int) -> list[Row]:
+def rows_of(numbers: np.ndarray, ids: pa.Array | None, classes: np.ndarray, n_classes: int) -> list[AuditedRow]:
     """Make a record of each row. A label outside the classes becomes NO_CLASS."""
     values = [None] * len(numbers) if ids is None else ids.to_pylist()
     texts = [None if value is None else id_text(value) for value in values]
     labels = [label if 0 <= label < n_classes else NO_CLASS for label in classes.tolist()]
-    return list(map(Row, numbers.tolist(), texts, labels, strict=True))
+    return list(map(AuditedRow, numbers.tolist(), texts, labels, strict=True))
 
 
-class FindRows(Reduction[list[Row]]):
+class FindRows(Reduction[list[AuditedRow]]):
     """Collects the wanted rows."""
 
     title = "Decisions"
@@ -68,7 +68,7 @@ class FindRows(Reduction[list[Row]]):
     def __init__(self, wanted: Wanted, n_classes: int) -> None:
         self._wanted = wanted
         self._n_classes = n_classes
-        self._rows: list[Row] = []
+        self._rows: list[AuditedRow] = []
 
     def add(self, block: OpenBlock) -> OpenBlock:
         reader = block.input.reader.columns.get("ids")
@@ -87,7 +87,7 @@ class FindRows(Reduction[list[Row]]):
     def merge(self, other: Self) -> None:
         self._rows += other._rows
 
-    def finish(self) -> list[Row]:
+    def finish(self) -> list[AuditedRow]:
         return self._rows
 
 
@@ -96,7 +96,7 @@ class DescribeRows(Reduction[pa.Table]):
 
     title = "Decisions"
 
-    def __init__(self, rows: Iterable[Row], overview: Overview) -> None:
+    def __init__(self, rows: Iterable[AuditedRow], overview: Overview) -> None:
         self._labels = {row.number: row.label for row in rows}
         self._numbers = KeySet(list(self._labels))
         self._overview = overview

@@ -7,9 +7,9 @@ from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
 from .._errors import InputError
-from .._results.verdicts import NO_CLASS, Match, Row
 from .audited import Audited
 from .decisions import Line
+from .verdicts import NO_CLASS, AuditedRow, Match
 
 FEW = 2  # lines that may fail to fit in a file of any size
 TELLING_LINES = 8  # that would be stale in other data; with fewer, their number is not enough to go by
@@ -41,7 +41,7 @@ def _is_rewritten(cell: str, original: str) -> bool:
 
 
 def require_ids_and_rows_agree(
-    lines: Sequence[Line], found: Sequence[Match], rows: Mapping[int, Row], audited: Audited
+    lines: Sequence[Line], found: Sequence[Match], rows: Mapping[int, AuditedRow], audited: Audited
 ) -> None:
     """Refuse a line whose row number has another id, unless the rows have moved since."""
     by_file: dict[str, list[_Checked]] = defaultdict(list)

@@ -4,24 +4,24 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
-from .._results.findings import Findings
-from .._results.outputs import Labels
-from .._results.verdicts import Match, Row
+from .._output.tables import Labels
+from .._result.findings import Findings
 from .audited import Audited
 from .checksums import checksums_in, require_same_examples
 from .decisions import Line
 from .finding import rows_of
 from .matching import match_verdicts
+from .verdicts import AuditedRow, Match
 
 
-def rows_in(table: pa.Table, result: Findings) -> list[Row]:
+def rows_in(table: pa.Table, result: Findings) -> list[AuditedRow]:
     """Return the rows of a table that has the issues' columns `row`, `given_label` and, if there are ids, `id`."""
     ids = table["id"] if "id" in table.column_names else None
     classes = Labels(result.class_names).classes(table["given_label"])
     return rows_of(table["row"].to_numpy(), ids, classes, result.n_classes)
 
 
-def held_rows(result: Findings) -> list[Row]:
+def held_rows(result: Findings) -> list[AuditedRow]:
     """Return the rows that have a verdict or are in the spot check."""
     rows = [match.row for match in result.review.matches if match.row]
     if result.review.spot_check:
@@ -29,7 +29,7 @@ def held_rows(result: Findings) -> list[Row]:
     return rows
 
 
-def match_known(result: Findings, lines: Sequence[Line], more_rows: Iterable[Row] = ()) -> tuple[Match, ...]:
+def match_known(result: Findings, lines: Sequence[Line], more_rows: Iterable[AuditedRow] = ()) -> tuple[Match, ...]:
     """Add verdicts to the result's own. Those on rows that it does not hold get the status "no_row"."""
     if not lines:
         return result.review.matches

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from .._errors import InputError
-from .._results.verdicts import Match, Row, Verdict
 from . import fit
 from .audited import Audited
 from .decisions import Line
 from .status import with_statuses
+from .verdicts import AuditedRow, Match, Verdict
 
 
 def _ids_of_several_rows(lines: Sequence[Line]) -> set[str]:
@@ -23,11 +23,11 @@ def _ids_of_several_rows(lines: Sequence[Line]) -> set[str]:
 class _RowIndex:
     """The rows that are known, by number and by id."""
 
-    def __init__(self, rows: Iterable[Row], audited: Audited, lines: Sequence[Line], has_all: bool) -> None:
+    def __init__(self, rows: Iterable[AuditedRow], audited: Audited, lines: Sequence[Line], has_all: bool) -> None:
         self._audited = audited
         self._has_all = has_all
         self.by_number = {row.number: row for row in rows}
-        self._by_id: dict[str | None, list[Row]] = defaultdict(list)
+        self._by_id: dict[str | None, list[AuditedRow]] = defaultdict(list)
         for row in self.by_number.values():
             self._by_id[row.id].append(row)
         self._ids_repeat = any(len(rows) > 1 for text, rows in self._by_id.items() if text)
@@ -79,7 +79,11 @@ def _completed(match: Match, audited: Audited) -> Match:
 
 
 def match_verdicts(
-    lines: Sequence[Line], rows: Iterable[Row], audited: Audited, earlier: Sequence[Match] = (), has_all: bool = True
+    lines: Sequence[Line],
+    rows: Iterable[AuditedRow],
+    audited: Audited,
+    earlier: Sequence[Match] = (),
+    has_all: bool = True,
 ) -> tuple[Match, ...]:
     """Return every verdict with its row and its status. Refuse a file that is from other data.
 

@@ -8,12 +8,12 @@ import pyarrow as pa
 from .._digest.digest import OpenBlock
 from .._kernels import prepare
 from .._map.flagger import Flagger
+from .._output.details import details_at
+from .._output.tables import Labels, issue_table, wrap
 from .._read.description import Overview
 from .._reduce.base import Reducer, Reduction
-from .._results.details import details_at
-from .._results.measurement import Stratum
-from .._results.outputs import Labels, issue_table, wrap
-from .._results.spot_check import SpotCheck
+from .measurement import Stratum
+from .spot_check import SpotCheck
 
 FEWEST_ROWS, MOST_ROWS = 20, 20_000
 FLAGGED_STRATA, MOST_UNFLAGGED_STRATA = 3, 6

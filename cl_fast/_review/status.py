@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from .._errors import InputError
-from .._results.verdicts import NO_CLASS, Match, Row, Status, Verdict
 from .audited import Audited
+from .verdicts import NO_CLASS, AuditedRow, Match, Status, Verdict
 
 DROPPED = -2  # in place of the class that a verdict gives its row
 EVERYONE = None  # in place of a reviewer
@@ -33,7 +33,7 @@ class _Claim(NamedTuple):
         return bool(self.verdict.reviewer or self.verdict.time)
 
 
-def _claim_of(place: int, verdict: Verdict, row: Row, audited: Audited, is_newest: bool) -> _Claim:
+def _claim_of(place: int, verdict: Verdict, row: AuditedRow, audited: Audited, is_newest: bool) -> _Claim:
     seen = audited.class_of(verdict.given_label) if verdict.given_label else row.label
     if verdict.verdict == "relabel":
         right = audited.class_of(verdict.label)
@@ -65,7 +65,7 @@ def _in_order(claims: list[_Claim]) -> list[_Claim]:
     return sorted(claims, key=lambda claim: times[claim.place])
 
 
-def _current(claims: list[_Claim], row: Row) -> set[int]:
+def _current(claims: list[_Claim], row: AuditedRow) -> set[int]:
     """Return the places of the claims that are about the row as it is now.
 
     One that corrects an earlier correction counts too, so that uncleaned data ends as it would after both rounds.
@@ -105,7 +105,7 @@ def _replaced(ordered: list[_Claim], current: set[int]) -> set[int]:
     return replaced
 
 
-def _statuses(claims: list[_Claim], row: Row) -> dict[int, Status]:
+def _statuses(claims: list[_Claim], row: AuditedRow) -> dict[int, Status]:
     current = _current(claims, row)
     replaced = _replaced(_in_order(claims), current) if len(claims) > 1 else set()
     remaining = [claim for claim in claims if claim.place not in replaced and not claim.has_no_class]
@@ -130,7 +130,7 @@ def _statuses(claims: list[_Claim], row: Row) -> dict[int, Status]:
 
 def with_statuses(matches: Sequence[Match], audited: Audited, newest: Collection[int]) -> list[Match]:
     """Give each verdict that has a row its status. `newest` are the places of those in the files just read."""
-    rows: dict[int, Row] = {}
+    rows: dict[int, AuditedRow] = {}
     claims_on: dict[int, list[_Claim]] = defaultdict(list)
     for place, match in enumerate(matches):
         if match.row:

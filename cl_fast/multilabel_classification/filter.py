@@ -5,7 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._compat import tags
+from .._compat import multilabel
 from .._compat.ranking import ScoreName
 from .._options import Data, InputKeywords, Keywords, MethodName
 
@@ -28,8 +28,8 @@ def find_label_issues(
     **options: Unpack[InputKeywords],
 ) -> np.ndarray:
     """A mask of the rows with a flagged tag or, with `return_indices_ranked_by`, their numbers, worst first."""
-    engine = tags.open_engine(labels, pred_probs, {"threads": n_jobs, **options})
-    return tags.find_rows(
+    engine = multilabel.open_engine(labels, pred_probs, {"threads": n_jobs, **options})
+    return multilabel.find_rows(
         engine,
         return_indices_ranked_by,
         rank_by_kwargs=rank_by_kwargs,
@@ -59,17 +59,17 @@ def find_multilabel_issues_per_class(
 ) -> Any:
     """An N x K mask. With `return_indices_ranked_by`, three lists that have for each tag: its flagged rows, worst
     first; its labels; and its N x 2 probabilities."""
-    engine = tags.open_engine(labels, pred_probs, {"threads": n_jobs, **options})
-    selection = tags.selection_of(
+    engine = multilabel.open_engine(labels, pred_probs, {"threads": n_jobs, **options})
+    selection = multilabel.selection_of(
         engine.overview.n_tags, filter_by, frac_noise, num_to_remove_per_class, min_examples_per_class, confident_joint
     )
-    mask = tags.flags(engine, selection)
+    mask = multilabel.flags(engine, selection)
     if verbose:
         print(f"{np.count_nonzero(mask):,} label issues found.")
     if return_indices_ranked_by is None:
         return mask
-    scores = tags.tag_scores(engine, return_indices_ranked_by, **rank_by_kwargs or {})
+    scores = multilabel.tag_scores(engine, return_indices_ranked_by, **rank_by_kwargs or {})
     flagged = map(np.flatnonzero, mask.T)
     ranked = [rows[column[rows].argsort(kind="stable")] for rows, column in zip(flagged, scores.T, strict=True)]
-    given, probs = tags.matrices(engine)
+    given, probs = multilabel.matrices(engine)
     return ranked, list(given.T.astype(np.int64)), [np.stack([1 - column, column], axis=1) for column in probs.T]

@@ -5,7 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
-from .._compat import tags
+from .._compat import multilabel
 from .._compat.ranking import ScoreName, softmin
 from .._errors import require_choice
 from .._options import Data, InputKeywords, Keywords
@@ -13,7 +13,7 @@ from .._options import Data, InputKeywords, Keywords
 __all__ = ["get_label_quality_scores", "get_label_quality_scores_per_class"]
 
 _AGGREGATORS: dict[str, Callable[..., np.ndarray]] = {
-    "exponential_moving_average": tags.moving_average,
+    "exponential_moving_average": multilabel.moving_average,
     "softmin": softmin,
 }
 
@@ -27,7 +27,7 @@ def get_label_quality_scores_per_class(
     **options: Unpack[InputKeywords],
 ) -> np.ndarray:
     """N x K: a score for having or lacking each tag."""
-    return tags.tag_scores(tags.open_engine(labels, pred_probs, options), method, adjust_pred_probs)
+    return multilabel.tag_scores(multilabel.open_engine(labels, pred_probs, options), method, adjust_pred_probs)
 
 
 def get_label_quality_scores(
@@ -43,9 +43,9 @@ def get_label_quality_scores(
 
     It is "exponential_moving_average" with `alpha`, by default at 0.8; "softmin" with `temperature`; or a function.
     """
-    scores = tags.tag_scores(tags.open_engine(labels, pred_probs, options), method, adjust_pred_probs)
+    scores = multilabel.tag_scores(multilabel.open_engine(labels, pred_probs, options), method, adjust_pred_probs)
     if not aggregator_kwargs:
-        return tags.row_scores(scores)
+        return multilabel.row_scores(scores)
     settings = dict(aggregator_kwargs)
     if callable(aggregator := settings.pop("method", None)):
         return aggregator(scores, **settings | {"axis": 1})

@@ -8,9 +8,9 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from ..._engines.spark.outputs import label_type
+from ..._engines.spark.output import label_type
 from ..._read.arrow.values import from_values
-from ..._results.verdicts import NO_CLASS
+from ..._review.verdicts import NO_CLASS
 from ..checks import Tally
 from ..job import Job
 from ..spelling import Spellings

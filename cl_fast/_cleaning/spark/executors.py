@@ -9,8 +9,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from ..._errors import InputError
-from ..._results.verdicts import Row
 from ..._review.finding import Wanted
+from ..._review.verdicts import AuditedRow
 from ..checks import Tally, require_same_rows
 from ..job import Batch, Job
 
@@ -45,7 +45,7 @@ def _batch_of(job: Job, rows: pa.RecordBatch) -> Batch:
     return job.batch_of(pa.record_batch(rows.columns[: len(job.columns)], job.columns))
 
 
-def find(wanted: Wanted, job: Job, rows: pa.RecordBatch) -> list[Row]:
+def find(wanted: Wanted, job: Job, rows: pa.RecordBatch) -> list[AuditedRow]:
     """Return the wanted ones among rows whose `key` is their number."""
     return job.rows_among(wanted, _batch_of(job, rows), rows["key"].to_numpy())
 

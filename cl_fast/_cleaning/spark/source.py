@@ -20,14 +20,14 @@ from ..._engines.spark import columns
 from ..._engines.spark.engine import Persister
 from ..._errors import InputError
 from ..._read.arrow.frames import FrameTable
-from ..._read.parts import waiting_together
-from ..._results.findings import Findings
-from ..._results.location import Location
-from ..._results.storage import unshared_error
-from ..._results.verdicts import Row
-from ..._results.writing import write_parquet
+from ..._read.parts import thread_map
+from ..._result.findings import Findings
 from ..._review.decisions import Line
 from ..._review.finding import Wanted
+from ..._review.verdicts import AuditedRow
+from ..._storage.location import Location
+from ..._storage.saving import unshared_error
+from ..._storage.writing import write_parquet
 from ..checks import Tally, require_row_count
 from ..columns import rows_with_ids
 from ..destination import SCRATCH, drafted
@@ -62,7 +62,7 @@ def _n_rows_in(folder: Location) -> int:
         return int(pq.read_metadata(path, filesystem=folder.filesystem).num_rows)
 
     paths = [info.path for info in folder.contents() if info.is_file and info.extension == "parquet"]
-    return sum(waiting_together(n_rows_of, paths))
+    return sum(thread_map(n_rows_of, paths))
 
 
 class SparkSource(Source):
@@ -123,7 +123,7 @@ class SparkSource(Source):
         names = map(self._inner_name, job.columns)
         return rows.select(*(columns.column(rows, name).alias(name) for name in names), "key")
 
-    def find(self, wanted: Wanted, job: Job) -> list[Row]:
+    def find(self, wanted: Wanted, job: Job) -> list[AuditedRow]:
         found = executors.run(partial(executors.find, wanted, job), self._read_columns(self._by_number(job), job))
         return [row for rows in found for row in rows]
 

@@ -12,7 +12,7 @@ from ..._read.arrow.ipc import IpcTable
 from ..._read.arrow.parquet import ParquetTable
 from ..._read.arrow.tables import PartitionTable, Table
 from ..._read.arrow.values import reading
-from ..._read.parts import waiting_together
+from ..._read.parts import thread_map
 from ..stores import require_live
 from ..versioned import require_unversioned, without_caches
 
@@ -40,7 +40,7 @@ def tables_of(dataset: ds.Dataset) -> list[Table]:
     def table_of(fragment: ds.FileFragment) -> Table:
         return PartitionTable(_open(fragment, filesystem), ds.get_partition_keys(fragment.partition_expression))
 
-    return waiting_together(table_of, [fragment for fragment in fragments if fragment.path in live])
+    return thread_map(table_of, [fragment for fragment in fragments if fragment.path in live])
 
 
 def _open(fragment: ds.FileFragment, filesystem: pyarrow.fs.FileSystem | None) -> Table:

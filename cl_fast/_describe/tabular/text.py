@@ -20,7 +20,7 @@ from ..._read.arrow.values import reading
 from ..._read.csv_module import long_fields
 from ..._read.files import File
 from ..class_names import not_utf8_error
-from .text_fields import NUMBER, IsValue, Row, has_known_name, has_path, is_number, kind_of
+from .text_fields import NUMBER, IsValue, Record, has_known_name, has_path, is_number, kind_of
 from .text_header import first_row
 
 MOST_COLUMNS = 12_000  # Arrow's reader takes about 25 kB for each
@@ -81,21 +81,21 @@ def _is_json(path: str, lines: list[str]) -> bool:
     )
 
 
-def _rows(lines: Sequence[str], delimiter: str) -> list[Row]:
+def _rows(lines: Sequence[str], delimiter: str) -> list[Record]:
     if delimiter == SPACES:
-        return [Row(at, at + 1, line.split()) for at, line in enumerate(lines) if line.strip()]
+        return [Record(at, at + 1, line.split()) for at, line in enumerate(lines) if line.strip()]
     rows = []
     start = 0
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter not in " \t")
     with long_fields():
         for fields in reader:
             if any(field.strip() for field in fields):
-                rows.append(Row(start, reader.line_num, [field.strip() for field in fields]))
+                rows.append(Record(start, reader.line_num, [field.strip() for field in fields]))
             start = reader.line_num
     return rows
 
 
-def _usual_width(rows: Sequence[Row]) -> tuple[int, int]:
+def _usual_width(rows: Sequence[Record]) -> tuple[int, int]:
     """The commonest number of fields, of equals the last seen, and how many rows have it."""
     return Counter(len(row.fields) for row in reversed(rows)).most_common(1)[0] if rows else (0, 0)
 
@@ -106,7 +106,7 @@ def _are_decimal_fractions(lines: Sequence[str]) -> bool:
     return are_below_two and any(len(line) > 3 for line in lines)
 
 
-def _is_file_list(rows: Sequence[Row], is_value: IsValue) -> bool:
+def _is_file_list(rows: Sequence[Record], is_value: IsValue) -> bool:
     """Lines of a path and a label."""
     return all(has_path(" ".join(row.fields[:-1])) and is_value(row.fields[-1]) for row in rows[:5])
 

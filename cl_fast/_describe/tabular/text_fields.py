@@ -15,7 +15,7 @@ NUMBER_LIST = re.compile(rf"\[\[?{_IN_LIST}*+\]\]?|\{{{_IN_LIST}*+\}}|\((?=.*,){
 IsValue = Callable[[str], bool]
 
 
-class Row(NamedTuple):
+class Record(NamedTuple):
     """A record that is not blank."""
 
     start: int  # how many lines lie above it

@@ -7,7 +7,7 @@ import pyarrow as pa
 from ..._errors import InputError, listed
 from ..._read.files import File
 from ..._read.parts import NULLS
-from .text_fields import NUMBER_LIST, IsValue, Row, has_known_name, has_path, is_number, kind_of
+from .text_fields import NUMBER_LIST, IsValue, Record, has_known_name, has_path, is_number, kind_of
 
 MOST_TITLE_LINES = 10
 
@@ -26,7 +26,7 @@ def _is_plain_header(fields: Sequence[str]) -> bool:
     return has_known_name(fields) and numbers == sorted(set(numbers)) and not any(number % 1 for number in numbers)
 
 
-def _is_header(fields: Sequence[str], below: Sequence[Row], is_value: IsValue) -> bool:
+def _is_header(fields: Sequence[str], below: Sequence[Record], is_value: IsValue) -> bool:
     """Classes that are numbers make a header too, and a class can be named "target". So the rows below have to tell."""
     if any(map(NUMBER_LIST.fullmatch, fields)):
         return False
@@ -67,7 +67,7 @@ def _is_header(fields: Sequence[str], below: Sequence[Row], is_value: IsValue) -
     return not (is_named_row or has_value or all(field.lower() == "nan" for field in fields))
 
 
-def _is_title(row: Row, below: list[Row], width: int, is_value: IsValue) -> bool:
+def _is_title(row: Record, below: list[Record], width: int, is_value: IsValue) -> bool:
     """A spreadsheet pads a title with empty fields."""
     is_one_text = not any(row.fields[1:]) and not is_number(row.fields[0])
     if is_one_text and row.fields[0].lower().startswith("sep="):
@@ -92,7 +92,7 @@ def _without_hash(fields: list[str]) -> list[str]:
     return fields
 
 
-def first_row(rows: list[Row], width: int, is_value: IsValue, file: File) -> tuple[Row | None, Row | None]:
+def first_row(rows: list[Record], width: int, is_value: IsValue, file: File) -> tuple[Record | None, Record | None]:
     """The header if there is one, and the first row of values. Titles and comments above them are passed over."""
     has_header = file.layout.header
     n_title_lines = MOST_TITLE_LINES if file.layout.skip_rows is None else 0

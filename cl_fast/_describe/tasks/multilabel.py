@@ -12,7 +12,7 @@ from ..._read.flat import converted_part, flat_part
 from ..._read.groups import Groups
 from ..._read.labels import IGNORED, LabelCoder, ignored_labels
 from ..._read.parts import NULLS, Column, ColumnReader, Part
-from ..._read.tags import MultiHot, TagLists
+from ..._read.tag_pairs import MultiHot, TagLists
 from .. import id_columns, naming, samples, shapes, single_label, tabular
 from ..arguments import Opened, as_lists, open_argument
 from ..class_names import class_names_from, wants_sorted
@@ -30,7 +30,7 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
     )
     opened_probs = open_argument(labels if pred_probs is None else pred_probs, "pred_probs")
     if opened_probs.tables:
-        probs, names = tabular.tags.probabilities(opened_probs.tables, options, names, is_one_table)
+        probs, names = tabular.tag_columns.probabilities(opened_probs.tables, options, names, is_one_table)
     elif labels is None or pred_probs is None:
         raise InputError("Pass both labels and pred_probs, or one table that holds both.")
     else:
@@ -41,7 +41,7 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
     opened_labels.take_blank_rows(n_rows)
     if opened_labels.tables:
         taken = probs.headings if is_one_table else ()
-        tags, probs, names = tabular.tags.labels(
+        tags, probs, names = tabular.tag_columns.labels(
             opened_labels.tables, opened_probs.tables, probs, options, names, taken
         )
     else:

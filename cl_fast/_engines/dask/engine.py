@@ -13,23 +13,23 @@ from ..._errors import InputError
 from ..._features.model import Model
 from ..._read.description import Overview
 from ..._reduce.base import Reduction
-from .. import tasks
+from .. import cluster
 
 Found = tuple[bytes, list[int]]  # a pickled partial result, and the fingerprint of each partition that it covers
 
 
-class Partition(Protocol):
+class DaskPartition(Protocol):
     """What a task works on. It is no tuple or dataclass, which Dask would take apart."""
 
     def blocks(self, fingerprints: list[int]) -> Iterator[OpenBlock]:
         """Input that Dask computes anew for each pass adds its blocks' fingerprints to the list."""
         ...
 
-    def after(self, digests: tuple[BlockDigest, ...]) -> Partition:
+    def after(self, digests: tuple[BlockDigest, ...]) -> DaskPartition:
         """The partition for the next pass."""
         ...
 
-    def predicting(self, model: Model) -> Partition: ...
+    def predicting(self, model: Model) -> DaskPartition: ...
 
 
 def opaque(value: object) -> Delayed:
@@ -42,33 +42,33 @@ def current_client() -> Any:
     return client if hasattr(client, "nthreads") else None
 
 
-def _checked_blocks(partition: Partition, expected: int | None, fingerprints: list[int]) -> Iterator[OpenBlock]:
+def _checked_blocks(partition: DaskPartition, expected: int | None, fingerprints: list[int]) -> Iterator[OpenBlock]:
     yield from partition.blocks(fingerprints)
-    if expected not in (None, sum(fingerprints) % tasks.FINGERPRINTS):
-        raise tasks.changed_error()
+    if expected not in (None, sum(fingerprints) % cluster.FINGERPRINTS):
+        raise cluster.changed_error()
 
 
-def _reduce(blanks: bytes, partition: Partition, expected: int | None) -> tuple[Partition, list[Found]]:
+def _reduce(blanks: bytes, partition: DaskPartition, expected: int | None) -> tuple[DaskPartition, list[Found]]:
     """What it found is in a list, as a partition of a bag is."""
-    task, fingerprints = tasks.Task(blanks), list[int]()
+    task, fingerprints = cluster.WorkerPass(blanks), list[int]()
     digests = task.feed(_checked_blocks(partition, expected, fingerprints))
-    return partition.after(digests), [(task.pickled(), [sum(fingerprints) % tasks.FINGERPRINTS])]
+    return partition.after(digests), [(task.pickled(), [sum(fingerprints) % cluster.FINGERPRINTS])]
 
 
-def _reduce_only(blanks: bytes, partition: Partition, expected: int | None) -> list[Found]:
+def _reduce_only(blanks: bytes, partition: DaskPartition, expected: int | None) -> list[Found]:
     return _reduce(blanks, partition, expected)[1]
 
 
 def _merge(found: Iterable[Found]) -> Found:
     partials, fingerprints = zip(*found, strict=True)
-    merged = tasks.merge(partials) if len(partials) > 1 else partials[0]
+    merged = cluster.merge(partials) if len(partials) > 1 else partials[0]
     return merged, [each for some in fingerprints for each in some]
 
 
 def _map(
     function: Callable[[OpenBlock], object],
     collect: Callable[..., object],
-    partition: Partition,
+    partition: DaskPartition,
     expected: int | None,
     *more: object,
 ) -> object:
@@ -93,7 +93,7 @@ class DaskEngine:
             partitions, self.sizes, model.overview(self.overview), self._keeps_digest, self._holds_futures
         )
 
-    def reduce[Outcome](self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+    def reduce[Found](self, *reductions: Reduction[Found]) -> list[Found]:
         blanks, is_first = delayed(pickle.dumps(reductions)), self._fingerprints[0] is None
         shares = list(zip(self._partitions, self._fingerprints, strict=True))
         if self._keeps_digest and (is_first or any(reduction.extends_digest for reduction in reductions)):
@@ -101,13 +101,13 @@ class DaskEngine:
             partitions, found = dask.persist([each[0] for each in done], [each[1] for each in done])
         else:
             partitions, found = self._partitions, [delayed(_reduce_only)(blanks, *share) for share in shares]
-        if len(found) > tasks.FAN_IN:
-            tree = dask.bag.from_delayed(found).reduction(_merge, _merge, split_every=tasks.FAN_IN)
+        if len(found) > cluster.FAN_IN:
+            tree = dask.bag.from_delayed(found).reduction(_merge, _merge, split_every=cluster.FAN_IN)
             merged = [tree.to_delayed(optimize_graph=False).compute()]  # a bag would take processes by default
         else:
             merged = [each for [each] in dask.compute(*found)]
         partials, fingerprints = zip(*merged, strict=True)
-        outcomes = tasks.finish(partials, self.overview.n_rows)
+        outcomes = cluster.finish(partials, self.overview.n_rows)
         self._partitions, self._fingerprints = partitions, [each for some in fingerprints for each in some]
         return outcomes
 

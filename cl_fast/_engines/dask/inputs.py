@@ -24,7 +24,7 @@ from ..._errors import InputError
 from ..._features.model import Model
 from ..._options import InputOptions, TaskOptions
 from ..._read.description import Description, Overview
-from .. import tasks
+from .. import cluster
 from ..partitions import divide, size_of
 from .engine import DaskEngine, current_client, opaque
 
@@ -49,7 +49,7 @@ class _Chunk:
         values, (length, first_row, first_group) = dict(self._values), self._place
         labels, probs = values.pop("labels", None), values.pop("probs")
         if any(member.shape[0] != length for member in members_of(probs)):
-            raise tasks.changed_error()
+            raise cluster.changed_error()
         checks = {"check_sample": check_sample, "check_alignment": self._check_alignment}
         described = describe(labels, probs, replace(self.options, **values), allow_empty=True, **checks)
         return replace(described, first_row=first_row, first_group=first_group)
@@ -58,7 +58,7 @@ class _Chunk:
         description = self._model.describe(self.describe()) if self._model else self.describe()
         workspace = Workspace(store.Store(store.BUDGET), description.n_threads)
         for block in read_input(description, workspace, make_digest=description.probs.parts[0].is_planar):
-            fingerprints.append(tasks.fingerprint(block))
+            fingerprints.append(cluster.fingerprint(block))
             yield block
 
     def after(self, digests: tuple[BlockDigest, ...]) -> _Chunk:

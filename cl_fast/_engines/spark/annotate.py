@@ -14,14 +14,14 @@ from pyspark.sql import types as T
 from ..._errors import InputError
 from ..._kernels.cuts import MAX_KEY, MIN_KEY
 from ..._map.flagger import Flagger
+from ..._output.tables import FLAG, SCORE, SUGGESTION, Labels
 from ..._read.description import Description
-from ..._results.outputs import FLAG, SCORE, SUGGESTION, Labels
-from .. import tasks
+from .. import cluster
 from ..local import LocalEngine
 from . import columns
 from .engine import SparkEngine
 from .executors import Batches, Layout, partition_of
-from .outputs import label_type
+from .output import label_type
 
 ADDED = FLAG, SCORE, SUGGESTION
 TIE_KEY = "tie_key"
@@ -151,4 +151,4 @@ def _annotate_partition(
             has_ties = has_ties or bool(_is_tied(flagger, description).any())
         start += len(batch)
     if has_ties and not layout.is_unchanged(partition, fingerprint):
-        raise InputError(f"{tasks.changed_error()} An id_col also serves.")
+        raise InputError(f"{cluster.changed_error()} An id_col also serves.")

@@ -22,7 +22,7 @@ from ..._errors import InputError
 from ..._features.model import Model
 from ..._read.description import Overview
 from ..._reduce.base import Reduction
-from .. import tasks
+from .. import cluster
 from . import executors
 from .columns import arrow_schema
 from .executors import PACK_SCHEMA, PARTIAL, Layout
@@ -78,7 +78,7 @@ class SparkEngine:
         layout, overview = replace(self.layout, model=model), model.overview(self.overview)
         return SparkEngine(self.input, None, layout, overview, self.detail_types, self._persister)
 
-    def reduce[Outcome](self, *reductions: Reduction[Outcome]) -> list[Outcome]:
+    def reduce[Found](self, *reductions: Reduction[Found]) -> list[Found]:
         extensions = [reduction for reduction in reductions if reduction.extends_digest]
         has_digest = not self._persister.is_refused and (self.layout.model or not self.overview.n_features)
         keeps = bool(has_digest and (extensions or self._digest is None))
@@ -99,11 +99,11 @@ class SparkEngine:
         )
         done = self._persister.persist(done) if keeps_digest else done
         partials, count = done.where(F.col("holds") == PARTIAL), len(self.layout.fingerprints)
-        while count > tasks.FAN_IN:
-            count = -(-count // tasks.FAN_IN)
+        while count > cluster.FAN_IN:
+            count = -(-count // cluster.FAN_IN)
             partials = partials.repartition(count, "partition").mapInArrow(executors.merge, PACK_SCHEMA)
         rows = sorted(partials.collect(), key=lambda row: row.partition)
-        outcomes = tasks.finish((bytes(row.data) for row in rows), self.overview.n_rows)
+        outcomes = cluster.finish((bytes(row.data) for row in rows), self.overview.n_rows)
         self._last_read = packs
         if keeps_digest and not self._persister.is_refused:
             self._digest = done.where(F.col("holds") != PARTIAL)

@@ -22,10 +22,10 @@ from ..._errors import InputError
 from ..._features.model import Model
 from ..._options import InputOptions, TaskOptions
 from ..._read.description import Description
-from ..._results.location import Location
-from ..._results.storage import unshared_error
-from ..._results.writing import write_parquet
-from .. import tasks
+from ..._storage.location import Location
+from ..._storage.saving import unshared_error
+from ..._storage.writing import write_parquet
+from .. import cluster
 from ..partitions import Partition
 from . import scratch
 from .scratch import PackStore
@@ -125,12 +125,12 @@ class Layout:
         """A hash of the rows. Input that is refused is left for the pass to explain."""
         try:
             blocks = self.read(self.describe_values(table, start), make_digest=False)
-            return sum(map(tasks.fingerprint, blocks)) % tasks.FINGERPRINTS
+            return sum(map(cluster.fingerprint, blocks)) % cluster.FINGERPRINTS
         except InputError:
             return 0
 
     def is_unchanged(self, partition: int, fingerprint: int) -> bool:
-        return self.fingerprints[partition : partition + 1] == (fingerprint % tasks.FINGERPRINTS,)
+        return self.fingerprints[partition : partition + 1] == (fingerprint % cluster.FINGERPRINTS,)
 
     def inputs(self, batches: Batches) -> Iterator[Pack]:
         """A DataFrame's rows as packs, without fingerprints."""
@@ -161,7 +161,7 @@ class Layout:
             seen[pack.partition] += pack.fingerprint
             yield pack
         if not all(self.is_unchanged(*each) for each in seen.items()):  # Spark lost rows, and made them again
-            raise tasks.changed_error()
+            raise cluster.changed_error()
 
     def partition(self, pack: Pack) -> Partition:
         partition: Partition = pickle.loads(pack.data)
@@ -210,7 +210,7 @@ def _first_digest(layout: Layout, pack: Pack) -> tuple[Pack, int | None]:
     try:
         description = layout.describe(pack.data, pack.start)
         blocks = list(layout.read(description, make_digest=True))
-        fingerprint = sum(map(tasks.fingerprint, blocks)) % tasks.FINGERPRINTS
+        fingerprint = sum(map(cluster.fingerprint, blocks)) % cluster.FINGERPRINTS
         kept = [] if description.holds_features else [block.digest for block in _with_ids(iter(blocks))]
     except InputError:
         return pack._replace(holds=DIGEST, data=pickle.dumps(None)), None
@@ -250,7 +250,7 @@ def pack_files(partitions: list[bytes], batches: Batches) -> Batches:
         yield Pack(task, 0, 0, 0, FILES, partitions[task]).batch()
 
 
-def _feed_and_keep(layout: Layout, task: tasks.Task, pack: Pack) -> Pack:
+def _feed_and_keep(layout: Layout, task: cluster.WorkerPass, pack: Pack) -> Pack:
     """Returns the pack with the new digest."""
     if pack.holds == FILES:
         partition = layout.partition(pack)
@@ -261,7 +261,7 @@ def _feed_and_keep(layout: Layout, task: tasks.Task, pack: Pack) -> Pack:
 def reduce(layout: Layout, blanks: bytes, keeps_digest: bool, batches: Batches) -> Batches:
     """A pack with this task's partial result, after one with the new digest of each pack if that is to be kept."""
     scratch.remove(layout.abandoned)
-    task = tasks.Task(blanks)
+    task = cluster.WorkerPass(blanks)
     if keeps_digest:
         try:
             yield from (_feed_and_keep(layout, task, pack).batch() for pack in layout.packs(batches))
@@ -276,7 +276,7 @@ def reduce(layout: Layout, blanks: bytes, keeps_digest: bool, batches: Batches) 
 
 def merge(batches: Batches) -> Batches:
     if partials := [partial for batch in batches for partial in batch["data"].to_pylist()]:
-        yield Pack(_task_number(), 0, 0, 0, PARTIAL, tasks.merge(partials)).batch()
+        yield Pack(_task_number(), 0, 0, 0, PARTIAL, cluster.merge(partials)).batch()
 
 
 def map_blocks(

@@ -20,7 +20,7 @@ from ..._options import FeatureOptions, InputOptions, TaskOptions
 from ..._read.arrow.ids import ids_at
 from ..._read.arrow.values import is_text
 from ..._read.parts import Column, ColumnReader
-from .. import tasks
+from .. import cluster
 from ..partitions import divide, size_of
 from . import columns, executors
 from .engine import ABANDONED, Persister, SparkEngine
@@ -59,7 +59,7 @@ def from_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> S
     if layout.by_id:
         _require_distinct_ids(packed, list(filter(None, partitions)), str(options.id_col))
     sizes = [facts.n_rows if facts else 0 for facts in partitions]
-    fingerprints = tuple(facts.fingerprint % tasks.FINGERPRINTS if facts else 0 for facts in partitions)
+    fingerprints = tuple(facts.fingerprint % cluster.FINGERPRINTS if facts else 0 for facts in partitions)
     width = max(facts.n_classes or 0 for facts in partitions if facts)  # 0 if every pack was refused
     layout = replace(layout, offsets=tuple(accumulate(sizes, initial=0)), fingerprints=fingerprints)
     n_groups = [facts.n_groups if facts else 0 for facts in partitions]

@@ -18,7 +18,7 @@ from .images import ImageSample, check_images, check_orientation
 from .runs import FEWEST_RUNS, RunSample
 from .schemes import check_scheme
 from .stretches import check_shards, check_shift, check_stretches
-from .tags import TagSample, check_tags
+from .swapped_tags import TagSample, check_tags
 
 type Sample = RunSample | BorderSample | TagSample | ImageSample
 

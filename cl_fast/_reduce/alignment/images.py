@@ -11,9 +11,9 @@ from ..._digest.extracts import CloseRows
 from ..._kernels.sampling import SAMPLED_ROW
 from ..._read.description import Overview
 from ..base import Reduction
-from ..groups import BlockGroups
+from ..group_scores import BlockGroups
 from .evidence import first_few, refusal
-from .groups import describe_misaligned, spread_runs
+from .misplaced_groups import describe_misaligned, spread_runs
 from .runs import copy_runs, predictions_of
 
 FEWEST_POINTS = 1 << 16  # of all images together

@@ -8,7 +8,7 @@ import numpy as np
 from ..._errors import listed
 from ..._read.description import Overview
 from ..._read.parts import Shard
-from ..._tasks import TASKS
+from ..._tasks.base import TASKS
 from ..joint import Joint
 from .evidence import EVIDENCE, STRETCH_EVIDENCE, best_stretch, evidence_below, refusal
 from .lags import find_shift

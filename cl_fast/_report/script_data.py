@@ -10,13 +10,13 @@ import xxhash
 
 from .._errors import InputError
 from .._map.examples import Example, plain_details
-from .._results.findings import Findings
-from .._results.outputs import Labels
-from .._results.review import MOST_LISTED_ROWS
-from .._results.spreadsheet import AT_RISK, SAFE_NUMBER
-from .._results.verdicts import HOLDING, NO_CLASS, Match, Row, reviewed_rows
+from .._output.spreadsheet import AT_RISK, SAFE_NUMBER
+from .._output.tables import Labels
+from .._result.findings import Findings
 from .._review.checksums import checksum_of
 from .._review.decisions import COLUMNS, cells_of
+from .._review.state import MOST_LISTED_ROWS
+from .._review.verdicts import HOLDING, NO_CLASS, AuditedRow, Match, reviewed_rows
 
 NAME_LETTERS = 1_000_000  # of all classes; with more, the page knows only the classes of its rows
 Json = dict[str, object]
@@ -43,11 +43,11 @@ def listed_rows(result: Findings, count: int | None) -> list[Example]:
     """By default those that the audit picked, so that a report need not read the issues."""
     require_row_count(count)
     if count is None:
-        return result.flags.highlights.examples
+        return result.output.highlights.examples
     if result.task != "classification":
-        return result.flags.highlights.examples[:count]
+        return result.output.highlights.examples[:count]
     worst: list[pa.Table] = []
-    for table in result.flags.issue_tables():
+    for table in result.output.issue_tables():
         scores = table["score"].to_numpy()
         table = table.filter(scores <= np.partition(scores, count)[count]) if len(scores) > count else table
         joined = pa.concat_tables([*worst, table], promote_options="permissive")
@@ -69,8 +69,8 @@ def disputed_rows(result: Findings, matches: Sequence[Match], listed: list[Examp
     return [rows[number] for number in disputed if number in rows]
 
 
-def row_of(example: Example) -> Row:
-    return Row(example["row"], example.get("id"), example["label"])
+def row_of(example: Example) -> AuditedRow:
+    return AuditedRow(example["row"], example.get("id"), example["label"])
 
 
 def _row(example: Example, result: Findings, pictures: Mapping[str, str | None]) -> Json:
@@ -123,7 +123,7 @@ def page_data(result: Findings, lists: Lists, matches: Sequence[Match], pictures
     used = [each["label"] for each in lists.rows] + [each["suggested"] for each in lists.flagged]
     used += [match.right_label for match in matches]
     # Only reports of one audit share the verdicts that the browser keeps. In another, rows may have moved.
-    audit = result.class_names, result.thresholds.tolist(), result.flags.highlights.examples, result.review.matches
+    audit = result.class_names, result.thresholds.tolist(), result.output.highlights.examples, result.review.matches
     return {
         "storageKey": f"cl_fast {xxhash.xxh3_64_hexdigest(repr(audit).encode(errors='replace'))}",
         "columns": COLUMNS,

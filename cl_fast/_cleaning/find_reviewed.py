@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from .._errors import InputError
 from .._read.arrow.ids import as_ids
 from .._read.arrow.values import plain
-from .._results.findings import Findings
-from .._results.verdicts import Match, Row, Verdict
+from .._result.findings import Findings
 from .._review.audited import Audited
 from .._review.checksums import checksums_in, lines_to_check, require_same_examples
 from .._review.decisions import Line
 from .._review.finding import Wanted
 from .._review.known import held_rows, rows_in
 from .._review.matching import match_verdicts
+from .._review.verdicts import AuditedRow, Match, Verdict
 from .job import Job
 from .source import Source
 
 
-def _known_rows(result: Findings, lines: Sequence[Line], audited: Audited) -> dict[int, Row]:
+def _known_rows(result: Findings, lines: Sequence[Line], audited: Audited) -> dict[int, AuditedRow]:
     """Return the rows that the result holds, by number. Of its issues, they are only those that the lines name."""
     wanted = Wanted.of([line.verdict for line in lines], result.has_ids)
     named = [] if result.review.spot_check is None else [result.review.spot_check.rows]
-    for issues in result.flags.issue_tables():
+    for issues in result.output.issue_tables():
         ids = as_ids(plain(issues["id"]), from_text=False) if "id" in issues.column_names else None
         named.append(issues.take(wanted.places_in(issues["row"].to_numpy(), ids)))
     if lines_to_check(lines, audited):
@@ -31,7 +31,9 @@ def _known_rows(result: Findings, lines: Sequence[Line], audited: Audited) -> di
     return {row.number: row for row in rows}
 
 
-def _lines_to_look_up(lines: Sequence[Line], known: dict[int, Row], result: Findings, audited: Audited) -> list[Line]:
+def _lines_to_look_up(
+    lines: Sequence[Line], known: dict[int, AuditedRow], result: Findings, audited: Audited
+) -> list[Line]:
     """Return the lines whose row only the data can tell. Those that the report wrote are seldom among them."""
     matched = {match.verdict for match in result.review.matches if match.status != "shared_id"}
 
@@ -43,13 +45,13 @@ def _lines_to_look_up(lines: Sequence[Line], known: dict[int, Row], result: Find
     return [line for line in lines if line.verdict not in matched and not names_known_row(line.verdict)]
 
 
-def _renumbered(found: Sequence[Row], known: dict[int, Row], n_rows: int) -> list[Row]:
+def _renumbered(found: Sequence[AuditedRow], known: dict[int, AuditedRow], n_rows: int) -> list[AuditedRow]:
     """Give rows that were found in another order the numbers that the audit had for them, or else unused ones."""
     numbers = {row.id: row.number for row in known.values()}
     return [row._replace(number=numbers.get(row.id, n_rows + index)) for index, row in enumerate(found)]
 
 
-def _require_rows_for_ids(lines: Sequence[Line], known: dict[int, Row]) -> None:
+def _require_rows_for_ids(lines: Sequence[Line], known: dict[int, AuditedRow]) -> None:
     """Refuse a verdict whose id is neither in the result nor in the data, as it would be lost."""
     known_ids = {row.id for row in known.values()}
     for line in lines:

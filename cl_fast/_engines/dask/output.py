@@ -10,16 +10,16 @@ import pyarrow as pa
 from dask.delayed import Delayed
 
 from ..._digest.digest import OpenBlock
+from ..._output.base import require_scores
+from ..._output.issues import BlockIssues, Issues, issues_in
+from ..._output.tables import issue_order
 from ..._pipeline import Outcome, Settings
 from ..._read.description import Overview
-from ..._results.flags import require_scores
-from ..._results.issues import BlockIssues, Issues, issues_in
-from ..._results.location import Location, SavedFile
-from ..._results.outputs import issue_order
-from ..._results.pieces import take_pieces, write_piece
-from ..._results.storage import ISSUES_FILE, MASK_FILE, SCORES_FILE
-from ..._results.writing import write_npy, write_parquet
-from ..tasks import ClusterFlags
+from ..._storage.location import Location, SavedFile
+from ..._storage.pieces import take_pieces, write_piece
+from ..._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
+from ..._storage.writing import write_npy, write_parquet
+from ..cluster import ClusterOutput
 from .engine import DaskEngine
 
 
@@ -56,7 +56,7 @@ def _write_issues(folder: Location, overview: Overview, blocks: Iterable[BlockIs
     return write_parquet(folder, f"{ISSUES_FILE}/part-{index}.parquet", issues.tables())
 
 
-class DaskFlags(ClusterFlags):
+class DaskOutput(ClusterOutput):
     def __init__(self, engine: DaskEngine, settings: Settings, outcome: Outcome) -> None:
         super().__init__(engine, settings, outcome)
         self._engine, self._issues_in = engine, partial(issues_in, self.flagger, engine.overview)

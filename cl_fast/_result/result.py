@@ -7,24 +7,26 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from . import _report
-from ._errors import InputError
-from ._options import PathLike
-from ._pipeline import Outcome, Settings
-from ._read.description import Overview
-from ._reduce.counts import ratio
-from ._reduce.tag_counts import TagCounts
-from ._results import outputs, spreadsheet, storage, summary
-from ._results.findings import Findings
-from ._results.flags import Flags
-from ._results.groups import preview_table
-from ._results.loading import read_findings
-from ._results.location import Location, SavedFile
-from ._results.measurement import Measurement
-from ._results.spot_check import SpotCheck
-from ._results.verdicts import public_table, reviewed_rows, saved_table
-from ._results.writing import write_parquet
-from ._review.decisions import DecisionFiles, read_decisions
+from .. import _report
+from .._errors import InputError
+from .._options import PathLike
+from .._output import spreadsheet, tables
+from .._output.base import Output
+from .._output.group_tables import preview_table
+from .._pipeline import Outcome, Settings
+from .._read.description import Overview
+from .._reduce.counts import ratio
+from .._reduce.tag_counts import TagCounts
+from .._review.decisions import DecisionFiles, read_decisions
+from .._review.measurement import Measurement
+from .._review.spot_check import SpotCheck
+from .._review.verdicts import public_table, reviewed_rows, saved_table
+from .._storage import saving
+from .._storage.location import Location, SavedFile
+from .._storage.writing import write_parquet
+from . import summary
+from .findings import Findings
+from .loading import read_findings
 
 
 class ImageViews(Sequence[Any]):
@@ -53,7 +55,7 @@ class Result(Findings):
     """
 
     @classmethod
-    def of(cls, overview: Overview, settings: Settings, outcome: Outcome, flags: Flags) -> Self:
+    def of(cls, overview: Overview, settings: Settings, outcome: Outcome, output: Output) -> Self:
         joint = outcome.joint
         counts = TagCounts.of(joint.calibrated) if overview.n_tags else joint.calibrated
         return cls(
@@ -69,7 +71,7 @@ class Result(Findings):
             columns=overview.columns,
             forms=dict(overview.forms),
             counts=counts,
-            flags=flags,
+            output=output,
             task=overview.task,
             n_groups=overview.n_groups,
             group_shape=overview.group_shape,
@@ -98,17 +100,17 @@ class Result(Findings):
     @property
     def mask(self) -> Any:
         """True for each row, tag, token or pixel that is probably mislabelled."""
-        return self._shaped(self.flags.mask)
+        return self._shaped(self.output.mask)
 
     @property
     def issues(self) -> Any:
         """The flagged rows, worst first."""
-        return self.flags.issues
+        return self.output.issues
 
     @property
     def scores(self) -> Any:
         """With `scores=True`, the score of every row. Lower is worse, and a row that was left out has NaN."""
-        return self.flags.scores if self.task == "multilabel" else self._shaped(self.flags.scores)
+        return self.output.scores if self.task == "multilabel" else self._shaped(self.output.scores)
 
     @property
     def groups(self) -> pa.Table:
@@ -152,7 +154,7 @@ class Result(Findings):
         InputError
             If too few rows from the start of the spot check have a verdict. The message says how many more are needed.
         """
-        from ._review.known import match_known  # it needs pyarrow.compute, which is slow to import
+        from .._review.known import match_known  # it needs pyarrow.compute, which is slow to import
 
         sample = self._sample()
         if lines := read_decisions(decisions):
@@ -166,14 +168,14 @@ class Result(Findings):
     @cached_property
     def classes(self) -> pa.Table:
         """A row for each class, in column order."""
-        return outputs.class_table(
-            self.counts, self.thresholds, self.flags.highlights.class_issues, outputs.Labels(self.class_names)
+        return tables.class_table(
+            self.counts, self.thresholds, self.output.highlights.class_issues, tables.Labels(self.class_names)
         )
 
     @cached_property
     def class_pairs(self) -> pa.Table:
         """The joint's non-zero off-diagonal cells, largest first."""
-        return outputs.pair_table(self.counts, outputs.Labels(self.class_names))
+        return tables.pair_table(self.counts, tables.Labels(self.class_names))
 
     @property
     def class_weights(self) -> np.ndarray:
@@ -222,27 +224,27 @@ class Result(Findings):
     def save(self, folder: PathLike) -> None:
         """Writes the result to a folder or URL that is new, empty, or holds an earlier result. `load` reads it."""
 
-        tables = {storage.CLASSES_FILE: self.classes, storage.PAIRS_FILE: self.class_pairs}
+        tables = {saving.CLASSES_FILE: self.classes, saving.PAIRS_FILE: self.class_pairs}
         if self.ranked_groups is not None:
-            tables[storage.GROUPS_FILE] = self.ranked_groups
-        if previews := self.flags.highlights.previews:
-            tables[storage.PREVIEWS_FILE] = preview_table(previews)
-        values = self.summary | {"examples": self.flags.highlights.examples, "rows_are_ids": self.flags.rows_are_ids}
+            tables[saving.GROUPS_FILE] = self.ranked_groups
+        if previews := self.output.highlights.previews:
+            tables[saving.PREVIEWS_FILE] = preview_table(previews)
+        values = self.summary | {"examples": self.output.highlights.examples, "rows_are_ids": self.output.rows_are_ids}
         if self.review.matches:
-            tables[storage.VERDICTS_FILE] = saved_table(self.review.matches)
+            tables[saving.VERDICTS_FILE] = saved_table(self.review.matches)
         if self.review.disputed_rows is not None:
-            tables[storage.DISPUTED_FILE] = self.review.disputed_rows
+            tables[saving.DISPUTED_FILE] = self.review.disputed_rows
         if sample := self.review.spot_check:
-            tables[storage.SPOT_CHECK_FILE] = sample.rows
+            tables[saving.SPOT_CHECK_FILE] = sample.rows
             values["spot_check"] = sample.plain
 
         def write(staging: Location) -> list[SavedFile]:
             return [
-                *self.flags.write(staging),
+                *self.output.write(staging),
                 *(write_parquet(staging, name, [each]) for name, each in tables.items()),
             ]
 
-        storage.save(Location.of(folder), write, values)
+        saving.save(Location.of(folder), write, values)
 
     def write_csv(self, path: PathLike) -> None:
         """Writes the issues as a CSV file for a spreadsheet. Text that it would run or rewrite gets an apostrophe."""

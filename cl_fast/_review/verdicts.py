@@ -47,7 +47,7 @@ class Verdict(NamedTuple):
         return self.id or self.row
 
 
-class Row(NamedTuple):
+class AuditedRow(NamedTuple):
     """A row of the audited data."""
 
     number: int
@@ -60,14 +60,14 @@ class Match(NamedTuple):
 
     verdict: Verdict
     status: Status
-    row: Row | None = None
+    row: AuditedRow | None = None
     right_label: int = NO_CLASS  # the class that the verdict gives the row; none for "drop"
 
 
 class ReviewedRow(NamedTuple):
     """What all of the verdicts on a row come to."""
 
-    row: Row
+    row: AuditedRow
     is_dropped: bool
     right_label: int  # the row's own label, unless it is to be relabelled
     is_disputed: bool
@@ -159,7 +159,7 @@ def matches_in(table: pa.Table) -> tuple[Match, ...]:
         verdict = Verdict(**{name: fields[name] for name in Verdict._fields})
         row = None
         if fields["current_row"] is not None:
-            row = Row(fields["current_row"], fields["current_id"], fields["current_class"])
+            row = AuditedRow(fields["current_row"], fields["current_id"], fields["current_class"])
         matches.append(Match(verdict, fields["status"], row, fields["class"]))
     return tuple(matches)
 
@@ -177,6 +177,6 @@ def matches_of_format_2(
         name = each["verdict"]
         label = name_of(each["label"]) if name == "relabel" else ""
         verdict = Verdict(each["row"], each["id"] or "", name, label, name_of(each["given"]), n_rows)
-        row = Row(each["row"], each["id"], each["given"])
+        row = AuditedRow(each["row"], each["id"], each["given"])
         matches.append(Match(verdict, "done" if name == "keep" else "applies", row, each["label"]))
     return (*matches, *(Match(Verdict(None, gone, "drop"), "done") for gone in dropped_ids))

@@ -11,10 +11,10 @@ import pyarrow as pa
 from .._errors import InputError
 from .._map.examples import Highlights
 from .._reduce.counts import Counts
+from .._storage.location import Location, SavedFile
+from .._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
+from .._storage.writing import write_npy, write_parquet
 from .issues import Issues
-from .location import Location, SavedFile
-from .storage import ISSUES_FILE, MASK_FILE, SCORES_FILE
-from .writing import write_npy, write_parquet
 
 NO_MASK = (
     "This result has no mask, as the rows of a Spark DataFrame have no order. Use .issues. That of a segmentation is "
@@ -27,7 +27,7 @@ def require_scores(has_scores: bool) -> None:
         raise InputError("This result has scores only for its issues. For every row's, audit with scores=True.")
 
 
-class Flags(Protocol):
+class Output(Protocol):
     """`mask`, `issues` and `scores` are of the engine's own types. The mask and the scores are flat."""
 
     n_issues: int
@@ -58,7 +58,7 @@ class Flags(Protocol):
         ...
 
 
-class LocalFlags(Flags):
+class LocalOutput(Output):
     """Holds a record of each flagged row. All else is derived when it is asked for."""
 
     def __init__(

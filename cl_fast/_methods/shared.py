@@ -12,7 +12,7 @@ from .._errors import InputError, require_count
 from .._kernels.cuts import Grouping
 from .._kernels.entries import OFF_DIAGONAL, SUSPECT
 from .._kernels.kinds import Score
-from .._map.flagger import FlaggedRows, Flagger, Rule, RuleFinder
+from .._map.flagger import FlaggedRows, Flagger, Rule, RuleCriterion
 from .._map.scorer import SCORES, RowScorer
 from .._options import MethodName, RankBy
 from .._reduce.base import Keep, Reducer
@@ -23,7 +23,7 @@ from .._reduce.joint import Joint
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class MethodSettings:
     """Which rows to flag. `audit` describes the first six; the last two come from cleanlab's names."""
 
     method: MethodName = "prune_by_noise_rate"
@@ -48,10 +48,10 @@ class Selection:
         return np.maximum(joint.class_sizes - int(self.min_examples_per_class), 0)
 
 
-def flagger_of(selection: Selection, candidates: Extract, marks: int, *rule_lists: list[Rule]) -> Flagger:
+def flagger_of(selection: MethodSettings, candidates: Extract, marks: int, *rule_lists: list[Rule]) -> Flagger:
     """Flags the candidates that have the marks and pass a rule of each list, and ranks them as the selection says."""
     score = SCORES[str(selection.rank_by)]
-    return Flagger(RuleFinder(candidates, marks, score, rule_lists), RowScorer(score))
+    return Flagger(RuleCriterion(candidates, marks, score, rule_lists), RowScorer(score))
 
 
 def rule_of(search: CutSearch, extract: Extract | None = None) -> Rule:

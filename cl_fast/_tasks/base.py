@@ -6,7 +6,7 @@ or the user's own row that some of these make up is a *group*.
 
 from typing import NamedTuple
 
-from ._options import MethodName, TaskName
+from .._options import MethodName, TaskName
 
 
 class Task(NamedTuple):

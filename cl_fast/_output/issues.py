@@ -18,7 +18,7 @@ from .._read.description import Overview
 from .._read.matrices import frozen
 from .._reduce.counts import Counts
 from .details import details_at
-from .outputs import BATCH_ROWS, Labels, batches_of, issue_table, table_of, wrap
+from .tables import BATCH_ROWS, Labels, batches_of, issue_table, table_of, wrap
 
 MASK_ROWS = 1 << 24
 

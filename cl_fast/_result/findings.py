@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from .._options import Label, TaskName
+from .._output.base import Output
 from .._reduce.counts import Counts
-from .flags import Flags
-from .review import Review
+from .._review.state import Review
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +24,7 @@ class Findings:
     columns: dict[str, list[str]]  # the table columns that were read, by role
     forms: dict[str, str]  # what was guessed of the files' layout, likewise
     counts: Counts  # the calibrated joint
-    flags: Flags
+    output: Output
     task: TaskName
     n_groups: int
     group_shape: tuple[int, ...]  # of the labels of a group, if all have the same
@@ -39,7 +39,7 @@ class Findings:
 
     @property
     def n_issues(self) -> int:
-        return self.flags.n_issues
+        return self.output.n_issues
 
     @property
     def has_ids(self) -> bool:
@@ -47,7 +47,7 @@ class Findings:
         sample = self.review.spot_check
         return (
             "ids" in self.columns
-            or any("id" in example for example in self.flags.highlights.examples)
+            or any("id" in example for example in self.output.highlights.examples)
             or (sample is not None and "id" in sample.rows.column_names)
             or any(match.row.id for match in self.review.matches if match.row)
         )

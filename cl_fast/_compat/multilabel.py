@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .. import _methods
 from .._engines.local import LocalEngine
 from .._errors import InputError
-from .._methods.selection import Selection
+from .._methods.shared import MethodSettings
 from .._options import Data, InputKeywords, Keywords, MethodName
 from .._read.matrices import floats_of
 from .._reduce.tag_counts import TagCounts
@@ -55,8 +55,8 @@ def selection_of(
     num_to_remove_per_class: ArrayLike | None = None,
     min_examples_per_class: int = 1,
     confident_joint: ArrayLike | None = None,
-) -> Selection:
-    selection = _methods.checked(Selection(filter_by, frac_noise, min_examples_per_class), "multilabel")
+) -> MethodSettings:
+    selection = _methods.checked(MethodSettings(filter_by, frac_noise, min_examples_per_class), "multilabel")
     removals = shared.removals(num_to_remove_per_class, filter_by, n_tags)
     if removals is not None:  # as in the reference, they are of the rows without the tag
         removals = np.stack([removals, np.zeros_like(removals)], axis=1).reshape(-1)
@@ -64,7 +64,7 @@ def selection_of(
     return replace(selection, counts=counts, removals=removals)
 
 
-def flags(engine: LocalEngine, selection: Selection) -> np.ndarray:
+def flags(engine: LocalEngine, selection: MethodSettings) -> np.ndarray:
     """N x K."""
     return by_row(engine, shared.mask(engine, shared.count_joint(engine), selection))
 

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from .._kernels import ranking
-from .._kernels.groups import ONE
+from .._kernels.group_sums import ONE
 from .._map.examples import Highlights
 from .._map.flagger import Flagger
 from .._map.regions import PREVIEWS, FindRegions, Preview, Regions
 from .._map.sentences import CountSentenceIssues
 from .._reduce.base import Reducer
-from .._reduce.groups import GroupScores
+from .._reduce.group_scores import GroupScores
 from .._reduce.joint import Joint
-from .outputs import Labels, table_of, wrap
+from .tables import Labels, table_of, wrap
 
 BOX = ("top", "left", "bottom", "right")
 LISTED_REGIONS = 3  # under a preview

@@ -6,11 +6,11 @@ import numpy as np
 
 from .._errors import counted, listed
 from .._map.examples import id_text
-from .._tasks import TASKS
+from .._output.tables import PROBLEMS
+from .._review.verdicts import count_statuses, notes_on
+from .._tasks.base import TASKS
 from .._version import __version__
 from .findings import Findings
-from .outputs import PROBLEMS
-from .verdicts import count_statuses, notes_on
 
 TINY = 10  # rows; a threshold that is the mean of fewer is mostly chance
 PERFECT = 0.001  # of the labels disagree; out of sample, even MNIST has more
@@ -167,7 +167,7 @@ def n_audited(result: Findings) -> int:
 def headline(result: Findings) -> str:
     n_issues, task = result.n_issues, TASKS[result.task]
     if result.task == "multilabel":
-        missing, spurious = result.flags.highlights.class_issues.reshape(-1, 2).sum(axis=0)
+        missing, spurious = result.output.highlights.class_issues.reshape(-1, 2).sum(axis=0)
         return f"{missing:,} tags are probably missing and {spurious:,} spurious in {result.n_rows:,} rows"
     total = n_audited(result)
     text = f"{n_issues:,} of {total:,} {task.unit}s ({n_issues / total:.1%}) are probably mislabelled"
@@ -179,7 +179,7 @@ def headline(result: Findings) -> str:
 
 def noisiest_tags(result: Findings, count: int) -> list[dict[str, object]]:
     """By their flags, as a share of their rows."""
-    flagged, sizes = result.flags.highlights.class_issues.reshape(-1, 2), result.counts.given_sizes[1::2]
+    flagged, sizes = result.output.highlights.class_issues.reshape(-1, 2), result.counts.given_sizes[1::2]
     totals = flagged.sum(axis=1)
     order = (-totals / (sizes + flagged[:, 0] + 5)).argsort(kind="stable")[: min(count, np.count_nonzero(totals))]
     return [
@@ -201,7 +201,7 @@ def _noise_lines(result: Findings) -> list[str]:
         ]
         return [f"Noisiest tags: {', '.join(tags)}"] * bool(tags)
     if result.task == "segmentation":
-        shares = result.flags.highlights.class_issues / np.maximum(counts.given_sizes, 1)
+        shares = result.output.highlights.class_issues / np.maximum(counts.given_sizes, 1)
         most = (-shares).argsort(kind="stable")[: min(np.count_nonzero(shares), 3)]
         flagged = [f"{name(index)} ({shares[index]:.1%})" for index in most]
         return [f"Most flagged classes: {', '.join(flagged)}"] if flagged else []
@@ -218,7 +218,7 @@ def _noise_lines(result: Findings) -> list[str]:
 
 def _first_to_check(result: Findings) -> str:
     if result.ranked_groups is None:
-        examples = result.flags.highlights.examples
+        examples = result.output.highlights.examples
         noun = "ids" if "id" in examples[0] else "rows"
         shown: Sequence[object] = list({each["row"]: each.get("id", each["row"]) for each in examples}.values())[:5]
     else:
@@ -235,7 +235,7 @@ def method_used(result: Findings) -> str:
 
 def _shown_lines(result: Findings) -> Iterator[str]:
     """The worst rows, with what the user asked to see of them."""
-    for example in result.flags.highlights.examples[:5]:
+    for example in result.output.highlights.examples[:5]:
         texts = [" ".join(text.split()) for text in example["shown"].values()]
         texts = [_printable(text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}...") for text in texts]
         if result.task == "multilabel":

@@ -12,8 +12,8 @@ from .._read import arrow
 from .._read.description import Overview, shown_role
 from .._reduce.base import Reducer
 from .._reduce.counts import Counts
-from .._reduce.groups import BlockGroups
-from .outputs import wrap
+from .._reduce.group_scores import BlockGroups
+from .tables import wrap
 
 CONTEXT_WORDS = 40  # on each side of a flagged one, in a report
 

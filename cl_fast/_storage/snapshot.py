@@ -40,7 +40,7 @@ class _Span(io.RawIOBase):
         return self._read_at(wanted.start, len(wanted))
 
 
-class Copies:
+class Snapshot:
     """The files of a result, in memory or in a nameless file. The folder is then free to be saved over."""
 
     def __init__(self) -> None:
@@ -84,6 +84,6 @@ class Copies:
         return {name: self.read(name) for name in self.spans}
 
     def __setstate__(self, files: dict[str, bytes]) -> None:
-        Copies.__init__(self)
+        Snapshot.__init__(self)
         for name, data in files.items():
             self.add(name, iter([data]))

@@ -10,14 +10,14 @@ from .._digest import store
 from .._digest.store import Store, Stored
 from .._map.examples import Highlights
 from .._read.description import Overview
-from .flags import Flags, require_scores
-from .groups import PixelIssues
-from .location import Location, SavedFile
-from .storage import ISSUES_FILE, MASK_FILE, SCORES_FILE
-from .writing import write_npy, write_parquet
+from .._storage.location import Location, SavedFile
+from .._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
+from .._storage.writing import write_npy, write_parquet
+from .base import Output, require_scores
+from .group_tables import PixelIssues
 
 
-class PixelFlags(Flags):
+class PixelOutput(Output):
     """`masks` and `scores` give an array for each block."""
 
     def __init__(

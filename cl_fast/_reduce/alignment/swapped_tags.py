@@ -11,7 +11,7 @@ from ..._read.matrices import floats_of
 from ..base import Reducer, Reduction
 from ..joint import Joint
 from .evidence import first_few, refusal
-from .groups import describe_misaligned, spread_runs
+from .misplaced_groups import describe_misaligned, spread_runs
 from .rare_tags import misplaced_rare_tags
 
 FEWEST_PAIRS = 1 << 17  # of a row and a tag, in the sample

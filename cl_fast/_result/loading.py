@@ -14,15 +14,15 @@ import xxhash
 from .._errors import InputError
 from .._map.examples import Highlights
 from .._options import Label
-from . import outputs, storage
-from .copies import Copies
-from .findings import Findings
-from .flags import NO_MASK, Flags, require_scores
-from .groups import previews_from
-from .location import Location, SavedFile, chunks_of
-from .review import Review
-from .spot_check import SpotCheck
-from .storage import (
+from .._output import tables
+from .._output.base import NO_MASK, Output, require_scores
+from .._output.group_tables import previews_from
+from .._review.spot_check import SpotCheck
+from .._review.state import Review
+from .._review.verdicts import matches_in, matches_of_format_2
+from .._storage import saving
+from .._storage.location import Location, SavedFile, chunks_of
+from .._storage.saving import (
     CLASSES_FILE,
     DISPUTED_FILE,
     GROUPS_FILE,
@@ -36,7 +36,8 @@ from .storage import (
     SPOT_CHECK_FILE,
     VERDICTS_FILE,
 )
-from .verdicts import matches_in, matches_of_format_2
+from .._storage.snapshot import Snapshot
+from .findings import Findings
 
 ATTEMPTS = 100  # each but the last is overtaken by a save
 Summary = dict[str, Any]  # as JSON gives it
@@ -56,8 +57,8 @@ def _skip_npy_header(stream: io.BytesIO | io.RawIOBase) -> None:
     np.lib.format.read_array_header_1_0(stream)
 
 
-class SavedFlags(Flags):
-    def __init__(self, files: Copies, summary: Summary, class_issues: np.ndarray) -> None:
+class SavedOutput(Output):
+    def __init__(self, files: Snapshot, summary: Summary, class_issues: np.ndarray) -> None:
         self._files, self.n_issues = files, summary["n_issues"]
         self.rows_are_ids = summary.get("rows_are_ids", False)
         previews = previews_from(files.table(PREVIEWS_FILE)) if PREVIEWS_FILE in files.spans else []
@@ -91,7 +92,7 @@ class SavedFlags(Flags):
         return (
             table
             if is_sorted
-            else table.sort_by([(name, "ascending") for name in outputs.issue_order(table.column_names)])
+            else table.sort_by([(name, "ascending") for name in tables.issue_order(table.column_names)])
         )
 
     @cached_property
@@ -104,7 +105,7 @@ class SavedFlags(Flags):
     def issue_tables(self) -> Iterator[pa.Table]:
         for file in map(self._files.parquet, self._parts(ISSUES_FILE)):
             yield file.schema_arrow.empty_table()
-            yield from map(pa.table, file.iter_batches(outputs.BATCH_ROWS // 8, use_threads=False))
+            yield from map(pa.table, file.iter_batches(tables.BATCH_ROWS // 8, use_threads=False))
 
     def score_pieces(self) -> Iterator[np.ndarray] | None:
         if not self._parts(SCORES_FILE):
@@ -126,30 +127,30 @@ def read_findings(folder: Location, keep_rows: bool = True) -> Findings:
     A reader takes no lock, as the folder may be read-only or in a store. It starts again if a save overtakes it.
     """
     for _ in range(ATTEMPTS):
-        summary = storage.read_summary(folder)
+        summary = saving.read_summary(folder)
         try:
             result = _read(folder, summary, keep_rows)
-            if "checksum" in (summary or {}) or storage.read_summary(folder) == summary:
+            if "checksum" in (summary or {}) or saving.read_summary(folder) == summary:
                 return result
         except Damage as error:
-            if repr(storage.read_summary(folder)) == repr(summary):  # NaN would not equal itself
+            if repr(saving.read_summary(folder)) == repr(summary):  # NaN would not equal itself
                 raise InputError(f"The result in {folder} is damaged: {error}.") from error
     raise InputError(f"The result in {folder} was replaced {ATTEMPTS} times while it was being read.")
 
 
 def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Findings:
     if summary is None:
-        if (folder / storage.SUMMARY_FILE).exists() and (folder / PAIRS_FILE).exists():
-            raise Damage(f"{storage.SUMMARY_FILE} cannot be read")
-        raise InputError(f"{folder} holds no cl_fast result: its {storage.SUMMARY_FILE} is missing or not one of ours.")
+        if (folder / saving.SUMMARY_FILE).exists() and (folder / PAIRS_FILE).exists():
+            raise Damage(f"{saving.SUMMARY_FILE} cannot be read")
+        raise InputError(f"{folder} holds no cl_fast result: its {saving.SUMMARY_FILE} is missing or not one of ours.")
     _require_types(summary, {"format_version": int})
-    if summary["format_version"] > storage.FORMAT_VERSION:
+    if summary["format_version"] > saving.FORMAT_VERSION:
         raise InputError(f"{folder} was saved by cl_fast {summary.get('cl_fast_version')}. Upgrade to read it.")
     if summary["format_version"] == 1 and "checksum" not in summary:
         return _read_format_1(folder, summary)
-    if summary.get("checksum") != storage.checksum_of(summary):
-        raise Damage(f"{storage.SUMMARY_FILE} does not match its checksum")
-    files = Copies()
+    if summary.get("checksum") != saving.checksum_of(summary):
+        raise Damage(f"{saving.SUMMARY_FILE} does not match its checksum")
+    files = Snapshot()
     for file in (SavedFile(**fields) for fields in summary["files"]):
         with _open(folder, summary, file.name) as stream:
             chunks = _checked(chunks_of(stream), file)
@@ -157,17 +158,17 @@ def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Finding
                 files.add(file.name, chunks)
             for _ in chunks:
                 pass
-    if measured := storage.read_measurement(folder, summary):
-        if measured.get("checksum") != storage.checksum_of(measured):
-            raise Damage(f"{storage.MEASUREMENT_FILE} does not match its checksum; delete it, and measure again")
+    if measured := saving.read_measurement(folder, summary):
+        if measured.get("checksum") != saving.checksum_of(measured):
+            raise Damage(f"{saving.MEASUREMENT_FILE} does not match its checksum; delete it, and measure again")
         summary = summary | {"spot_check": measured["spot_check"]}
     return _result(files, summary)
 
 
 def _open(folder: Location, summary: Summary, name: str) -> pa.NativeFile:
-    if ".." in name or name.partition("/")[0] not in storage.DATA_FILES:
+    if ".." in name or name.partition("/")[0] not in saving.DATA_FILES:
         raise Damage(f"it lists {name!r}, which is no part of a result")
-    for place in (folder / storage.staging_of(summary), folder):
+    for place in (folder / saving.staging_of(summary), folder):
         try:
             return (place / name).open()
         except FileNotFoundError, NotADirectoryError:
@@ -187,8 +188,8 @@ def _checked(chunks: Iterator[bytes], file: SavedFile) -> Iterator[bytes]:
         raise Damage(f"{file.name} does not match its checksum")
 
 
-def _review(files: Copies, summary: Summary, names: list[Label] | None) -> Review:
-    tables = {name: files.table(name) for name in storage.REVIEW_FILES if name in files.spans}
+def _review(files: Snapshot, summary: Summary, names: list[Label] | None) -> Review:
+    tables = {name: files.table(name) for name in saving.REVIEW_FILES if name in files.spans}
     review = Review(disputed_rows=tables.get(DISPUTED_FILE))
     if SPOT_CHECK_FILE in tables:
         review.spot_check = SpotCheck.of_saved(tables[SPOT_CHECK_FILE], summary["spot_check"])
@@ -200,17 +201,17 @@ def _review(files: Copies, summary: Summary, names: list[Label] | None) -> Revie
     return review
 
 
-def _result(files: Copies, summary: Summary) -> Findings:
+def _result(files: Snapshot, summary: Summary) -> Findings:
     classes, pairs = files.table(CLASSES_FILE), files.table(PAIRS_FILE)
     names = classes["label"].to_pylist() if summary["named_classes"] else None
-    counts, thresholds, class_issues = outputs.read_tables(classes, pairs, outputs.Labels(names))
+    counts, thresholds, class_issues = tables.read_tables(classes, pairs, tables.Labels(names))
     return Findings(
         review=_review(files, summary, names),
         save_id=summary.get("save_id"),
         class_names=names,
         thresholds=thresholds,
         counts=counts,
-        flags=SavedFlags(files, summary, class_issues),
+        output=SavedOutput(files, summary, class_issues),
         task=summary.get("task", "classification"),
         n_groups=summary.get("n_groups", 0),
         group_shape=tuple(summary.get("group_shape", ())),
@@ -227,7 +228,7 @@ def _result(files: Copies, summary: Summary) -> Findings:
 def _require_types(values: object, types: Mapping[str, type | UnionType]) -> None:
     for key, kind in types.items():
         if not isinstance(values, dict) or key not in values or not isinstance(values[key], kind):
-            raise Damage(f"{storage.SUMMARY_FILE} has no valid {key!r}")
+            raise Damage(f"{saving.SUMMARY_FILE} has no valid {key!r}")
 
 
 def _read_format_1(folder: Location, summary: Summary) -> Findings:
@@ -238,12 +239,12 @@ def _read_format_1(folder: Location, summary: Summary) -> Findings:
         _require_types(example, _EXAMPLE_TYPES)
     examples = [{_RENAMED.get(key, key): value for key, value in each.items()} for each in summary["examples"]]
     summary = summary | {"examples": examples}
-    home = next((at for at in (folder / storage.FORMAT_1_STAGING, folder) if (at / ISSUES_FILE).exists()), folder)
+    home = next((at for at in (folder / saving.FORMAT_1_STAGING, folder) if (at / ISSUES_FILE).exists()), folder)
     names = [ISSUES_FILE]
     if (home / ISSUES_FILE).is_folder():
         parts = sorted(info.base_name for info in (home / ISSUES_FILE).contents() if info.extension == "parquet")
         names = [f"{ISSUES_FILE}/{part}" for part in parts]
-    files = Copies()
+    files = Snapshot()
     for name in (*names, *[MASK_FILE] * summary["has_mask"], CLASSES_FILE, PAIRS_FILE):
         with _open(folder, summary, name) as stream:
             files.add(name, chunks_of(stream))
@@ -255,8 +256,8 @@ def _read_format_1(folder: Location, summary: Summary) -> Findings:
     return result
 
 
-def _require_agreement(result: Findings, files: Copies, parts: list[str], summary: Summary) -> None:
-    labels, class_issues = outputs.Labels(result.class_names), np.zeros(result.n_classes, np.int64)
+def _require_agreement(result: Findings, files: Snapshot, parts: list[str], summary: Summary) -> None:
+    labels, class_issues = tables.Labels(result.class_names), np.zeros(result.n_classes, np.int64)
     unseen = np.load(io.BytesIO(files.read(MASK_FILE))) if summary["has_mask"] else None
     agrees = unseen is None or (unseen.shape == (result.n_rows,) and np.count_nonzero(unseen) == result.n_issues)
     for part in parts:
@@ -270,7 +271,7 @@ def _require_agreement(result: Findings, files: Copies, parts: list[str], summar
                 unseen[batch["row"].to_numpy()] = False
     agrees &= unseen is None or not unseen.any()
     agrees &= (
-        np.array_equal(class_issues, result.flags.highlights.class_issues) and class_issues.sum() == result.n_issues
+        np.array_equal(class_issues, result.output.highlights.class_issues) and class_issues.sum() == result.n_issues
     )
     agrees &= result.counts.given_sizes.sum() + result.n_unlabelled + result.n_skipped == result.n_rows
     if not (agrees and np.array_equal(result.counts.given_sizes, files.table(CLASSES_FILE)["size"])):

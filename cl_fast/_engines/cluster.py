@@ -14,13 +14,13 @@ from .._digest.digest import BlockDigest, InputNeeded, OpenBlock
 from .._errors import InputError
 from .._kernels import prepare
 from .._map.examples import Highlights
+from .._output.base import Output
+from .._output.details import find_highlights
 from .._pipeline import Outcome, Settings
 from .._read.blocks import BadRows
 from .._read.matrices import frozen, relabelled
 from .._reduce.base import Reducer, Reduction, feed
 from .._reduce.diagnosis import explaining_bad_rows
-from .._results.details import find_highlights
-from .._results.flags import Flags
 
 FAN_IN = 8
 FINGERPRINTS = 1 << 40  # they are summed modulo this
@@ -54,7 +54,7 @@ class Partial(NamedTuple):
     error: Exception | None = None
 
 
-class Task:
+class WorkerPass:
     """One worker's share of a pass."""
 
     def __init__(self, blanks: bytes) -> None:
@@ -107,7 +107,7 @@ def finish(partials: Iterable[bytes], n_rows: int) -> list:
     return [reduction.finish() for reduction in merged.reductions]
 
 
-class ClusterFlags(Flags):
+class ClusterOutput(Output):
     """The workers derive the rows again from the flagger whenever they are asked for."""
 
     def __init__(self, engine: Reducer, settings: Settings, outcome: Outcome) -> None:

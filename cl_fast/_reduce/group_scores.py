@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from .._digest.digest import OpenBlock
-from .._kernels import groups
-from .._kernels.groups import N_PIXELS, WEIGHTED, WEIGHTS
+from .._kernels import group_sums
+from .._kernels.group_sums import N_PIXELS, WEIGHTED, WEIGHTS
 from .._read import arrow
 from .._read.description import Overview
 from .._read.matrices import frozen
@@ -72,15 +72,15 @@ class ScoreGroups(Reduction[GroupScores]):
         borders, count = frozen(found.starts.clip(0, block.n_rows)), len(found.numbers)
         if self._of_images:
             tiles, sums = (
-                np.empty((n_threads, 2 * groups.TILE_PIXELS), np.float32),
+                np.empty((n_threads, 2 * group_sums.TILE_PIXELS), np.float32),
                 np.zeros((n_threads, count, 16), int),
             )
-            groups.softmin_sums.across(n_threads, rows, borders, tiles, sums)
+            group_sums.softmin_sums.across(n_threads, rows, borders, tiles, sums)
             total, shapes = sums.sum(axis=0), np.stack([np.diff(found.starts) // found.widths, found.widths], axis=1)
             share = _Share(found.places, total[:, N_PIXELS].copy(), total[:, [WEIGHTED, WEIGHTS]], shapes, None)
         else:
             share = _Share(found.places, np.empty(count, np.int64), np.empty(count), None, None)
-            groups.lowest_in_groups.across(n_threads, rows, borders, share.sizes, share.values)
+            group_sums.lowest_in_groups.across(n_threads, rows, borders, share.sizes, share.values)
         self._shares.append(share._replace(ids=block.input.reader.group_ids(block.digest.span)))
         return block
 

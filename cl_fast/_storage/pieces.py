@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from .location import Location, chunks_of
-from .storage import unshared_error
+from .saving import unshared_error
 
 
 def write_piece(folder: Location, name: str, arrays: Iterable[np.ndarray], number: int) -> None:

@@ -13,16 +13,16 @@ from ..._errors import InputError
 from ..._map.flagger import Flagger
 from ..._map.scorer import Scorer
 from ..._options import Label
+from ..._output.base import NO_MASK, require_scores
+from ..._output.issues import Issues, issue_columns, issues_in
+from ..._output.tables import issue_order
 from ..._pipeline import Outcome, Settings
 from ..._read.description import Overview
-from ..._results.flags import NO_MASK, require_scores
-from ..._results.issues import Issues, issue_columns, issues_in
-from ..._results.location import Location, SavedFile
-from ..._results.outputs import issue_order
-from ..._results.pieces import take_pieces, write_piece
-from ..._results.storage import ISSUES_FILE, MASK_FILE, SCORE_PARTS
-from ..._results.writing import write_npy, write_parquet
-from ..tasks import ClusterFlags
+from ..._storage.location import Location, SavedFile
+from ..._storage.pieces import take_pieces, write_piece
+from ..._storage.saving import ISSUES_FILE, MASK_FILE, SCORE_PARTS
+from ..._storage.writing import write_npy, write_parquet
+from ..cluster import ClusterOutput
 from . import columns, executors
 from .engine import SparkEngine
 
@@ -47,7 +47,7 @@ def _write_mask(folder: Location, flagger: Flagger, block: OpenBlock) -> pa.Tabl
     return pa.table({"first_row": [block.numbering.first_row]})
 
 
-class SparkFlags(ClusterFlags):
+class SparkOutput(ClusterOutput):
     def __init__(self, engine: SparkEngine, settings: Settings, outcome: Outcome) -> None:
         super().__init__(engine, settings, outcome)
         self.engine, self.rows_are_ids = engine, engine.layout.by_id

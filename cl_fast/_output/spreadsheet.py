@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from .._errors import InputError
 from .._map.examples import id_text
-from . import storage
-from .location import Location
-from .outputs import BATCH_ROWS
+from .._storage import saving
+from .._storage.location import Location
+from .tables import BATCH_ROWS
 
 # Python, Arrow and the report's JavaScript all run these patterns, without regard to case.
 _FORMULA = r"[=+\-@\t\r][\s\S]*"
@@ -91,10 +91,10 @@ def csv_pieces(table: pa.Table) -> Iterable[bytes]:
 
 
 def require_writable(file: Location) -> None:
-    if file.exists() and not (storage.is_issues_csv(file) or file.info().size == 0):
+    if file.exists() and not (saving.is_issues_csv(file) or file.info().size == 0):
         raise InputError(f"{file} exists and is not a CSV of cl_fast's issues. Choose another file name.")
 
 
 def write_issues(issues: pa.Table, file: Location) -> None:
     require_writable(file)
-    storage.replace_file(file, chain([codecs.BOM_UTF8], csv_pieces(issues)))  # by which Excel knows UTF-8
+    saving.replace_file(file, chain([codecs.BOM_UTF8], csv_pieces(issues)))  # by which Excel knows UTF-8

@@ -1,1 +1,0 @@
-"""What an audit returns: its tables, its summary and its saved form."""

@@ -1,0 +1,1 @@
+"""The kinds of labels that can be audited."""
