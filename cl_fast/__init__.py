@@ -2,11 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-import lazy_loader
-
 from ._csv import Csv
 from ._ensemble import Ensemble
 from ._errors import InputError
+from ._lazy import import_on_first_use
 from ._version import __version__
 
 if TYPE_CHECKING:
@@ -27,30 +26,19 @@ if TYPE_CHECKING:
     from ._building_blocks import JointAccumulator, PercentileThresholds, Selector, ThresholdAccumulator
     from ._cleaning.clean import clean
     from ._out_of_sample import out_of_sample_probs
-    from ._result.result import Result, load
+    from ._result.loading import load
+    from ._result.result import Result
 else:
     # Imported on first use, so that `cl-fast --help` does not wait for Numba, nor a worker for pyarrow.
-    __getattr__, _, _ = lazy_loader.attach(
+    __getattr__ = import_on_first_use(
         __name__,
-        [
-            "classification",
-            "count",
-            "dask",
-            "dataset",
-            "experimental",
-            "filter",
-            "multilabel_classification",
-            "rank",
-            "segmentation",
-            "spark",
-            "token_classification",
-        ],
         {
             "_audit": ["audit"],
             "_building_blocks": ["JointAccumulator", "PercentileThresholds", "Selector", "ThresholdAccumulator"],
             "_cleaning.clean": ["clean"],
             "_out_of_sample": ["out_of_sample_probs"],
-            "_result.result": ["Result", "load"],
+            "_result.loading": ["load"],
+            "_result.result": ["Result"],
         },
     )
 

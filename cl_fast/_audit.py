@@ -2,22 +2,16 @@
 
 import inspect
 from collections.abc import Sequence
-from functools import partial
 
 from . import _pipeline
-from ._describe.features import choose_values
 from ._describe.inputs import describe
 from ._engines.local import LocalEngine
-from ._features.cross_validation import cross_validated
-from ._methods.shared import MethodSettings
 from ._options import (
     BlankTags,
     ClassNames,
     CollisionName,
     Data,
-    FeatureOptions,
     IgnoreLabel,
-    InputOptions,
     MethodName,
     OnInvalid,
     ProbsColumn,
@@ -25,14 +19,10 @@ from ._options import (
     RankBy,
     TaskName,
     Threshold,
-    for_task,
 )
-from ._output.base import LocalOutput, Output
-from ._output.details import find_highlights
-from ._output.issues import Issues, issues_in
-from ._output.pixels import PixelOutput
+from ._request import Request
 from ._result.result import Result
-from ._review.decisions import DecisionFiles, read_decisions
+from ._review.decisions import DecisionFiles
 
 
 def audit(
@@ -75,7 +65,7 @@ def audit(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Finds the rows that are probably mislabelled.
+    """Find the rows that are probably mislabelled.
 
     Parameters
     ----------
@@ -155,53 +145,30 @@ def audit(
     threads : int
         How many cores to use. By default all, and on a cluster those of a task.
 
+    Returns
+    -------
+    Result
+        The flags as `mask` and `issues`, and the estimates of the noise. Printing it gives a summary.
+
     Raises
     ------
     InputError
         For input or settings that cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> labels = ["cat", "cat", "cat", "dog", "dog", "dog"]
+    >>> pred_probs = [[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.1, 0.9], [0.3, 0.7]]
+    >>> result = cl_fast.audit(labels, pred_probs, class_names=["cat", "dog"])
+    >>> result.issues.select(["row", "given_label", "suggested_label"]).to_pylist()
+    [{'row': 2, 'given_label': 'cat', 'suggested_label': 'dog'}]
     """
-    selection = MethodSettings(
-        _pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by, max_score
-    )
-    settings = _pipeline.Settings(
-        selection, threshold, collision, check_alignment, scores, seed, task, spot_check, read_decisions(decisions)
-    )
-    options = InputOptions(
-        class_names=class_names,
-        ids=ids,
-        label_col=label_col,
-        probs_col=probs_col,
-        id_col=id_col,
-        show_cols=show_cols,
-        top_classes=top_classes,
-        top_classes_col=top_classes_col,
-        n_classes=n_classes,
-        logits=logits,
-        ignore_label=ignore_label,
-        on_invalid=on_invalid,
-        blank_tags=blank_tags,
-        threads=threads,
-    )
-    pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)
-    options = for_task(options, task, lengths, words, words_col)
-    description = describe(labels, pred_probs, options, check_alignment=check_alignment)
-    engine = LocalEngine(description, progress)
-    if isinstance(options, FeatureOptions):
-        engine = cross_validated(engine, options, threads)
-    outcome = _pipeline.run(engine, settings)
-    return Result.of(engine.overview, settings, outcome, _flags(engine, outcome, scores))
+    request = Request.of(locals())
+    return _pipeline.run(request, LocalEngine(describe(request.task, request.inputs, request.options), progress))
 
 
-def _flags(engine: LocalEngine, outcome: _pipeline.Outcome, with_scores: bool) -> Output:
-    overview, flagger, counts = engine.overview, outcome.flagger, outcome.joint.calibrated
-    if outcome.pixel_issues:
-        pixel_scores = engine.map(flagger.scorer.scores, "Scores") if with_scores else None
-        return PixelOutput(outcome.pixel_issues, overview, engine.map(flagger.mask), pixel_scores)
-    highlights = find_highlights(engine, flagger, counts) if overview.has_words else None
-    issues = Issues(engine.map(partial(issues_in, flagger, overview)), overview, expected=outcome.joint.n_suspects)
-    return LocalOutput(issues, counts, engine.scores(flagger.scorer) if with_scores else None, highlights)
-
-
-def shared_parameters() -> str:
-    """The docstring entries of the options that every engine's `audit` takes."""
-    return (inspect.getdoc(audit) or "").partition("for each block.\n")[2]
+def with_shared_parameters(docstring: str | None) -> str:
+    """Return the docstring of an engine's `audit`, with the entries of the options that all engines take."""
+    own, _, rest = inspect.cleandoc(docstring or "").partition("\n\nReturns\n")
+    shared = (inspect.getdoc(audit) or "").partition("for each block.\n")[2].partition("\n\nReturns\n")[0]
+    return f"{own}\n{shared}\n\nReturns\n{rest}"

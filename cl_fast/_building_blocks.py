@@ -9,23 +9,27 @@ import numpy as np
 
 from . import _methods
 from ._describe.inputs import describe
+from ._digest.extracts import CloseRows
 from ._engines.local import LocalEngine
 from ._errors import InputError, require_choice, require_count
 from ._map.flagger import Flagger
 from ._methods.shared import MethodSettings
-from ._options import CollisionName, Data, InputKeywords, InputOptions, MethodName, RankBy
-from ._read.description import Overview
+from ._options import CollisionName, Data, InputKeywords, MethodName, RankBy, split_keywords
+from ._read.overview import Overview
+from ._read.schema import Schema
 from ._reduce.base import Keep, Reducer, Reduction, feed
 from ._reduce.diagnosis import explaining_bad_rows
 from ._reduce.joint import COLLISIONS, Joint, JointCounts
 from ._reduce.thresholds import ThresholdSums, checked_percentile, checked_thresholds, find_percentiles
+from ._tasks.classification import Classification
 
 
 def _open(
     labels: Data, pred_probs: Data | None, n_classes: int, first_row: int, keywords: InputKeywords
 ) -> LocalEngine:
     require_count("first_row", first_row, 0)
-    description = describe(labels, pred_probs, InputOptions.of({"n_classes": n_classes, **keywords}), allow_empty=True)
+    inputs, options = split_keywords(labels, pred_probs, {"n_classes": n_classes, **keywords})
+    description = describe(Classification(), inputs, options, allow_empty=True)
     return LocalEngine(replace(description, first_row=int(first_row)), single_pass=True)
 
 
@@ -87,7 +91,7 @@ class JointAccumulator(_Accumulator[Joint]):
     def __init__(self, thresholds: Sequence[float] | np.ndarray, collision: CollisionName = "argmax") -> None:
         require_choice("collision", collision, COLLISIONS)
         self.thresholds = checked_thresholds(thresholds)
-        blank = partial(JointCounts, self.thresholds, COLLISIONS[collision])
+        blank = partial(JointCounts, CloseRows(self.thresholds, COLLISIONS[collision]))
         super().__init__(blank, len(self.thresholds), self.thresholds, collision)
 
     def finish(self) -> Joint:
@@ -128,7 +132,7 @@ class _Rounds[Found]:
         self._reductions: Sequence[Reduction[object]] = ()
         try:
             self._found = self._step(
-                _Replay(Overview(self.n_rows, self.n_classes, None, {}, False, ()), self._outcomes)
+                _Replay(Overview(Schema(Classification()), self.n_rows, self.n_classes), self._outcomes)
             )
         except _PassNeeded as needed:
             self._reductions = needed.args

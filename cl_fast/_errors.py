@@ -90,6 +90,11 @@ def listed(items: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown)
 
 
+def printable(value: object) -> str:
+    """Return a name as text, or quoted if it has control characters, which would act on a terminal."""
+    return str(value) if str(value).isprintable() else repr(value)
+
+
 def counted(count: int, one: str, many: str) -> str:
     """Return a number with the words that fit it, as in "1 row is" and "2,000 rows are"."""
     return f"{count:,} {one if count == 1 else many}"

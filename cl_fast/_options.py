@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, Self, TypedDict
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Protocol, TypedDict
 
 from ._ensemble import Ensemble
-from ._errors import InputError, require_choice, require_count
+from ._errors import InputError, Option, require_choice, require_count
 
 MethodName = Literal[
     "prune_by_noise_rate",
@@ -34,11 +34,15 @@ class Shaped(Protocol):
 
 
 class ArrowColumn(Protocol):
+    """A pyarrow Array or ChunkedArray."""
+
     @property
     def null_count(self) -> object: ...
 
 
 class ArrowDataset(Protocol):
+    """A `pyarrow.dataset.Dataset`."""
+
     def get_fragments(self) -> object: ...
 
 
@@ -54,6 +58,8 @@ Progress = Callable[[str, int, int], None]  # the step's title, the rows done, t
 
 
 class ReadingKeywords(TypedDict, total=False):
+    """`InputKeywords` without `class_names`, for functions that have a parameter of that name."""
+
     ids: Data | None
     label_col: str | None
     probs_col: ProbsColumn | None
@@ -76,22 +82,40 @@ class InputKeywords(ReadingKeywords, total=False):
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """The arguments of `audit` that hold data: each as the user passed it, or already opened. None is not passed.
+
+    If only one of `labels` and `values` is passed, it is a table that holds both.
+    """
+
+    labels: object = None
+    values: object = None  # probabilities, logits or features
+    ids: object = None
+    top_classes: object = None
+    fold_by: object = None
+    words: object = None
+    lengths: object = None
+
+
+@dataclass(frozen=True)
 class InputOptions:
-    """How to read the input. `audit` describes each."""
+    """What the user has said of how to read the `Inputs`. `audit` describes each option."""
 
     class_names: ClassNames | None = None
-    ids: Data | None = None
-    label_col: str | None = None
-    probs_col: ProbsColumn | None = None
+    label_col: str | Sequence[str] | None = None  # several only for tags
+    values_col: ProbsColumn | None = None  # `probs_col` or `features_col`
     id_col: str | None = None
     show_cols: str | Sequence[str] = ()
-    top_classes: Data | None = None
     top_classes_col: str | None = None
+    fold_col: str | None = None  # `fold_by`, if that is text, which may name a column
+    words_col: str | None = None
     n_classes: int | None = None
     logits: bool = False
+    are_features: bool = False
     ignore_label: IgnoreLabel = ()
     on_invalid: OnInvalid = "raise"
     blank_tags: BlankTags | None = None
+    check_alignment: bool = False  # a column that two tables share is then compared, if it looks like an id
     threads: int | None = None
 
     def __post_init__(self) -> None:
@@ -99,100 +123,63 @@ class InputOptions:
         if self.blank_tags is not None:
             require_choice("blank_tags", self.blank_tags, ("absent", "unknown"))
         require_count("threads", self.threads, 1, optional=True)
-        require_count("n_classes", self.n_classes, 1 if isinstance(self, TaskOptions) else 2, optional=True)
 
     @property
     def shown(self) -> list[str]:
-        names = [self.show_cols] if isinstance(self.show_cols, str) else self.show_cols
-        return [] if names is None else list(dict.fromkeys(map(str, names)))
+        """The distinct names in `show_cols`."""
+        if self.show_cols is None:
+            return []
+        if isinstance(self.show_cols, str):
+            return [self.show_cols]
+        return list(dict.fromkeys(map(str, self.show_cols)))
 
     @property
     def values_option(self) -> str:
-        """What users call `probs_col`."""
-        return "probs_col"
-
-    @property
-    def width(self) -> int | None:
-        """How many values a row has, if that is known before any is read."""
-        return self.n_classes
-
-    def with_width(self, width: int) -> Self:
-        return replace(self, n_classes=width)
+        """The name by which users know `values_col`."""
+        return "features_col" if self.are_features else "probs_col"
 
     @property
     def named_columns(self) -> list[str]:
-        """The table columns that have a role besides the values."""
-        return [str(name) for name in (self.label_col, self.id_col, self.top_classes_col) if name is not None]
-
-    @classmethod
-    def of(cls, keywords: InputKeywords) -> InputOptions:
-        for name in keywords:
-            require_choice("option", name, cls.__dataclass_fields__)
-        return cls(**keywords)
+        """The table columns that the user has given a role, besides the values."""
+        labels = self.label_col if isinstance(self.label_col, list | tuple) else [self.label_col]
+        names = (*labels, self.id_col, self.top_classes_col, self.fold_col, self.words_col)
+        return [str(name) for name in names if name is not None]
 
 
-@dataclass(frozen=True)
-class FeatureOptions(InputOptions):
-    """The values are features, and `probs_col` is their column."""
-
-    fold_by: Data | None = None
-    seed: int = 0
-    n_features: int | None = None
-
-    @property
-    def width(self) -> int | None:
-        return self.n_features
-
-    def with_width(self, width: int) -> Self:
-        return replace(self, n_features=width)
-
-    @property
-    def values_option(self) -> str:
-        return "features_col"
-
-    @property
-    def named_columns(self) -> list[str]:
-        return super().named_columns + ([self.fold_by] if isinstance(self.fold_by, str) else [])
+def _values_and_their_column(arguments: Keywords, are_features: bool) -> tuple[object, object]:
+    """Return the features or else the probabilities, and the option that names their column. Refuse a mix."""
+    if not are_features:
+        if arguments.get("fold_by") is not None:
+            raise InputError(t"{Option('fold_by')} is for features. Probabilities have been cross-validated already.")
+        return arguments.get("pred_probs"), arguments.get("probs_col")
+    for name in ("probs_col", "top_classes", "top_classes_col", "pred_probs"):
+        if arguments.get(name) is not None:
+            raise InputError(t"Pass features or probabilities, not both: leave out {Option(name)}.")
+    if arguments.get("logits"):
+        raise InputError(t"Pass features or probabilities, not both: leave out {Option('logits', True)}.")
+    if isinstance(arguments["features"], Ensemble) or isinstance(arguments["features_col"], Ensemble):
+        raise InputError("An Ensemble is of probabilities. Get each member's with out_of_sample_probs first.")
+    return arguments["features"], arguments["features_col"]
 
 
-@dataclass(frozen=True)
-class TaskOptions(InputOptions):
-    """The labels are tags, or those of tokens or pixels."""
-
-    task: TaskName = "multilabel"
-    lengths: Data | None = None
-    words: Data | None = None
-    words_col: str | None = None
-    tag_cols: Sequence[str] | None = None  # `label_col`, if that is a list
-    # What the whole input has shown, and a partition alone might not:
-    multi_hot: bool | None = None  # whether lists of tags hold 0 or 1 for each tag
-    ids_by_sentence: bool | None = None  # or by token
-
-    @property
-    def named_columns(self) -> list[str]:
-        return super().named_columns + ([] if self.words_col is None else [self.words_col]) + list(self.tag_cols or ())
+def record_of[Record](record_type: type[Record], arguments: Keywords) -> Record:
+    """Return a dataclass whose fields are the arguments of their names. The others keep their defaults."""
+    names = (field.name for field in fields(record_type))  # type: ignore[arg-type]
+    return record_type(**{name: arguments[name] for name in names if name in arguments})
 
 
-def for_task(
-    options: InputOptions,
-    task: TaskName,
-    lengths: Data | None = None,
-    words: Data | None = None,
-    words_col: str | None = None,
-) -> InputOptions:
-    for name, value in {"lengths": lengths, "words": words, "words_col": words_col}.items():
-        if value is not None and task != "tokens":
-            raise InputError(f'{name} is for sentences. Pass task="tokens".')
-    if options.blank_tags is not None and task != "multilabel":
-        raise InputError('blank_tags is for tags. Pass task="multilabel".')
-    if task == "classification":
-        return options
-    if isinstance(options, FeatureOptions):
-        raise InputError(f'task="{task}" needs probabilities or logits, and not features.')
-    if task == "segmentation" and options.shown:
-        raise InputError("show_cols is not for masks. Give the images ids, and join `groups` on those.")
-    if task != "tokens" and (options.top_classes is not None or options.top_classes_col is not None):
-        raise InputError(f'task="{task}" needs a value for every class, and not top-k input.')
-    if task == "multilabel" and not isinstance(options.label_col, str | None):
-        return TaskOptions(**vars(replace(options, label_col=None)), tag_cols=list(map(str, options.label_col)))
-    return TaskOptions(**vars(options), task=task, lengths=lengths, words=words, words_col=words_col)
+def split_arguments(arguments: Keywords) -> tuple[Inputs, InputOptions]:
+    """Return the data among the arguments of a function such as `audit`, and the options on how to read it."""
+    are_features = arguments.get("features") is not None or arguments.get("features_col") is not None
+    values, values_col = _values_and_their_column(arguments, are_features)
+    fold_by = arguments.get("fold_by")
+    fold_col = fold_by if isinstance(fold_by, str) else None
+    arguments = arguments | {"values": values, "values_col": values_col, "are_features": are_features}
+    return record_of(Inputs, arguments), record_of(InputOptions, arguments | {"fold_col": fold_col})
+
+
+def split_keywords(labels: object, pred_probs: object, keywords: InputKeywords) -> tuple[Inputs, InputOptions]:
+    """Do as `split_arguments` does, for a function that takes `InputKeywords`. Refuse any other keyword."""
+    for name in keywords:
+        require_choice("option", name, InputKeywords.__annotations__)
+    return split_arguments({"labels": labels, "pred_probs": pred_probs, **keywords})

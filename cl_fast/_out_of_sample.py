@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from ._describe.features import choose_values
 from ._describe.inputs import describe
 from ._digest.digest import OpenBlock
 from ._engines.local import LocalEngine
-from ._errors import InputError
+from ._errors import InputError, Option, require_count
 from ._features.cross_validation import cross_validated
-from ._options import ClassNames, Data, FeatureOptions, IgnoreLabel, InputOptions, OnInvalid, PathLike, Progress
+from ._options import ClassNames, Data, IgnoreLabel, OnInvalid, PathLike, Progress, split_arguments
 from ._read import matrices
 from ._read.description import Description
 from ._storage import saving
 from ._storage.location import Location
+from ._tasks.classification import Classification
 
 # A .npy header is padded with spaces to a multiple of 64 bytes. NumPy needs 128, so this length marks our own files.
 HEADER_BYTES = 448
@@ -52,22 +52,13 @@ def out_of_sample_probs(
         A .npy file to write, a block at a time. The result is then a read-only memory map of it. Only a file that this
         function wrote is replaced.
     """
-    if features is None and features_col is None:
-        raise InputError("Pass features, or a table with features_col.")
-    options = InputOptions(
-        class_names=class_names,
-        n_classes=n_classes,
-        label_col=label_col,
-        id_col=id_col,
-        ignore_label=ignore_label,
-        on_invalid=on_invalid,
-        threads=threads,
-    )
-    features, options = choose_values(None, options, features, features_col, fold_by, seed)
-    assert isinstance(options, FeatureOptions)
-    description = describe(labels, features, options, check_alignment=True)
+    inputs, options = split_arguments(locals() | {"check_alignment": True})
+    if not options.are_features:
+        raise InputError(t"Pass features, or a table with {Option('features_col')}.")
+    require_count("seed", seed, 0)
+    description = describe(Classification(), inputs, options)
     path = None if out is None else _checked_path(out, description)
-    engine = cross_validated(LocalEngine(description, progress, single_pass=True), options, threads)
+    engine = cross_validated(LocalEngine(description, progress, single_pass=True), options, int(seed))
     shape = engine.overview.n_rows, engine.overview.n_classes
     if path is None:
         return engine.fill(np.empty(shape, np.float32), _copy_probs, "Probabilities")

@@ -86,7 +86,7 @@ def calibrate_confident_joint(
     """Each row scaled to sum to the number of rows with that label."""
     if multi_label:
         return multilabel.calibrated(confident_joint, labels, options).dense()
-    return shared.calibrated(confident_joint, labels, None, shared.input_options(options)).dense()
+    return shared.calibrated(confident_joint, labels, None, options).dense()
 
 
 def estimate_joint(
@@ -105,7 +105,7 @@ def estimate_joint(
             counts = TagCounts.of(_count(multilabel.open_engine(labels, pred_probs, options), None).calibrated)
         return counts.dense(counts.totals)
     if confident_joint is not None:
-        return shared.joint_from(confident_joint, labels, pred_probs, shared.input_options(options))
+        return shared.joint_from(confident_joint, labels, pred_probs, options)
     joint = _count(shared.open_engine(labels, pred_probs, options), None)
     return joint.calibrated.dense(joint.class_sizes.sum())
 
@@ -123,12 +123,12 @@ def num_label_issues(
     require_choice("estimation_method", estimation_method, get_args(Estimation))
     if multi_label:  # the reference has one way for these
         engine = multilabel.open_engine(labels, pred_probs, options)
-        mask = multilabel.flags(engine, multilabel.selection_of(engine.overview.n_tags, "confident_learning"))
+        mask = multilabel.flags(engine, multilabel.selection_of(engine.overview.width, "confident_learning"))
         return np.int64(np.count_nonzero(multilabel.any_in_row(mask)))
     if estimation_method == "off_diagonal_custom":
         if confident_joint is None:
             raise InputError('estimation_method="off_diagonal_custom" needs confident_joint.')
-        return shared.calibrated(confident_joint, labels, pred_probs, shared.input_options(options)).cells.sum()
+        return shared.calibrated(confident_joint, labels, pred_probs, options).cells.sum()
     joint = _count(shared.open_engine(labels, pred_probs, options), None)
     return np.int64(joint.n_errors) if estimation_method == "off_diagonal" else joint.calibrated.cells.sum()
 
@@ -143,7 +143,7 @@ def estimate_latent(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The true-class prior, the noise matrix P(given | true), and the inverse noise matrix P(true | given)."""
     counts = Counts.from_dense(confident_joint, whole=False)
-    sizes = shared.class_sizes(labels, len(counts.diagonal), shared.input_options(options))
+    sizes = shared.class_sizes(labels, len(counts.diagonal), options)
     return Latent(counts, sizes, py_method, converge_latent_estimates).matrices
 
 

@@ -1,34 +1,28 @@
 """`audit` on Spark, and on Spark Connect."""
 
-import inspect
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from . import _pipeline
-from ._audit import shared_parameters
+from ._audit import with_shared_parameters
 from ._describe import files
-from ._describe.features import choose_values
 from ._errors import InputError, needs_extra
-from ._features.cross_validation import cross_validated
-from ._methods.shared import MethodSettings
 from ._options import (
     BlankTags,
     ClassNames,
     CollisionName,
     Data,
-    FeatureOptions,
     IgnoreLabel,
-    InputOptions,
     MethodName,
     OnInvalid,
     ProbsColumn,
     RankBy,
     TaskName,
     Threshold,
-    for_task,
 )
+from ._request import Request
 from ._result.result import Result
-from ._review.decisions import DecisionFiles, read_decisions
+from ._review.decisions import DecisionFiles
 
 with needs_extra("spark"):
     from pyspark.sql import DataFrame
@@ -40,16 +34,33 @@ with needs_extra("spark"):
 __all__ = ["SparkResult", "audit"]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class SparkResult(Result):
+    """The `Result` of an audit on Spark, which can also add the flags to the DataFrame that was audited.
+
+    Examples
+    --------
+    >>> cl_fast.spark.audit(df).annotate().where("is_label_issue").show()  # doctest: +SKIP
+    """
+
     output: SparkOutput
     df: DataFrame | None = None  # if that is what was audited
 
     def annotate(self) -> DataFrame:
-        """The input, with `is_label_issue`, `label_score` and, for flagged rows, `suggested_label`."""
+        """Add the flags and the scores to the DataFrame that was audited.
+
+        Returns
+        -------
+        DataFrame
+            The input, with `is_label_issue`, `label_score` and, for flagged rows, `suggested_label`.
+
+        Examples
+        --------
+        >>> result.annotate().where("NOT is_label_issue").write.parquet("kept")  # doctest: +SKIP
+        """
         if self.df is None:
             raise InputError("annotate() needs the audit of a DataFrame. After one of paths, join `issues` on the id.")
-        if self.task != "classification":
+        if not self.task.has_one_label_a_row:
             raise InputError("annotate() is for rows with one label. For tags or tokens, join `issues` on the id.")
         if self.review.agreed_rows and not self.output.rows_are_ids:
             raise InputError(
@@ -97,10 +108,9 @@ def audit(
     on_invalid: OnInvalid = "raise",
     threads: int | None = None,
 ) -> SparkResult:
-    """`cl_fast.audit` for a DataFrame, or for paths that the executors open, which is much faster.
+    """Do as `cl_fast.audit` does, for a DataFrame, or for paths that the executors open, which is much faster.
 
-    The result's `issues` and `scores` are DataFrames. In a DataFrame with integer ids, ties go to the lower id; else
-    they go to the earlier row.
+    In a DataFrame with integer ids, ties go to the lower id; else they go to the earlier row.
 
     Parameters
     ----------
@@ -108,49 +118,33 @@ def audit(
         Holds the labels, and the probabilities as an array or ML vector column, or as a column for each class.
     pred_probs : path, glob or list of paths
         The probabilities, if they are in other files than the labels. A path in second place is taken for this.
+
+    Returns
+    -------
+    SparkResult
+        Its `issues` and `scores` are DataFrames, and `annotate` adds the flags to the input.
+
+    Raises
+    ------
+    InputError
+        For input or settings that cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> result = cl_fast.spark.audit(spark.read.parquet("scored"), "label", "probs", "id")  # doctest: +SKIP
+    >>> result.issues.show(5)  # doctest: +SKIP
     """
     is_frame = hasattr(df, "sparkSession")
     if not is_frame and label_col is not None and not _is_column_name(label_col):
-        label_col, pred_probs = None, label_col
-    selection = MethodSettings(
-        _pipeline.method_for(task, method), frac_noise, min_examples_per_class, top, rank_by, max_score
-    )
-    settings = _pipeline.Settings(
-        selection, threshold, collision, check_alignment, scores, seed, task, spot_check, read_decisions(decisions)
-    )
-    options = InputOptions(
-        class_names=class_names,
-        label_col=None if label_col is None else str(label_col),
-        probs_col=probs_col,
-        id_col=id_col,
-        show_cols=show_cols,
-        top_classes_col=top_classes_col,
-        ids=ids,
-        top_classes=top_classes,
-        n_classes=n_classes,
-        logits=logits,
-        ignore_label=ignore_label,
-        on_invalid=on_invalid,
-        blank_tags=blank_tags,
-        threads=threads,
-    )
-    pred_probs, options = choose_values(pred_probs, options, features, features_col, fold_by, seed)
-    options = for_task(options, task, lengths, words, words_col)
-    if is_frame and pred_probs is not None:
-        raise InputError(f"A DataFrame holds the values too: pass {options.values_option}, the name of their column.")
-    if is_frame:
-        engine = inputs.from_frame(df, options, check_alignment)
-    else:
-        engine = inputs.from_files(df, pred_probs, options, check_alignment)
-    if isinstance(options, FeatureOptions):
-        engine = cross_validated(engine, options)
-    outcome = _pipeline.run(engine, settings)
-    result = SparkResult.of(engine.overview, settings, outcome, SparkOutput(engine, settings, outcome))
-    return replace(result, df=df if is_frame else None)
+        pred_probs = label_col
+        label_col = None
+    request = Request.of(locals() | {"labels": df})
+    engine = inputs.from_frame(request) if is_frame else inputs.from_files(request)
+    return SparkResult(**vars(_pipeline.run(request, engine)), df=df if is_frame else None)
 
 
 def _is_column_name(value: object) -> bool:
     return isinstance(value, str) and not files.looks_like_path(value)
 
 
-audit.__doc__ = f"{inspect.getdoc(audit)}\n{shared_parameters()}"
+audit.__doc__ = with_shared_parameters(audit.__doc__)

@@ -12,7 +12,7 @@ from .._read.arrow.hashes import text_hashes
 from .._read.arrow.ids import as_ids, differ
 from .._read.arrow.values import is_text, storage_type
 from .._read.parts import NULLS
-from .._result.findings import Findings
+from .._result.result import Result
 from .._review.verdicts import NO_CLASS
 from .job import Batch, Job
 
@@ -24,15 +24,19 @@ def not_audited_error(cause: str, advice: str = "Pass the same rows, in the same
     return InputError(f"This is not the data that was audited: {cause}. {advice}")
 
 
-def require_row_count(n_rows: int, result: Findings) -> None:
-    if n_rows != n_audited_rows(result):
-        unit = "sentences, and cleaning needs a row for each" if result.task == "tokens" else "rows"
-        raise not_audited_error(f"it has {n_rows:,} rows, and the audit had {n_audited_rows(result):,} {unit}")
+def require_row_count(n_rows: int, result: Result) -> None:
+    """Refuse data that has more or fewer rows than were audited."""
+    n_audited = n_audited_rows(result)
+    if n_rows != n_audited:
+        units = f"{result.task.row_column}s"
+        if units != "rows":
+            units += ", and cleaning needs a row for each"
+        raise not_audited_error(f"it has {n_rows:,} rows, and the audit had {n_audited:,} {units}")
 
 
-def n_audited_rows(result: Findings) -> int:
-    """Return how many rows the user's table has."""
-    return result.n_groups if result.task == "tokens" else result.n_rows
+def n_audited_rows(result: Result) -> int:
+    """Return how many rows the user's table has: one for each group, if there are groups."""
+    return result.n_groups or result.n_rows
 
 
 def comparable_ids(ids: pa.Array) -> pa.Array:
@@ -88,12 +92,7 @@ def _has_label(job: Job, labels: object, position: int, given: int) -> bool:
     """Whether a sentence has this label at this position, or a row of tags has or lacks this tag."""
     if labels is None:  # with blank_tags="absent", it is a row without tags
         labels = []
-    if not isinstance(labels, list):
-        return False
-    if job.task == "tokens":
-        return position < len(labels) and job.coder.code(labels[position]) == given
-    is_multi_hot = len(labels) == job.n_classes and (labels[position] == 1) == given
-    return is_multi_hot or (position in map(job.coder.code, labels)) == given
+    return isinstance(labels, list) and job.task.has_label(labels, position, given, job.coder, job.n_classes)
 
 
 def _require_same_lists(job: Job, rows: Batch, entries: pa.RecordBatch) -> None:
@@ -129,7 +128,7 @@ def require_same_rows(job: Job, rows: Batch, classes: np.ndarray, entries: pa.Re
     if rows.ids is not None and "id" in entries.schema.names:
         _require_same_ids(job, rows.ids, entries)
         compared.add(job.id_col or "ids")
-    if job.task == "classification":
+    if job.task.has_one_label_a_row:
         _require_same_classes(job, classes, entries)
     else:
         _require_same_lists(job, rows, entries)
@@ -163,12 +162,12 @@ class Tally:
         counts = {name: value + getattr(other, name) for name, value in vars(self).items() if name != "compared"}
         return Tally(**counts, compared=self.compared | other.compared)
 
-    def require_whole(self, result: Findings, n_entries: int) -> None:
+    def require_whole(self, result: Result, n_entries: int) -> None:
         """Refuse data that lacks a row of the plan, or whose classes are smaller than they were."""
         require_row_count(self.n_rows, result)
         if self.n_entries != n_entries:
             raise not_audited_error("not every flagged or reviewed row is in it, once, under its id")
-        if result.task != "classification":
+        if not result.task.has_one_label_a_row:
             return
         # Rows that the audit skipped may have any label, so a class can have more rows than it counted.
         sizes = result.counts.given_sizes

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from .._errors import InputError, require_choice
 from .._options import Data, PathLike
-from .._result.result import Result, load
+from .._result.loading import load
+from .._result.result import Result
 from .._review.decisions import DecisionFiles, Line, read_decisions
 from .._storage.location import Location
 from .cleaned import Cleaned
@@ -18,14 +19,6 @@ from .job import Action, Job
 from .local import LocalSource
 from .plan import plan_of
 from .source import Source
-
-
-def _require_cleanable(result: Result, action: str, has_decisions: bool) -> None:
-    require_choice("action", action, get_args(Action))
-    if result.task == "segmentation":
-        raise InputError("Masks cannot be cleaned. Leave out the worst images of `groups`, or the pixels of `mask`.")
-    if result.task != "classification" and (action not in ("drop", "annotate") or has_decisions):
-        raise InputError(f'With task="{result.task}", whole rows can be dropped or annotated, by their flags alone.')
 
 
 def _on_cluster(data: object, result: Result, lines: Sequence[Line], out: PathLike) -> Source | None:
@@ -93,7 +86,8 @@ def clean(
     has_decisions = bool(decisions)  # even an empty file says that a person is to decide
     if action is None:
         action = "keep" if has_decisions or result.review.matches else "drop"
-    _require_cleanable(result, action, has_decisions)
+    require_choice("action", action, get_args(Action))
+    result.task.require_cleanable(action, has_decisions)
 
     source = _on_cluster(data, result, lines, out)
     if source and ids is not None:

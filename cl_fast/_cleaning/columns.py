@@ -13,7 +13,7 @@ from .._describe.tabular.columns import column_of, first_of, guess_labels, havin
 from .._errors import InputError
 from .._read.arrow.tables import Table
 from .._read.arrow.values import item_type
-from .._result.findings import Findings
+from .._result.result import Result
 from .._review.finding import Wanted
 from .._review.known import held_rows
 from .._review.verdicts import NO_CLASS, AuditedRow
@@ -27,12 +27,12 @@ MOST_IDS = 1000
 MOST_CANDIDATES = 4  # columns that are searched for the ids; each takes a pass over the data
 
 
-def rows_with_ids(result: Findings) -> list[AuditedRow]:
+def rows_with_ids(result: Result) -> list[AuditedRow]:
     """Return some rows whose ids the result holds."""
     rows = []
     for example in result.output.highlights.examples:
-        label = example["label"] if result.task == "classification" else NO_CLASS
-        rows.append(AuditedRow(example.get("sentence", example["row"]), example.get("id"), label))
+        label = example["label"] if result.task.has_one_label_a_row else NO_CLASS
+        rows.append(AuditedRow(example[result.task.row_column], example.get("id"), label))
     return [row for row in (*rows, *held_rows(result)) if row.id][:MOST_IDS]
 
 
@@ -46,7 +46,7 @@ def _could_be_ids(table: Table, name: str) -> bool:
     return 2 * len(set(values)) > len(values)
 
 
-def _column_with_the_ids(source: Source, result: Findings, job: Job) -> str | None:
+def _column_with_the_ids(source: Source, result: Result, job: Job) -> str | None:
     """Return the column that holds the result's ids under another name, best of all in the same rows.
 
     In other rows they must have their labels, or any column that counts the rows would pass for them.
@@ -70,7 +70,7 @@ def _column_with_the_ids(source: Source, result: Findings, job: Job) -> str | No
     return next(iter(holders), None)
 
 
-def _shown_kinds(tables: Sequence[Table], result: Findings, label_col: str) -> dict[str, str]:
+def _shown_kinds(tables: Sequence[Table], result: Result, label_col: str) -> dict[str, str]:
     """Return the columns that the audit showed and every shard has, if their values can be compared."""
     files = [file_of(table) for table in tables if table.n_rows]
     kinds = {}
@@ -81,7 +81,7 @@ def _shown_kinds(tables: Sequence[Table], result: Findings, label_col: str) -> d
     return {name: kind for name, kind in kinds.items() if kind}
 
 
-def with_columns(job: Job, source: Source, result: Findings, label_col: str | None, id_col: str | None) -> Job:
+def with_columns(job: Job, source: Source, result: Result, label_col: str | None, id_col: str | None) -> Job:
     """Return the job with its columns. By default, they are those that the audit read."""
     if not source.tables:
         if id_col is not None and not source.has_own_ids:
@@ -92,7 +92,7 @@ def with_columns(job: Job, source: Source, result: Findings, label_col: str | No
     def as_audited(role: str) -> str | None:
         return next((name for name in result.columns.get(role, ()) if name in table.schema.names), None)
 
-    if result.task != "classification" and not label_col and len(result.columns.get("labels", ())) > 1:
+    if not result.task.has_one_label_a_row and not label_col and len(result.columns.get("labels", ())) > 1:
         raise InputError(
             "Cleaning needs a list of tags in each row. With a column for each, drop result.mask.any(axis=1)."
         )

@@ -18,7 +18,7 @@ from .._read.arrow.frames import FrameTable
 from .._read.arrow.tables import PEEK_ROWS
 from .._read.arrow.values import dictionary_of, item_type, plain, reading
 from .._read.files import is_url
-from .._result.findings import Findings
+from .._result.result import Result
 from .._review.finding import Wanted
 from .._review.verdicts import AuditedRow
 from .._storage.location import Location, chunks_of
@@ -135,7 +135,7 @@ def _run[Answer](function: Callable[..., Answer], frames: list[object], partitio
 
 
 class DaskSource(Source):
-    def __init__(self, frame: "dd.DataFrame", result: Findings) -> None:
+    def __init__(self, frame: "dd.DataFrame", result: Result) -> None:
         self._paths = _paths_read_by(frame)
         frames = frame.to_delayed()
         shards = _run(_survey, frames, [None] * len(frames))
@@ -154,7 +154,7 @@ class DaskSource(Source):
     def find(self, wanted: Wanted, job: Job) -> list[AuditedRow]:
         return [row for rows in self._each(partial(_find, wanted, job)) for row in rows]
 
-    def copy(self, result: Findings, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
+    def copy(self, result: Result, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
         require_outside_paths(out, [_name_of(self._partitions[0])], self._paths)
         schemas, labels = zip(*self._each(partial(_schema_and_labels, job, self._keeps_index)), strict=True)
         with reading(NAME):  # a partition in which a column has only nulls does not tell its type

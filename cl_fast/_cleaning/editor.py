@@ -118,7 +118,7 @@ class Editor:
         scores = self._scores.take(len(classes))
         np.fmin.at(scores, found.places, found.entries["score"].to_numpy())  # a sentence can have several issues
         added = {FLAG: pa.array(is_flagged), SCORE: pa.array(scores, from_pandas=True)}
-        if job.task != "classification":
+        if not job.task.has_one_label_a_row:
             return added
 
         is_issue = found.entries["is_flagged"].to_numpy(zero_copy_only=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .._errors import InputError
 from .._read.arrow.ids import as_ids
 from .._read.arrow.values import plain
-from .._result.findings import Findings
+from .._result.result import Result
 from .._review.audited import Audited
 from .._review.checksums import checksums_in, lines_to_check, require_same_examples
 from .._review.decisions import Line
@@ -17,7 +17,7 @@ from .job import Job
 from .source import Source
 
 
-def _known_rows(result: Findings, lines: Sequence[Line], audited: Audited) -> dict[int, AuditedRow]:
+def _known_rows(result: Result, lines: Sequence[Line], audited: Audited) -> dict[int, AuditedRow]:
     """Return the rows that the result holds, by number. Of its issues, they are only those that the lines name."""
     wanted = Wanted.of([line.verdict for line in lines], result.has_ids)
     named = [] if result.review.spot_check is None else [result.review.spot_check.rows]
@@ -32,7 +32,7 @@ def _known_rows(result: Findings, lines: Sequence[Line], audited: Audited) -> di
 
 
 def _lines_to_look_up(
-    lines: Sequence[Line], known: dict[int, AuditedRow], result: Findings, audited: Audited
+    lines: Sequence[Line], known: dict[int, AuditedRow], result: Result, audited: Audited
 ) -> list[Line]:
     """Return the lines whose row only the data can tell. Those that the report wrote are seldom among them."""
     matched = {match.verdict for match in result.review.matches if match.status != "shared_id"}
@@ -62,7 +62,7 @@ def _require_rows_for_ids(lines: Sequence[Line], known: dict[int, AuditedRow]) -
             )
 
 
-def matches_for(lines: Sequence[Line], source: Source, result: Findings, job: Job) -> tuple[Match, ...]:
+def matches_for(lines: Sequence[Line], source: Source, result: Result, job: Job) -> tuple[Match, ...]:
     """Return the audit's verdicts and those of these lines, each with its row and its status."""
     if not lines:
         return result.review.matches

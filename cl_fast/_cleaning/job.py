@@ -9,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from .._errors import InputError, listed
-from .._options import Label, TaskName
+from .._options import Label
 from .._output.tables import FLAG, SCORE, SUGGESTION, WEIGHT, Labels
 from .._read.arrow.ids import as_ids
 from .._read.arrow.values import item_type, list_matrix, plain
 from .._read.labels import LabelCoder
 from .._read.parts import Piece
-from .._result.findings import Findings
+from .._result.result import Result
 from .._review.finding import Wanted, rows_of
 from .._review.verdicts import NO_CLASS, AuditedRow
+from .._tasks.base import Task
 
 Action = Literal["keep", "drop", "relabel", "annotate"]
 
@@ -38,7 +39,8 @@ class Batch(NamedTuple):
 @dataclass(frozen=True)
 class Job:
     action: Action
-    task: TaskName
+    task: Task
+    n_classes: int  # or tags
     class_names: list[Label] | None
     class_weights: np.ndarray
     rows_are_ids: bool  # as after the audit of a Spark DataFrame with integer ids; otherwise they are places
@@ -48,14 +50,12 @@ class Job:
     shown: Mapping[str, str] = field(default_factory=dict)  # the columns that the audit showed, and their kinds
 
     @classmethod
-    def of(cls, result: Findings, action: Action, from_text: bool) -> Job:
+    def of(cls, result: Result, action: Action, from_text: bool) -> Job:
         """Return a job whose columns are yet to be chosen."""
         weights = np.where(result.counts.given_sizes > 0, result.counts.class_weights, 0.0)
-        return cls(action, result.task, result.class_names, weights, result.output.rows_are_ids, from_text)
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.class_weights) // (2 if self.task == "multilabel" else 1)
+        return cls(
+            action, result.task, result.n_classes, result.class_names, weights, result.output.rows_are_ids, from_text
+        )
 
     @property
     def columns(self) -> list[str]:
@@ -72,7 +72,7 @@ class Job:
 
     def classes_of(self, labels: Piece) -> np.ndarray:
         """Return each row's class, or NO_CLASS. Rows of tags and sentences have none."""
-        if self.task != "classification":
+        if not self.task.has_one_label_a_row:
             return np.full(len(labels), NO_CLASS)
         if not isinstance(labels, np.ndarray) and item_type(labels.type) is not None:
             labels = list_matrix(labels, len(labels[0]), "The data", 0)  # one-hot
@@ -100,16 +100,17 @@ class Job:
         found = batch._replace(ids=ids).take(places)
         return rows_of(numbers[places], found.ids, self.classes_of(found.labels), self.n_classes)
 
-    def score_pieces(self, result: Findings) -> Iterator[np.ndarray] | None:
+    def score_pieces(self, result: Result) -> Iterator[np.ndarray] | None:
         """Return every row's score in row order, if the action needs them and the result has them."""
-        return result.output.score_pieces() if self.action == "annotate" and self.task != "tokens" else None
+        has_several_a_row = self.task.group and self.task.scores_each_label
+        return result.output.score_pieces() if self.action == "annotate" and not has_several_a_row else None
 
     def added_fields(self, columns: list[str]) -> list[pa.Field]:
         """Return the fields that the action adds to a table with these columns."""
         if self.action != "annotate":
             return []
         fields = [pa.field(FLAG, pa.bool_()), pa.field(SCORE, pa.float64())]
-        if self.task == "classification":
+        if self.task.has_one_label_a_row:
             label_type = Labels(self.class_names)(np.empty(0, np.int64)).type
             fields += [pa.field(SUGGESTION, label_type), pa.field(WEIGHT, pa.float64())]
         if taken := [each.name for each in fields if each.name in columns]:

@@ -9,18 +9,17 @@ from typing import cast
 import pyarrow as pa
 import pyarrow.fs
 
-from .._describe import files
+from .._describe import files, row_ids
 from .._describe.arguments import Opened, as_lists, open_argument
-from .._describe.id_columns import find_ids
 from .._describe.tabular.columns import column_of
 from .._errors import InputError
-from .._options import Data, InputOptions, PathLike
+from .._options import Data, PathLike
 from .._read.arrow.json_lines import FastTextTable, JsonTable
 from .._read.arrow.text import TextTable
 from .._read.arrow.values import from_values, reading
 from .._read.labels import UNKNOWN, LabelCoder, as_number
 from .._read.parts import Column, ColumnReader, Piece
-from .._result.findings import Findings
+from .._result.result import Result
 from .._review.finding import Wanted
 from .._review.verdicts import AuditedRow
 from .._storage.location import Location
@@ -40,10 +39,10 @@ LABEL_BYTES = 4 << 20  # that are read at once
 FIND_ROWS = 1 << 17  # likewise, of labels and ids
 
 
-def _as_table(data: object, result: Findings) -> object:
+def _as_table(data: object, result: Result) -> object:
     """Return a frame as an Arrow table, and lists of tags or tokens as one too. Other data stays as it is."""
     library = type(data).__module__.partition(".")[0]
-    if result.task != "classification" and (lists := as_lists(data)) is not None:
+    if not result.task.has_one_label_a_row and (lists := as_lists(data)) is not None:
         return pa.table(
             {"labels": lists if isinstance(lists, pa.Array) else from_values(list(map(list, lists)), "data")}
         )
@@ -52,7 +51,7 @@ def _as_table(data: object, result: Findings) -> object:
     return data.to_arrow() if library == "polars" and hasattr(data, "to_arrow") else data
 
 
-def _open(data: object, result: Findings, label_col: str | None) -> Opened:
+def _open(data: object, result: Result, label_col: str | None) -> Opened:
     n_rows = n_audited_rows(result)
     coder = LabelCoder(result.class_names, None, from_text=True)
 
@@ -76,14 +75,12 @@ def _pieces_of(column: Column) -> Generator[Piece]:
 
 
 class LocalSource(Source):
-    def __init__(
-        self, data: Data, result: Findings, label_col: str | None, ids: Data | None, id_col: str | None
-    ) -> None:
+    def __init__(self, data: Data, result: Result, label_col: str | None, ids: Data | None, id_col: str | None) -> None:
         self._opened = _open(data, result, label_col)
-        self.tables = self._opened.tables
+        self.tables = list(self._opened.tables)
         n_rows = self._opened.n_rows
         if not self.tables:
-            self._opened.column("label_col", label_col)  # refuses the name of a column
+            self._opened.choose("label_col", label_col)  # refuses the name of a column
         self._dataset_schema = getattr(data, "schema", None) if hasattr(data, "get_fragments") else None
         self._given: list[Location] = []
         if files.names_files(data, n_rows):
@@ -91,7 +88,10 @@ class LocalSource(Source):
                 Location.of(cast(PathLike, path)) for path in (data if isinstance(data, list | tuple) else [data])
             ]
 
-        self._own_ids = None if ids is None else find_ids(InputOptions(ids=ids, id_col=id_col), n_rows, [])
+        self._own_ids = None
+        if ids is not None:
+            opened_ids = row_ids.open_ids(ids, n_rows, id_col)
+            self._own_ids = row_ids.id_column(opened_ids, row_ids.choose_ids(opened_ids, id_col, []), [])
         self.has_own_ids = self._own_ids is not None
         if self._own_ids and self._own_ids.shape[0] != n_rows:
             raise InputError(
@@ -135,7 +135,7 @@ class LocalSource(Source):
         disk = pyarrow.fs.LocalFileSystem()
         return [Location(stamp.filesystem or disk, stamp.path, stamp.path) for stamp in stamps if stamp]
 
-    def copy(self, result: Findings, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
+    def copy(self, result: Result, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
         names = paths.names_of_copies(self.tables, self._given) if self.tables else ["labels.npy"]
         paths.require_outside_paths(out, names, self._given)
         paths.require_outside_table(out, self._shards())

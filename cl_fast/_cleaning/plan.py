@@ -13,12 +13,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from .._output.tables import PROBLEMS, Labels, table_of
+from .._output.tables import Labels, table_of
 from .._read.arrow.values import plain
 from .._read.lookup import KeySet
-from .._result.findings import Findings
+from .._result.result import Result
 from .._review.verdicts import NO_CLASS, AuditedRow, Match, ReviewedRow, reviewed_rows
 from . import checks
 from .job import Job
@@ -26,14 +25,7 @@ from .job import Job
 
 def _facts(rows: pa.Table, job: Job) -> dict[str, np.ndarray | pa.Array]:
     """Return the columns for the checks, from a table that is laid out as the issues are."""
-    facts = {"row": rows["sentence" if job.task == "tokens" else "row"]}
-    if job.task == "multilabel":
-        facts["given"] = pc.equal(rows["problem"], PROBLEMS[1]).cast(pa.int32())
-        facts["position"] = rows["column"]
-    else:
-        facts["given"] = Labels(job.class_names).classes(rows["given_label"]).astype(np.int32)
-    if job.task == "tokens":
-        facts["position"] = rows["position"]
+    facts = {"row": rows[job.task.row_column]} | job.task.labels_to_check(rows, Labels(job.class_names))
     if "id" in rows.column_names:
         facts["id"] = checks.comparable_ids(plain(rows["id"]))
     for index, (name, kind) in enumerate(job.shown.items()):
@@ -66,7 +58,7 @@ def _issue_entries(issues: pa.Table, job: Job, agreed: KeySet, disputed: KeySet)
         is_flagged = is_acted_on
     entries["is_flagged"] = pa.array(is_flagged)
     entries["score"] = issues["score"]
-    if job.task == "classification":
+    if job.task.has_one_label_a_row:
         entries["suggested"] = Labels(job.class_names).classes(issues["suggested_label"]).astype(np.int32)
     if job.action == "drop":
         entries["is_dropped"] = entries["is_flagged"]
@@ -94,7 +86,7 @@ def _verdict_entries(agreed: Sequence[ReviewedRow], schema: pa.Schema) -> pa.Tab
     return table_of(entries)
 
 
-def plan_of(result: Findings, matches: Sequence[Match], job: Job) -> Iterator[pa.Table]:
+def plan_of(result: Result, matches: Sequence[Match], job: Job) -> Iterator[pa.Table]:
     """Yield the plan in one table or more, of bounded size and with one schema. The entries are in any order."""
     reviewed = reviewed_rows(matches)
     agreed_rows = [each for each in reviewed if not each.is_disputed]

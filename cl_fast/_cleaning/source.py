@@ -6,7 +6,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from .._read.arrow.tables import Table
-from .._result.findings import Findings
+from .._result.result import Result
 from .._review.finding import Wanted
 from .._review.verdicts import AuditedRow
 from .._storage.location import Location
@@ -28,6 +28,6 @@ class Source(Protocol):
         """Read the labels and the ids, and return the wanted rows."""
         ...
 
-    def copy(self, result: Findings, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
+    def copy(self, result: Result, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
         """Check the rows, and write their copy into a new or empty folder."""
         ...

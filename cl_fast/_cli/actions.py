@@ -16,13 +16,12 @@ from .._audit import audit
 from .._csv import Csv
 from .._describe.arguments import open_argument
 from .._ensemble import Ensemble
-from .._errors import InputError
+from .._errors import InputError, Option
 from .._options import Threshold
 from .._out_of_sample import out_of_sample_probs
 from .._output import spreadsheet
-from .._result import summary
-from .._result.loading import read_findings
-from .._result.result import Result, load
+from .._result.loading import load, read_result
+from .._result.result import Result
 from .._review.decisions import read_decisions
 from .._storage.location import Location
 from .._storage.saving import CSV_FILE, REPORT_FILE, require_replaceable, save_measurement
@@ -88,7 +87,7 @@ def _audit_and_save(outputs: Outputs, options: dict[str, Any]) -> tuple[Result, 
 
 def _threshold(text: str) -> Threshold | str:
     if text.endswith(".npy"):
-        column = open_argument(text, "--threshold").column("threshold", None)
+        column = open_argument(text, "--threshold").column()
         return np.array(column.peek(0, column.shape[0]))
     try:
         return float(text)
@@ -157,7 +156,7 @@ def run_audit(outputs: Outputs, given: dict[str, Any]) -> float:
         _write_csv(result, outputs.csv)
     if outputs.csv != STDOUT:
         click.echo(json.dumps(result.summary, indent=2) if outputs.as_json else text)
-    return result.n_issues / summary.n_audited(result)
+    return result.n_issues / result.task.n_audited(result)
 
 
 def _write_csv(result: Result, path: str) -> None:
@@ -194,15 +193,15 @@ def run_examples(folder: str) -> str:
 
 
 def _load(folder: str, keep_rows: bool = False) -> Result:
-    return Result(**vars(read_findings(Location.of(folder), keep_rows)))
+    return read_result(Location.of(folder), keep_rows)
 
 
 def run_report(folder: str, out: str | None, images: str | None, rows: int | None, decisions: Sequence[str]) -> str:
     file = Location.of(out) if out else Location.of(folder) / REPORT_FILE
     result = _load(folder, keep_rows=rows is not None)
     lines = read_decisions(list(map(_location, decisions)))
-    if lines and result.task != "classification":
-        raise InputError(f'--decisions is for rows with one label each, and not for task="{result.task}".')
+    if lines:
+        result.task.require_reviewable(Option("decisions"))
     _report.page.write(result, file, images, rows, lines)
     return f"Open {file}"
 

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-import lazy_loader
+from .._lazy import import_on_first_use
 
 if TYPE_CHECKING:
     from . import folds, health  # noqa: F401
 else:
-    __getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["folds", "health"])
+    __getattr__ = import_on_first_use(__name__)

@@ -37,7 +37,7 @@ class Health:
             **options,
             "class_names": names if names and isinstance(names[0], str) else None,
         }
-        self._inputs = shared.input_options(self._options, multi_label)
+        shared.require_one_class_a_row(multi_label)
         if pred_probs is None and joint is None and confident_joint is None:
             raise InputError("Pass labels and pred_probs, or confident_joint, or joint and num_examples.")
 
@@ -50,7 +50,7 @@ class Health:
         if self._joint is not None:
             return np.asarray(self._joint)
         if self._confident_joint is not None:
-            return shared.joint_from(self._confident_joint, self._labels, self._probs, self._inputs)
+            return shared.joint_from(self._confident_joint, self._labels, self._probs, self._options)
         return self._counted.calibrated.dense(self._counted.class_sizes.sum())
 
     @cached_property
@@ -60,7 +60,7 @@ class Health:
         if self._probs is not None:
             return int(self._counted.class_sizes.sum())
         if self._labels is not None:
-            return int(shared.class_sizes(self._labels, len(self.joint), self._inputs).sum())
+            return int(shared.class_sizes(self._labels, len(self.joint), self._options).sum())
         if self._confident_joint is None:
             raise InputError("A joint does not say how many rows there are. Pass num_examples.")
         return int(np.asarray(self._confident_joint).sum())
@@ -126,7 +126,7 @@ class TagHealth:
         self._names, self._n_rows, n_tags = (
             names or engine.overview.names,
             engine.overview.n_groups,
-            engine.overview.n_tags,
+            engine.overview.width,
         )
         mask = multilabel.flags(engine, multilabel.selection_of(n_tags, confident_joint=confident_joint))
         flagged = np.flatnonzero(mask)

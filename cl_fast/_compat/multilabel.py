@@ -13,7 +13,9 @@ from .._errors import InputError
 from .._methods.shared import MethodSettings
 from .._options import Data, InputKeywords, Keywords, MethodName
 from .._read.matrices import floats_of
+from .._read.tag_pairs import pair_input
 from .._reduce.tag_counts import TagCounts
+from .._tasks.multilabel import Multilabel
 from . import ranking, shared
 from .ranking import ScoreName
 
@@ -28,7 +30,7 @@ def by_row(engine: LocalEngine, flat: np.ndarray) -> np.ndarray:
 
 def matrices(engine: LocalEngine) -> tuple[np.ndarray, np.ndarray]:
     """The tags as 0, 1 or -1 for left out, and their probabilities."""
-    labels, probs = zip(*engine.map(lambda block: block.input.pairs.tags[:2]), strict=True)
+    labels, probs = zip(*engine.map(lambda block: pair_input(block.input).pairs.tags[:2]), strict=True)
     return by_row(engine, np.concatenate(labels)), by_row(engine, np.concatenate(list(map(floats_of, probs))))
 
 
@@ -56,7 +58,8 @@ def selection_of(
     min_examples_per_class: int = 1,
     confident_joint: ArrayLike | None = None,
 ) -> MethodSettings:
-    selection = _methods.checked(MethodSettings(filter_by, frac_noise, min_examples_per_class), "multilabel")
+    selection = _methods.checked(MethodSettings(filter_by, frac_noise, min_examples_per_class))
+    Multilabel().require_method(filter_by)
     removals = shared.removals(num_to_remove_per_class, filter_by, n_tags)
     if removals is not None:  # as in the reference, they are of the rows without the tag
         removals = np.stack([removals, np.zeros_like(removals)], axis=1).reshape(-1)
@@ -109,7 +112,7 @@ def find_rows(
     engine: LocalEngine, ranked_by: ScoreName | None, rank_by_kwargs: Keywords | None, verbose: bool, **settings: Any
 ) -> np.ndarray:
     """`find_label_issues` for multi-label data. `settings` are for `selection_of`."""
-    selection = selection_of(engine.overview.n_tags, **settings)
+    selection = selection_of(engine.overview.width, **settings)
     if selection.method in ("low_self_confidence", "low_normalized_margin"):  # here they rank whole rows
         count = np.count_nonzero(any_in_row(flags(engine, replace(selection, method="confident_learning"))))
         mask = np.full(engine.overview.n_groups, False)

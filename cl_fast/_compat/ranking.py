@@ -37,7 +37,7 @@ def label_scores(
 def ordered(engine: LocalEngine, mask: np.ndarray, method: ScoreName, adjust_pred_probs: bool = False) -> np.ndarray:
     """The numbers of the masked rows, worst first."""
     # A label probability that float32 holds exactly orders as it would in float64, in half of the memory.
-    is_narrow = shared.float_type(engine).itemsize <= 4 and engine.description.probs.shape[1:] not in ((), (1,))
+    is_narrow = shared.float_type(engine).itemsize <= 4 and engine.description.values.column.shape[1:] not in ((), (1,))
     dtype = np.float32 if is_narrow and method == "self_confidence" and not adjust_pred_probs else np.float64
     rows = np.flatnonzero(mask)
     return rows[ranking.ascending(label_scores(engine, method, adjust_pred_probs, dtype)[rows], engine.n_threads)]

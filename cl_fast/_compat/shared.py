@@ -1,5 +1,7 @@
 """What the functions under cleanlab's names share."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,7 +14,7 @@ from .._kernels.compiler.jit import threads_for_work
 from .._kernels.kinds import Collision
 from .._map.scorer import Scorer
 from .._methods.shared import MethodSettings
-from .._options import Data, InputKeywords, InputOptions, TaskName, Threshold, for_task
+from .._options import Data, InputKeywords, TaskName, Threshold, split_keywords
 from .._read import matrices
 from .._read.labels import LABEL_BYTES
 from .._read.parts import ColumnReader
@@ -20,14 +22,14 @@ from .._reduce import joint
 from .._reduce.counts import Counts
 from .._reduce.diagnosis import explaining_bad_rows
 from .._reduce.thresholds import ClassMeans, find_means
+from .._tasks import checked_task
 
 PRUNING = tuple(name for name, method in _methods.METHODS.items() if method.has_quotas)
 
 
-def input_options(options: InputKeywords, multi_label: bool = False) -> InputOptions:
+def require_one_class_a_row(multi_label: bool) -> None:
     if multi_label:
         raise InputError("This function is for one class a row. For tags, see cl_fast.multilabel_classification.")
-    return InputOptions.of(options)
 
 
 def open_engine(
@@ -39,7 +41,9 @@ def open_engine(
     lengths: Data | None = None,
     single_pass: bool = False,
 ) -> LocalEngine:
-    description = describe(labels, pred_probs, for_task(InputOptions.of(options), task, lengths))
+    inputs, reading = split_keywords(labels, pred_probs, options)
+    inputs = replace(inputs, lengths=lengths)
+    description = describe(checked_task(task, inputs, reading), inputs, reading)
     return LocalEngine(description, single_pass=single_pass)
 
 
@@ -66,7 +70,11 @@ def removals(given: ArrayLike | None, method: str, n_classes: int) -> np.ndarray
 
 def float_type(engine: LocalEngine) -> np.dtype:
     """The reference answers in the float width of its input."""
-    size = 8 if engine.description.logits else max(part.item_size for part in engine.description.probs.parts)
+    size = (
+        8
+        if engine.description.values.are_logits
+        else max(part.item_size for part in engine.description.values.column.parts)
+    )
     return np.dtype(f"f{size if size in (2, 4) else 8}")
 
 
@@ -90,7 +98,8 @@ def row_values(engine: LocalEngine, scorer: Scorer, dtype: np.dtype | type) -> n
         return engine.scores(scorer, np.float32 if dtype == np.float16 else dtype).astype(dtype, copy=False)
 
 
-def class_sizes(labels: Data | None, n_classes: int, options: InputOptions) -> np.ndarray:
+def class_sizes(labels: Data | None, n_classes: int, keywords: InputKeywords) -> np.ndarray:
+    _, options = split_keywords(labels, None, keywords)
     column, coder = describe_labels(labels, options)
     n_rows, reader = column.shape[0], ColumnReader(column)
     n_threads, copies = threads_for_work(4 * n_rows, options.threads), 8 if n_classes <= 32 else 1
@@ -111,13 +120,13 @@ def class_sizes(labels: Data | None, n_classes: int, options: InputOptions) -> n
     return sizes[1 : n_classes + 1]
 
 
-def calibrated(confident_joint: object, labels: Data | None, pred_probs: Data | None, options: InputOptions) -> Counts:
+def calibrated(confident_joint: object, labels: Data | None, pred_probs: Data | None, options: InputKeywords) -> Counts:
     """Probabilities, if there are any, can name the classes and have rows to skip."""
     if pred_probs is None:
         counts = Counts.from_dense(confident_joint)
         sizes = class_sizes(labels, len(counts.diagonal), options)
     else:
-        engine = LocalEngine(describe(labels, pred_probs, options), single_pass=True)
+        engine = open_engine(labels, pred_probs, options, single_pass=True)
         counts = Counts.from_dense(confident_joint, engine.overview.n_classes)
         sizes = class_means(engine).sizes
     return scaled(counts, sizes)
@@ -130,7 +139,7 @@ def scaled(counts: Counts, sizes: np.ndarray) -> Counts:
 
 
 def joint_from(
-    confident_joint: object, labels: Data | None, pred_probs: Data | None, options: InputOptions
+    confident_joint: object, labels: Data | None, pred_probs: Data | None, options: InputKeywords
 ) -> np.ndarray:
     """P(given, true), calibrated if there are labels."""
     if labels is None:

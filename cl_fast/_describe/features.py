@@ -1,44 +1,17 @@
 """What differs when the input is features, and not probabilities."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TypeGuard
 
-from .._ensemble import Ensemble
-from .._errors import InputError, require_count
-from .._options import Data, FeatureOptions, InputOptions
+from .._errors import InputError, Option
 from .._read.parts import Column
 from . import files
-from .arguments import Opened, open_argument
+from .arguments import Opened, holder_of, open_argument
 
 MOST_FEATURES = 8192  # their Gram matrix then takes 512 MB, and its eigenvectors minutes
 
 
-def choose_values(
-    pred_probs: Data | None,
-    options: InputOptions,
-    features: Data | None,
-    features_col: str | Sequence[str] | None,
-    fold_by: Data | None,
-    seed: int,
-) -> tuple[Data | None, InputOptions]:
-    """Features take the place of the probabilities, with options that say so."""
-    require_count("seed", seed, 0)
-    if features is None and features_col is None:
-        if fold_by is not None:
-            raise InputError("fold_by is for features. Probabilities have been cross-validated already.")
-        return pred_probs, options
-    others = {name: getattr(options, name) for name in ("probs_col", "top_classes", "top_classes_col")}
-    for name, value in (others | {"pred_probs": pred_probs, "logits=True": options.logits or None}).items():
-        if value is not None:
-            raise InputError(f"Pass features or probabilities, not both: leave out {name}.")
-    if isinstance(features, Ensemble) or isinstance(features_col, Ensemble):
-        raise InputError("An Ensemble is of probabilities. Get each member's with out_of_sample_probs first.")
-    return features, FeatureOptions(**vars(replace(options, probs_col=features_col)), fold_by=fold_by, seed=int(seed))
-
-
-def count_features(features: Column, expected: int | None) -> int:
-    """`expected` is what another partition has."""
+def require_width(features: Column, expected: int | None) -> None:
+    """Refuse features that are not one flat vector a row, are too many, or are not as many as `expected`."""
     if len(features.shape) > 2:
         raise InputError(f"{features.name} has shape {features.shape}. Pass a flat vector of features for each row.")
     width = features.shape[1] if len(features.shape) == 2 else 1
@@ -49,39 +22,54 @@ def count_features(features: Column, expected: int | None) -> int:
         )
     if features.shape[0] and expected not in (None, width):
         raise InputError(f"{features.name} has rows of {expected:,} features, and others of {width:,}.")
-    return width
 
 
-def require_without_labels(features: Column, label_names: Sequence[object]) -> None:
-    """A model that is given the labels agrees with all of them."""
+def require_without_labels(headings: Sequence[str], label_names: Sequence[object]) -> None:
+    """Refuse features that include the labels, since a model that is given those agrees with all of them."""
     for name in label_names:
-        if isinstance(name, str) and name in features.headings:
-            raise InputError(f"The labels' column {name!r} is among the features. Leave it out of features_col.")
+        if isinstance(name, str) and name in headings:
+            raise InputError(
+                t"The labels' column {name!r} is among the features. Leave it out of {Option('features_col')}."
+            )
 
 
-def find_groups(fold_by: object, n_rows: int, others: Sequence[Opened]) -> Column | None:
-    """A string is a column of one of the other arguments, or else a path."""
+def _open_groups(fold_by: object, n_rows: int) -> Opened:
+    if isinstance(fold_by, list | tuple) and len(fold_by) == n_rows and files.names_files(fold_by):
+        fold_by = list(map(str, fold_by))  # a path for each row, and not the paths of shards
+    return open_argument(fold_by, "fold_by", n_rows)
+
+
+def infer_groups(fold_by: object, n_rows: int, others: Sequence[Opened]) -> tuple[Opened | None, str | None]:
+    """Return `fold_by` opened, unless it is the name of a column of the other arguments; and its column."""
     if fold_by is None:
-        return None
+        return None, None
     if isinstance(fold_by, str):
-        for opened in others:
-            if opened.has_column(fold_by):
-                return opened.column("fold_by", fold_by)
+        holder = holder_of(fold_by, others)
+        if holder.has_column(fold_by):
+            return None, holder.choose("fold_by", fold_by)
         if not files.looks_like_path(fold_by):
-            raise InputError(f"fold_by={fold_by!r} is neither a column of the labels' or features' table, nor a file.")
-    opened = open_argument(
-        list(map(str, fold_by)) if _are_paths_of_rows(fold_by, n_rows) else fold_by, "fold_by", n_rows
-    )
+            raise InputError(
+                t"{Option('fold_by')}={fold_by!r} is neither a column of the labels' or features' table, nor a file."
+            )
+    opened = _open_groups(fold_by, n_rows)
     if opened.tables and len(opened.table.schema) != 1:
         raise InputError(
-            f"{opened.table.name} has several columns. Pass fold_by a file or an array with only the groups."
+            t"{opened.table.name} has several columns. Pass {Option('fold_by')} a file or an array with only the "
+            t"groups."
         )
-    column = opened.column("fold_by", opened.table.schema.names[0] if opened.tables else None)
+    return opened, None
+
+
+def group_column(fold_by: object, name: str | None, n_rows: int, others: Sequence[Opened]) -> Column | None:
+    """Return the group of each row: from the column `name` of the other arguments, or else from `fold_by`."""
+    if name is not None:
+        return holder_of(name, others).column(name)
+    if fold_by is None:
+        return None
+    column = _open_groups(fold_by, n_rows).column()
     if column.shape not in ((n_rows,), (n_rows, 1)):
-        hint = " A text file's first line is its header." * column.parts[0].from_text
-        raise InputError(f"{column.name} has shape {column.shape}. Pass a group for each of the {n_rows:,} rows.{hint}")
+        message = f"{column.name} has shape {column.shape}. Pass a group for each of the {n_rows:,} rows."
+        if column.parts[0].from_text:
+            message += " A text file's first line is its header."
+        raise InputError(message)
     return column
-
-
-def _are_paths_of_rows(value: object, n_rows: int) -> TypeGuard[Sequence[object]]:
-    return isinstance(value, list | tuple) and len(value) == n_rows and files.names_files(value)

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._errors import InputError, listed
-from .._read import matrices
+from .._errors import InputError, Option, listed
 from .._read.blocks import InputReader
 from .._read.description import Description
 
@@ -27,10 +26,10 @@ MOST_COLUMNS = 64  # that are compared, the least alike
 def _sampled_spans(members: Sequence[Description]) -> list[range]:
     """Short runs of rows, spread over the input as far as every reader can jump there."""
     n_rows = len(members[0].span)
-    step = members[0].n_tags or 1  # a span has all the tags of its rows
+    step = members[0].values.rows_together  # a span has all the tags of its rows
     last = max(n_rows // step - ROWS, 0)
     starts = {last * place // (PLACES - 1) * step for place in range(PLACES)}
-    for column in (column for member in members for column in (member.probs, member.labels)):
+    for column in (column for member in members for column in (member.values.column, member.labels)):
         moved = set()
         for start in starts:
             index = column.index_at(start)
@@ -38,7 +37,7 @@ def _sampled_spans(members: Sequence[Description]) -> list[range]:
             moved.add(start - within + max((each for each in offsets if each <= within), default=within))
         starts = moved
     size = step * min(ROWS * PLACES // len(starts), MOST_VALUES // members[0].n_classes // len(starts) + 1)
-    borders = {border for member in members for border in member.probs.borders} | starts
+    borders = {border for member in members for border in member.values.column.borders} | starts
     return [range(at, min(at + size, *(each for each in borders if each > at))) for at in sorted(starts)]
 
 
@@ -54,30 +53,23 @@ class _Sample(NamedTuple):
     def of(cls, member: Description, spans: Sequence[range]) -> _Sample:
         labels, probs = zip(*(_read(member, span) for span in spans), strict=True)
         places = np.repeat(np.arange(len(spans)), list(map(len, probs)))
-        return cls(member.probs.name, np.concatenate(labels), np.concatenate(probs), places)
+        return cls(member.values.column.name, np.concatenate(labels), np.concatenate(probs), places)
 
 
 def _read(member: Description, span: range) -> tuple[np.ndarray, np.ndarray]:
+    """Return the labels and the probabilities of some rows, as `_Sample` has them."""
     with closing(InputReader(member, n_threads=1)) as reader:
-        codes = reader.codes(span)
-        if member.n_tags:
-            classes = codes.classes.reshape(-1, member.n_tags)
-            labels = classes > 0
-            values = matrices.floats_of(reader.pairs(span, codes).tags.probs)
-        else:
-            classes = codes.classes.astype(np.int64)[:, None]
-            labels = classes == np.arange(member.n_classes)
-            matrix = matrices.dense(matrices.filled(reader.values(span)), member.probs.name, member.logits, n_threads=1)
-            values = matrices.values_of(matrices.rows_of(classes.reshape(-1), matrix, member.n_classes))
-        probs = values.reshape(labels.shape).astype(np.float32)
-    is_usable = (classes >= 0) & (abs(probs - 0.5) < 0.6).all(axis=1, keepdims=True)
+        rows = member.values.block_input(reader, span).dense_rows()
+        probs = rows.probs.astype(np.float32)
+    is_usable = rows.is_labelled & (abs(probs - 0.5) < 0.6).all(axis=1, keepdims=True)
     is_finite = np.isfinite(probs).all(axis=1, keepdims=True)
-    if 2 * np.count_nonzero(is_usable) < np.count_nonzero((classes >= 0) & is_finite):
+    if 2 * np.count_nonzero(is_usable) < np.count_nonzero(rows.is_labelled & is_finite):
         raise InputError(
-            f"In the Ensemble, {member.probs.name} has values from {np.nanmin(probs):g} to {np.nanmax(probs):g}. The "
-            "members must all be probabilities or, with logits=True, all logits."
+            t"In the Ensemble, {member.values.column.name} has values from {np.nanmin(probs):g} to "
+            t"{np.nanmax(probs):g}. The members must all be probabilities or, with {Option('logits', True)}, all "
+            t"logits."
         )
-    return labels & is_usable, np.where(is_usable, probs, 0)
+    return rows.is_given & is_usable, np.where(is_usable, probs, 0)
 
 
 def _skill(sample: _Sample) -> float:
@@ -160,7 +152,7 @@ def require_aligned(members: Sequence[Description]) -> None:
     samples = [_Sample.of(member, spans) for member in members]
     skills = list(map(_skill, samples))
     best = samples[int(np.argmax(skills))]
-    are_rows_independent = first.task != "segmentation"  # a few runs of pixels show too little of an image
+    are_rows_independent = not first.has_images  # a few runs of pixels show too little of an image
     for sample, skill in zip(samples, skills, strict=True):
         if sample is best:
             continue
@@ -170,12 +162,14 @@ def require_aligned(members: Sequence[Description]) -> None:
                 "columns look misaligned."
             )
         if columns := _moved_columns(sample, best):
-            names = listed((first.names[column] if first.names else column for column in columns), 6)
+            names = listed(
+                (first.schema.class_names[column] if first.schema.class_names else column for column in columns), 6
+            )
             raise _refusal(
                 f"the columns of {names} look misaligned: {sample.name} and {best.name} differ in their order."
             )
         if are_rows_independent and (places := _unrelated_places(sample, best) or _shifted_places(sample, best)):
-            row = spans[places[0]].start // (first.n_tags or 1)
+            row = spans[places[0]].start // first.values.rows_together
             raise _refusal(
                 f"{sample.name} has nothing in common with {best.name} around row {row:,}, but much with other rows. "
                 "Its rows look misaligned."

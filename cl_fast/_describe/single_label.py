@@ -1,46 +1,29 @@
-"""Puts the guesses about each argument together, for rows with one label each."""
+"""Rows with one label each, and with probabilities, logits, the top few of those, or features."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from .._errors import InputError
-from .._options import FeatureOptions, InputOptions, Label
-from .._read import arrow
+from .._options import InputOptions, Inputs, Label
 from .._read.description import Description
 from .._read.labels import UNKNOWN, LabelCoder, as_number
 from .._read.parts import Column
-from . import features, headings, id_columns, naming, samples, shapes, tabular
+from .._read.schema import Schema
+from .._read.values import Features, TopK, Values
+from . import features, headings, naming, row_ids, samples, shapes, tabular
 from .arguments import Opened, open_argument
 from .class_names import class_names_from, wants_sorted
+from .inferred import Inferred, given_schema, hub_class_names, in_one_table, open_values, values_column
+
+if TYPE_CHECKING:
+    from .._tasks.base import Task
 
 
-class Checks(NamedTuple):
-    allow_empty: bool
-    check_sample: bool  # for the whole input, and not for one of its partitions
-    check_alignment: bool  # a column that two tables share is then compared if it looks like an id
-
-
-def in_one_table(labels: object, pred_probs: object) -> bool:
-    is_same_path = isinstance(labels, str) and isinstance(pred_probs, str) and labels == pred_probs
-    return labels is None or pred_probs is None or labels is pred_probs or is_same_path
-
-
-class _Columns(NamedTuple):
-    opened_labels: Opened
-    opened_probs: Opened
-    opened_top: Opened
-    labels: Column
-    probs: Column
-    top_classes: Column | None
-    names: list[Label] | None
-
-
-def _is_label(options: InputOptions, names: list[Label] | None, columns: Sequence[str]) -> Callable[[str], bool]:
-    """Tells the first line of a text file of labels from a header."""
+def _label_test(options: InputOptions, names: list[Label] | None, columns: Sequence[str]) -> Callable[[str], bool]:
+    """Return a function that tells the first line of a text file of labels from a header."""
     known = names or naming.from_headings(columns, ())
     coder = LabelCoder(known, options.ignore_label, from_text=True)
-    is_any_word = names is None and (isinstance(options, FeatureOptions) or wants_sorted(options.class_names))
+    is_any_word = names is None and (options.are_features or wants_sorted(options.class_names))
 
     def is_label(line: str) -> bool:
         if options.label_col is not None:
@@ -53,108 +36,125 @@ def _is_label(options: InputOptions, names: list[Label] | None, columns: Sequenc
     return is_label
 
 
-def _choose_columns(labels: object, pred_probs: object, options: InputOptions) -> _Columns:
-    given_names = None if wants_sorted(options.class_names) else class_names_from(options.class_names)
-    is_one_table, role = (
-        in_one_table(labels, pred_probs),
-        "features" if isinstance(options, FeatureOptions) else "pred_probs",
-    )
-    opened_probs = open_argument(labels if pred_probs is None else pred_probs, role)
-    if opened_probs.tables:
-        probs, names = tabular.columns.probabilities(opened_probs.tables, options, given_names, is_one_table)
-    elif labels is None or pred_probs is None:
-        raise InputError(f"Pass both labels and {role}, or one table that holds both.")
+def choose_labels(labels: Opened, options: InputOptions, taken: Sequence[str]) -> tuple[str, ...]:
+    """Return the column of the labels, if they are in a table. `taken` are the columns with other roles."""
+    name = labels.choose("label_col", options.label_col, lambda table: tabular.columns.guess_labels(table, taken))
+    return () if name is None else (name,)
+
+
+def _choose_top_classes(top: Opened, options: InputOptions, taken: Sequence[str]) -> tuple[str, ...]:
+    if top.tables:
+        return tuple(tabular.columns.guess_top_classes(top.table, options.top_classes_col, taken))
+    top.choose("top_classes_col", options.top_classes_col)  # refuses the name of a column
+    return ()
+
+
+def _open_top_classes(inputs: Inputs, values: Opened) -> Opened:
+    return values if inputs.top_classes is None else open_argument(inputs.top_classes, "top_classes")
+
+
+def _names_from_labels(
+    labels: Opened, values: Opened, schema: Schema, options: InputOptions, is_top_k: bool
+) -> list[Label] | None:
+    """Return the classes that the labels alone give: as Hugging Face has noted them, or sorted, if the user asks."""
+    if options.class_names is None and (noted := hub_class_names(labels, labels.headings(schema.label_cols))):
+        fits = options.are_features or is_top_k or len(noted) == shapes.classes_in_rows(values_column(values, schema))
+        return class_names_from(noted) if fits else None
+    if wants_sorted(options.class_names) and not options.are_features:
+        n_classes = (options.n_classes or 0) if is_top_k else shapes.classes_in_rows(values_column(values, schema))
+        return naming.sorted_labels(labels.column(*schema.label_cols), options.ignore_label, n_classes)
+    return None
+
+
+def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
+    """Infer the columns and the classes: first the values, then the labels, then the names of the classes."""
+    schema = given_schema(task, options)
+    has_given_names = schema.class_names is not None
+    is_one_table = in_one_table(inputs)
+    is_top_k = inputs.top_classes is not None or options.top_classes_col is not None
+    are_classes = not (is_top_k or options.are_features)  # whether the values have a column for each class
+
+    values = open_values(inputs, schema)
+    if values.tables:
+        schema = tabular.columns.infer_values(schema, values.tables, options, is_one_table, is_top_k)
     else:
-        probs, names = opened_probs.column(options.values_option, options.probs_col), given_names
-    opened_top = opened_probs if options.top_classes is None else open_argument(options.top_classes, "top_classes")
-    top_classes = _top_classes(opened_top, options, probs)
-    columns = probs.headings if top_classes is None and role == "pred_probs" else ()
+        values.choose(options.values_option, options.values_col)  # refuses the name of a column
+    value_headings = values.headings(schema.value_cols)
+    top = _open_top_classes(inputs, values)
+    if is_top_k:
+        schema = replace(schema, top_class_cols=_choose_top_classes(top, options, value_headings))
 
-    is_label = _is_label(options, names, columns)
-    opened_labels = opened_probs if is_one_table else open_argument(labels, "labels", probs.shape[0], is_label)
-    if opened_probs.take_blank_rows(opened_labels.n_rows):
-        return _choose_columns(opened_labels, opened_probs, options)
-    opened_labels.take_blank_rows(opened_probs.n_rows)
-    taken = [*options.named_columns, *(probs.headings if is_one_table else ())]
-    taken += top_classes.headings if top_classes and is_one_table else ()
-    label_column = labels_in(opened_labels, options, taken)
-    width = probs.shape[1] if len(probs.shape) == 2 and probs.shape[1] > 1 else 2
-    noted = class_label_names(opened_labels, label_column) if options.class_names is None else None
-    if noted and (role == "features" or top_classes is not None or len(noted) == width):
-        return _choose_columns(opened_labels, opened_probs, replace(options, class_names=noted))
-    if wants_sorted(options.class_names) and role == "pred_probs":
-        width = width if top_classes is None else options.n_classes or 0
-        found = naming.sorted_labels(label_column, options.ignore_label, width)
-        return _choose_columns(opened_labels, opened_probs, replace(options, class_names=found))
-    if names is None:
-        names = naming.from_headings_and_labels(probs, label_column, options.ignore_label) if len(columns) > 1 else None
-    elif given_names is None:
-        tabular.structs.require_matchable(names, samples.first_values(label_column), probs)
-    return _Columns(opened_labels, opened_probs, opened_top, label_column, probs, top_classes, names)
-
-
-def class_label_names(opened: Opened, labels: Column) -> list[str] | None:
-    """Those that Hugging Face's `datasets` has noted for the column, unless they could be taken for its numbers."""
-    if not opened.tables or len(labels.headings) != 1:
-        return None
-    names = arrow.hub.class_label_names(opened.table.schema, labels.headings[0])
-    return None if names and all(map(str.isdecimal, names)) else names
-
-
-def describe(labels: object, pred_probs: object, options: InputOptions, checks: Checks) -> Description:
-    allow_empty, check_sample, check_alignment = checks
-    opened_labels, opened_probs, opened_top, label_column, probs, top_classes, names = _choose_columns(
-        labels, pred_probs, options
-    )
-    n_rows, is_one_table = probs.shape[0], opened_labels is opened_probs
-    are_features = isinstance(options, FeatureOptions)
-    ids = id_columns.find_ids(options, n_rows, [opened_probs, opened_labels])
-
-    groups = None
-    if isinstance(options, FeatureOptions):
-        n_classes, check_sample = max(features.count_features(probs, options.n_features), 2), False
-        shapes.check_same_rows(label_column, probs, "features", allow_empty)
-        features.require_without_labels(probs, [*label_column.headings, getattr(labels, "name", None)])
-        groups = features.find_groups(options.fold_by, n_rows, [opened_probs, opened_labels])
+    taken = options.named_columns
+    if is_one_table:
+        labels = values
+        taken += [*value_headings, *top.headings(schema.top_class_cols)]
     else:
-        n_classes = shapes.count_classes(probs, top_classes, names, options.n_classes, options.logits)
-        shapes.check_same_rows(label_column, probs, "probabilities", allow_empty)
-        shapes.check_widths(label_column, probs, n_classes)
-    shapes.check_lengths(probs, ids, top_classes)
-    if check_sample and n_rows and options.logits:
-        samples.require_logits(probs)
-    elif check_sample and n_rows and probs.headings and probs.shape[1:] == () and top_classes is None:
-        tabular.columns.require_positive_scores(opened_probs.table, probs, label_column.headings * is_one_table)
-    same_ids = id_columns.shared_ids([opened_probs, opened_labels, opened_top], ids, options, guess=check_alignment)
-    if check_alignment:
-        same_ids += id_columns.shared_index(labels, pred_probs)
-    return Description(
-        labels=label_column,
-        probs=probs,
-        n_classes=n_classes,
-        coder=LabelCoder(names, options.ignore_label, any(part.from_text for part in label_column.parts)),
-        span=range(n_rows),
-        names=names,
-        ids=ids,
-        shown=id_columns.find_shown(options, n_rows, [opened_labels, opened_probs]),
-        top_classes=top_classes,
-        logits=options.logits,
-        holds_features=are_features,
-        fold_groups=groups,
-        skip_invalid=options.on_invalid == "skip",
-        threads=options.threads,
-        same_ids=same_ids,
-        is_one_table=is_one_table,
-    )
+        is_label = _label_test(options, schema.class_names, value_headings if are_classes else ())
+        labels = open_argument(inputs.labels, "labels", values.n_rows, is_label)
+        values.take_blank_rows(labels.n_rows)
+        labels.take_blank_rows(values.n_rows)
+    schema = replace(schema, label_cols=choose_labels(labels, options, taken))
+    label_headings = labels.headings(schema.label_cols)
+
+    if names := _names_from_labels(labels, values, schema, options, is_top_k):
+        schema = replace(schema, class_names=names)
+        if values.tables:  # the names can put the columns in another order
+            schema = tabular.columns.infer_values(schema, values.tables, options, is_one_table, is_top_k)
+    elif schema.class_names is None and are_classes and len(value_headings) > 1:
+        label_column = labels.column(*schema.label_cols)
+        names = naming.from_headings_and_labels(values_column(values, schema), label_column, options.ignore_label)
+        schema = replace(schema, class_names=names)
+    elif schema.class_names is not None and not has_given_names:  # they are from (label, score) pairs
+        first_labels = samples.first_values(labels.column(*schema.label_cols))
+        tabular.structs.require_matchable(
+            schema.class_names, first_labels, values.column(*schema.value_cols, ragged=True)
+        )
+
+    if options.are_features:
+        features.require_without_labels(value_headings, [*label_headings, getattr(labels.original, "name", None)])
+    elif are_classes and len(value_headings) == 1 and not options.logits:
+        tabular.columns.require_positive_scores(values.tables, schema, label_headings if is_one_table else ())
+
+    fold_by, fold_col = features.infer_groups(inputs.fold_by, values.n_rows, [values, labels])
+    ids, info = row_ids.infer(inputs.ids, options, values.n_rows, [values, labels, top], shown_from=[labels, values])
+    top_classes = None if inputs.top_classes is None else top
+    inputs = replace(inputs, labels=labels, values=values, top_classes=top_classes, ids=ids, fold_by=fold_by)
+    return Inferred(inputs, replace(schema, fold_col=fold_col, of_rows=info))
 
 
-def labels_in(opened: Opened, options: InputOptions, taken: Sequence[str | None]) -> Column:
-    return opened.column("label_col", options.label_col, lambda table: tabular.columns.guess_labels(table, taken))
+def _values_of(column: Column, labels: Column, top_classes: Column | None, schema: Schema) -> Values:
+    """Return the values, as the kind that they are. Refuse shapes that do not fit the labels."""
+    if schema.are_features:
+        features.require_width(column, schema.width)
+        shapes.check_same_rows(labels, column, "features")
+        return Features(column)
+    n_classes = shapes.count_classes(column, top_classes, schema)
+    shapes.check_same_rows(labels, column, "probabilities")
+    shapes.check_widths(labels, column, n_classes)
+    if top_classes is None:
+        return Values(column, n_classes, schema.are_logits)
+    return TopK(column, n_classes, classes=top_classes, coder=LabelCoder(schema.class_names, (), from_text=True))
 
 
-def _top_classes(opened: Opened, options: InputOptions, probs: Column) -> Column | None:
-    if options.top_classes is None and options.top_classes_col is None:
-        return None
-    if opened.tables:
-        return tabular.columns.top_classes(opened.tables, options.top_classes_col, probs.headings)
-    return opened.column("top_classes_col", options.top_classes_col)
+def open_as(inputs: Inputs, schema: Schema) -> Description:
+    """Open rows with one label each, as their schema says."""
+    values = open_values(inputs, schema)
+    n_rows = values.n_rows
+    labels = values if in_one_table(inputs) else open_argument(inputs.labels, "labels", n_rows)
+    top = _open_top_classes(inputs, values)
+
+    column = values_column(values, schema)
+    label_column = labels.column(*schema.label_cols)
+    is_top_k = inputs.top_classes is not None or schema.top_class_cols
+    top_classes = top.column(*schema.top_class_cols) if is_top_k else None
+    checked_values = _values_of(column, label_column, top_classes, schema)
+
+    info = row_ids.open_as(inputs.ids, schema.of_rows, n_rows, [values, labels, top], shown_from=[labels, values])
+    shapes.check_lengths(column, info.ids, top_classes)
+    info = replace(info, fold_groups=features.group_column(inputs.fold_by, schema.fold_col, n_rows, [values, labels]))
+    if schema.compares_indexes:
+        info = replace(info, same_ids=[*info.same_ids, *row_ids.shared_index(labels, values)])
+
+    from_text = any(part.from_text for part in label_column.parts)
+    coder = LabelCoder(schema.class_names, schema.ignore_label, from_text)
+    return Description(schema, label_column, coder, checked_values, range(n_rows), info, is_one_table=labels is values)

@@ -128,7 +128,7 @@ class OpenBlock(NamedTuple):
                 return rows, places
             if not len(places):
                 return self.above().rows, None  # no row will be looked at
-            if self.input.reader.description.logits:  # the other rows need no softmax
+            if self.input.description.values.are_logits:  # the other rows need no softmax
                 return self.input.reader.rows(self.digest.span, store.get(kept.classes), places), places
         return self.whole().rows, None
 
@@ -154,13 +154,13 @@ class OpenBlock(NamedTuple):
 
 def read_input(description: Description, workspace: Workspace, make_digest: bool = True) -> Iterator[OpenBlock]:
     """The first pass. Without `make_digest`, as for a single pass, each block is only a view of the input."""
-    make_digest = make_digest and not description.holds_features
+    make_digest = make_digest and not description.schema.are_features
     thins, store = make_digest and thinning.is_worth_thinning(description), workspace.store
     levels = Levels(description.n_classes * thins)
     with closing(InputReader(description, workspace.n_threads)) as reader:
         for span in description.block_spans(workspace.n_threads):
             reader.require_same_ids(span)
-            source = BlockInput(reader, span)
+            source = description.values.block_input(reader, span)
             classes = store.put(source.codes.classes) if make_digest and source.codes.looked_up else None
             thinned = thinning.thin(source, levels, workspace.n_threads, store) if thins else Thinned()
             yield OpenBlock(BlockDigest(span, numbering_of(description, span), classes, thinned), workspace, source)
@@ -175,4 +175,4 @@ def reopen(digest: Digest, description: Description | None) -> Iterator[OpenBloc
     with closing(InputReader(description, digest.n_threads)) as reader:
         for block in digest.blocks:
             classes = None if block.classes is None else digest.store.get(block.classes)
-            yield OpenBlock(block, workspace, BlockInput(reader, block.span, classes))
+            yield OpenBlock(block, workspace, description.values.block_input(reader, block.span, classes))

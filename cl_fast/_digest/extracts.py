@@ -14,7 +14,8 @@ from .._kernels.rows import Rows
 from .._kernels.scan import Totals
 from .._read.blocks import Block, require_sound
 from .._read.matrices import ALL_ROWS, float_size, frozen
-from .digest import OpenBlock
+from .._read.tag_pairs import pair_input
+from .digest import Extract, OpenBlock
 
 BUFFER_ENTRIES = 1 << 21  # over all threads
 THREAD_STATE_BYTES = 64 << 20  # of a table that each thread has a copy of; a larger one gets fewer threads
@@ -71,9 +72,12 @@ class CloseRows:
     """The best rival of each close or off-diagonal row, and all clear rivals: a by-product of counting the joint."""
 
     name = "close rows"
+    n_problems = 1  # sets of classes that no row is between. Quotas that all classes share are set for each
 
     def __init__(self, thresholds: np.ndarray, collision: Collision) -> None:
-        self.n_classes, self.collision = len(thresholds), collision
+        self.thresholds = thresholds
+        self.n_classes = len(thresholds)
+        self.collision = collision
         wide = scan.padded(thresholds - scan.TOLERANCE)
         self.lowest_threshold = float(wide[-1])
         narrow = wide.astype(np.float32)  # rounded up, a float32 threshold admits the same float32 values
@@ -83,6 +87,10 @@ class CloseRows:
     @property
     def has_one_rival(self) -> bool:
         return self.n_classes == 2
+
+    def low_rows(self, highest: float, rivals: bool) -> Extract:
+        """Return an extract with at least the rows whose label probability is up to `highest`, that of a suspect."""
+        return LabelRows.up_to(highest, self.n_classes, rivals)
 
     def _count_easy_rows(self, block: OpenBlock, counters: JointCounters) -> tuple[Block, np.ndarray, int] | None:
         """From the digest of narrow rows, if that holds. Gives the hard rows, their places, and the rows left out."""
@@ -146,12 +154,19 @@ class CloseRows:
 class ClosePairs(CloseRows):
     """The same for multi-label data. Only the hard pairs are made into rows."""
 
+    def __init__(self, thresholds: np.ndarray, collision: Collision) -> None:
+        super().__init__(thresholds, collision)
+        self.n_problems = self.n_classes // 2
+
     @property
     def has_one_rival(self) -> bool:
         return True
 
+    def low_rows(self, highest: float, rivals: bool) -> Extract:
+        return self  # a pair's two probabilities sum to 1, so such pairs are close
+
     def _count_easy_rows(self, block: OpenBlock, counters: JointCounters) -> tuple[Block, np.ndarray, int]:
-        pairs, n_threads = block.input.pairs, block.n_threads
+        pairs, n_threads = pair_input(block.input).pairs, block.n_threads
         view, n_hard = pairs.tags, np.empty(n_threads, np.int64)
         thresholds, counts = (
             view.in_chunks(self._thresholds_by_size[8][: self.n_classes]),
@@ -164,7 +179,7 @@ class ClosePairs(CloseRows):
         )
         counters.counts[0, : self.n_classes] += view.by_class(counts)[:, 0]
         places = frozen(np.concatenate([mine[:count] for mine, count in zip(hard, n_hard, strict=True)]))
-        return block.input.pairs_as_rows(places), places, pairs.n_unlabelled + pairs.n_skipped
+        return pair_input(block.input).as_rows(places), places, pairs.n_unlabelled + pairs.n_skipped
 
 
 class LabelRows(NamedTuple):

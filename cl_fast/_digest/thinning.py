@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .._kernels.rows import Dense
 from .._read.blocks import Block, BlockInput
 from .._read.description import WIDE, Description
+from .._read.values import TopK
 from . import hard_rows, label_probs, large_values
 from .hard_rows import HardRows
 from .label_probs import LabelProbs, Levels
@@ -39,22 +40,30 @@ def cache_bytes() -> int:
 
 
 def _is_slow_to_read(description: Description) -> bool:
-    part = description.probs.parts[0]
-    size = description.probs.shape[0] * description.n_classes * part.item_size * (not part.bytes_in_memory)
-    return part.needs_decoding or size > cache_bytes() or (size > WIDE_BYTES and description.n_classes >= WIDE)
+    """Return whether the values have to be decoded, or are too many for the system's cache."""
+    column = description.values.column
+    part = column.parts[0]
+    if part.needs_decoding:
+        return True
+    if part.bytes_in_memory:
+        return False
+    size = column.shape[0] * description.n_classes * part.item_size
+    return size > cache_bytes() or (size > WIDE_BYTES and description.n_classes >= WIDE)
 
 
 def is_worth_thinning(description: Description) -> bool:
-    """Otherwise reading the input again is cheaper than copying, and the digest is a view of it."""
-    if description.n_tags:
+    """Return whether a thinned copy is cheaper than reading the input again. If not, the digest is a view of it."""
+    values = description.values
+    part = values.column.parts[0]
+    if not values.can_be_thinned:
         return False
-    if description.task == "segmentation" and (description.logits or description.probs.parts[0].is_planar):
+    if description.has_images and (values.are_logits or part.is_planar):
         return True
-    if description.top_classes is not None:
-        return description.probs.parts[0].needs_decoding
-    if description.probs.parts[0].values_per_row:
+    if isinstance(values, TopK):
+        return part.needs_decoding
+    if part.values_per_row:
         return False
-    return _is_slow_to_read(description) or (description.logits and description.n_classes >= WIDE)
+    return _is_slow_to_read(description) or (values.are_logits and description.n_classes >= WIDE)
 
 
 def _thin_narrow(block: Block, levels: Levels, n_threads: int, store: Store) -> Thinned:
@@ -72,16 +81,16 @@ def _thin_planes(source: BlockInput, levels: Levels, n_threads: int, store: Stor
 
 def thin(source: BlockInput, levels: Levels, n_threads: int, store: Store) -> Thinned:
     description = source.reader.description
-    if description.top_classes is not None:
+    if isinstance(description.values, TopK):
         return Thinned(large_values.keep_whole(source.block, store))
-    if source.part.is_planar and not (description.logits or description.skip_invalid):
+    if source.part.is_planar and not (description.values.are_logits or description.schema.skip_invalid):
         return _thin_planes(source, levels, n_threads, store)
     if description.n_classes < WIDE:
         return _thin_narrow(source.block, levels, n_threads, store)
-    is_needed = description.probs.shape[0] < ROWS_PER_CELL * description.n_classes**2
+    is_needed = description.values.column.shape[0] < ROWS_PER_CELL * description.n_classes**2
     with_values = is_needed and _is_slow_to_read(description)
     # The softmax of the whole block is made only if something needs it.
-    as_logits = description.logits and not (with_values or description.skip_invalid)
+    as_logits = description.values.are_logits and not (with_values or description.schema.skip_invalid)
     block = source.logits() if as_logits else source.block
     if not isinstance(block.rows, Dense) or not (thinned := large_values.thin(block, as_logits, n_threads, store)):
         return Thinned()

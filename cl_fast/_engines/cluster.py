@@ -8,19 +8,14 @@ import pickle
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from .._digest.digest import BlockDigest, InputNeeded, OpenBlock
 from .._errors import InputError
 from .._kernels import prepare
 from .._map.examples import Highlights
-from .._output.base import Output
+from .._output.base import Flagging, Output
 from .._output.details import find_highlights
-from .._pipeline import Outcome, Settings
 from .._read.blocks import BadRows
-from .._read.matrices import frozen, relabelled
 from .._reduce.base import Reducer, Reduction, feed
-from .._reduce.diagnosis import explaining_bad_rows
 
 FAN_IN = 8
 FINGERPRINTS = 1 << 40  # they are summed modulo this
@@ -33,17 +28,12 @@ def changed_error() -> InputError:
 
 
 def fingerprint(block: OpenBlock) -> int:
-    described, numbering = block.input.reader.description, block.numbering
-    if n_tags := described.n_tags:  # one tag of each row will do
-        numbers = np.arange(block.n_rows // n_tags) + numbering.first_row // n_tags
-        chosen = (numbers - numbers[0]) * n_tags + numbers % n_tags
-        rows = block.input.pairs_as_rows(frozen(chosen.astype(np.int32))).rows
-        numbering = numbering._replace(first_row=int(numbers[0]))
-    elif described.holds_features:  # the labels are not columns, so the first feature is hashed
-        rows = relabelled(block.whole().rows, np.zeros(block.n_rows, np.uint8))
-    else:
+    """Return a hash of a block's rows and their numbers, by which a second reading is told to be the same."""
+    rows = block.input.rows_to_fingerprint()
+    if rows is None:
         rows = block.with_label_probs().rows
-    return int(prepare.fingerprint(rows, numbering)) % FINGERPRINTS
+    first_row = block.numbering.first_row // block.input.description.values.rows_together
+    return int(prepare.fingerprint(rows, block.numbering._replace(first_row=first_row))) % FINGERPRINTS
 
 
 class Partial(NamedTuple):
@@ -110,13 +100,14 @@ def finish(partials: Iterable[bytes], n_rows: int) -> list:
 class ClusterOutput(Output):
     """The workers derive the rows again from the flagger whenever they are asked for."""
 
-    def __init__(self, engine: Reducer, settings: Settings, outcome: Outcome) -> None:
-        self.flagger, self.has_scores, self.pixel_issues = outcome.flagger, settings.scores, outcome.pixel_issues
-        if self.pixel_issues:
-            self._highlights = self.pixel_issues.highlights
+    def __init__(self, engine: Reducer, flagging: Flagging) -> None:
+        self.flagger = flagging.flagger
+        self.has_scores = flagging.has_scores
+        self.gathered = flagging.gathered
+        if self.gathered:
+            self._highlights = self.gathered.highlights
         else:
-            with explaining_bad_rows(engine):
-                self._highlights = find_highlights(engine, outcome.flagger, outcome.joint.calibrated)
+            self._highlights = find_highlights(engine, self.flagger, flagging.joint.calibrated)
         self.n_issues = int(self._highlights.class_issues.sum())
 
     @property

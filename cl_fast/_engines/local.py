@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .. import _output
 from .._digest import store
 from .._digest.digest import OpenBlock
 from .._features.blas import blas_threads
@@ -21,17 +23,20 @@ from .._read.description import Description
 from .._reduce.base import Reduction, feed
 from .partitions import Partition, divide
 
+if TYPE_CHECKING:
+    from .._output.base import Flagging, Output
+
 MOST_READERS = 8  # each has a decoder's buffers, and a copy of the pass's state
 GRAM_BYTES = 128 << 20  # for the Gram matrices of all readers; BLAS gets the cores that this leaves idle
 
 
 def _count_readers(description: Description, n_features: int, n_threads: int) -> int:
     """A block that has to be decoded is small, and is best left to one thread from start to end."""
-    part = description.probs.parts[0]
-    are_image_files = description.task == "segmentation" and part.is_file  # one thread works while another waits
-    if n_threads == 1 or not (part.needs_decoding or description.holds_features or are_image_files):
+    part = description.values.column.parts[0]
+    are_image_files = description.has_images and part.is_file  # one thread works while another waits
+    if n_threads == 1 or not (part.needs_decoding or description.schema.are_features or are_image_files):
         return 1
-    columns = [*description.columns.values(), *(column for pair in description.same_ids for column in pair)]
+    columns = [*description.columns.values(), *(column for pair in description.info.same_ids for column in pair)]
     if not all(each.is_shareable for column in columns for each in column.parts):
         return 1
     gram_bytes = 16 * n_features**2
@@ -43,8 +48,9 @@ class LocalEngine:
 
     def __init__(self, description: Description, progress: Progress | None = None, single_pass: bool = False) -> None:
         self.description, self.overview, self.n_threads = description, description.overview, description.n_threads
+        self.driver_threads = description.threads
         self._progress, self._single_pass = progress, single_pass
-        budget = store.BUDGET + 2 * sum(part.bytes_in_memory for part in description.probs.parts)
+        budget = store.BUDGET + 2 * sum(part.bytes_in_memory for part in description.values.column.parts)
         count = _count_readers(description, self.overview.n_features, self.n_threads)
         if count == 1:
             self._partitions = [Partition(description, store.Store(budget))]
@@ -127,3 +133,6 @@ class LocalEngine:
 
     def scores(self, scorer: Scorer, dtype: np.dtype | type = np.float64) -> np.ndarray:
         return self.fill(np.empty(self.overview.n_rows // scorer.rows_per_score, dtype), scorer.fill, "Scores")
+
+    def output(self, flagging: Flagging) -> Output:
+        return _output.local.output_of(self, flagging)

@@ -45,14 +45,14 @@ def size_of(description: Description) -> int:
             raise InputError(
                 f"{column.name} is not a file. Pass paths for all of the input, or the engine's own collections."
             )
-    return sum(math.prod(part.shape) * part.item_size for part in description.probs.parts)
+    return sum(math.prod(part.shape) * part.item_size for part in description.values.column.parts)
 
 
 def divide(
     description: Description, count: int, new_store: Callable[[], Store], splits_row_groups: bool = True
 ) -> list[Partition]:
     """Up to `count` partitions of about one size."""
-    probs, n_rows = description.probs, len(description.span)
+    probs, n_rows = description.values.column, len(description.span)
     borders = {0, n_rows}
     for index in range(1, count):
         row = n_rows * index // count

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._errors import InputError, counted, listed
 from .._kernels.compiler.jit import default_threads
-from .._options import FeatureOptions
+from .._options import InputOptions
 from .._read.labels import LabelCoder
 from .._read.parts import NULLS
 from .._reduce.base import Reducer
@@ -29,12 +29,16 @@ FEWEST_DISTINCT_ROWS = 50
 
 
 class FeatureEngine(Reducer, Protocol):
+    """An engine whose values are features."""
+
+    driver_threads: int | None  # that the fit may use; None for all of this machine's
+
     def predicting(self, model: Model) -> Self:
         """An engine over the same rows, with the model's logits in place of their features."""
         ...
 
 
-def _classes(engine: FeatureEngine, options: FeatureOptions) -> Classes:
+def _classes(engine: FeatureEngine, options: InputOptions) -> Classes:
     names = engine.overview.names
     if names is None and options.n_classes is None:
         return engine.reduce(FindClasses())[0]
@@ -43,9 +47,7 @@ def _classes(engine: FeatureEngine, options: FeatureOptions) -> Classes:
     return Classes(options.n_classes or len(names or ()), names)
 
 
-def cross_validated[Chosen: FeatureEngine](
-    engine: Chosen, options: FeatureOptions, driver_threads: int | None = None
-) -> Chosen:
+def cross_validated[Chosen: FeatureEngine](engine: Chosen, options: InputOptions, seed: int) -> Chosen:
     """Fits the model to an engine's features. Returns an engine that reads its out-of-sample logits."""
     overview, classes = engine.overview, _classes(engine, options)
     require_few_enough(classes.n_classes)
@@ -68,29 +70,29 @@ def cross_validated[Chosen: FeatureEngine](
             predicting = engine.predicting(blank)
             raise predicting.reduce(Diagnosis(predicting.overview))[0]
         _require_two_classes(moments)
-        return moments, moments.take_sample(options.seed)
+        return moments, moments.take_sample(seed)
 
-    with blas_threads(driver_threads or default_threads()):
-        moments, sample = gather(Preparation(options.seed))
-        preparation = _prepared(moments, sample, options)
+    with blas_threads(engine.driver_threads or default_threads()):
+        moments, sample = gather(Preparation(seed))
+        preparation = _prepared(moments, sample, seed)
         if len(preparation.limits.columns) or len(preparation.copies.hashes):
             del moments, sample  # or two of each would be in memory
             moments, sample = gather(preparation)
-        _require_folds(moments, sample, options)
+        _require_folds(moments, sample, has_groups=overview.has_fold_groups)
         fitted = fitting.fit(moments, sample)
     notes = tuple(_notes(classes, preparation, fitted))
     return engine.predicting(Model(classes, coder, preparation, fitted, notes))
 
 
-def _prepared(moments: Moments, sample: Sample, options: FeatureOptions) -> Preparation:
+def _prepared(moments: Moments, sample: Sample, seed: int) -> Preparation:
     """Look in the sample for outliers and for copies. This clips its rows."""
     limits = find_limits(sample.rows[:TYPICAL_ROWS], moments.centre, moments.means, moments.mean_squares)
     # A part of the rows would hold few of the pairs. And among that many rows, one has little sway over the model.
     if len(sample.rows) < moments.sizes.sum():
-        return Preparation(options.seed, limits)
+        return Preparation(seed, limits)
     limits.clip(sample.rows, moments.centre)
     with np.errstate(over="ignore", invalid="ignore"):  # the fit refuses features that are too large
-        return Preparation(options.seed, limits, find_copies(sample.rows, sample.hashes))
+        return Preparation(seed, limits, find_copies(sample.rows, sample.hashes))
 
 
 def _require_two_classes(moments: Moments) -> None:
@@ -100,10 +102,10 @@ def _require_two_classes(moments: Moments) -> None:
         )
 
 
-def _require_folds(moments: Moments, sample: Sample, options: FeatureOptions) -> None:
+def _require_folds(moments: Moments, sample: Sample, has_groups: bool) -> None:
     """Refuse rows that cannot be dealt into folds from which each other's labels can be learnt."""
     n_distinct = len(np.unique(sample.hashes))
-    if options.fold_by is None and n_distinct < min(FEWEST_DISTINCT_ROWS, len(sample.rows) // 10):
+    if not has_groups and n_distinct < min(FEWEST_DISTINCT_ROWS, len(sample.rows) // 10):
         raise InputError(
             f"The features have only {counted(n_distinct, 'distinct row', 'distinct rows')}, and copies of a row are "
             "never used to judge it. If equal rows are separate examples, pass their ids or numbers as fold_by."

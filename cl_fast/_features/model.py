@@ -6,9 +6,11 @@ from functools import partial
 import numpy as np
 
 from .._read.derived import derived_part, kept_open
-from .._read.description import COPIED_VALUES, Description, Overview
+from .._read.description import COPIED_VALUES, Description
 from .._read.labels import LabelCoder
+from .._read.overview import Overview
 from .._read.parts import Column, ColumnReader, Part, RowReader
+from .._read.values import Values
 from .classes import Classes
 from .discriminants import ABSENT
 from .fitting import Fitted
@@ -27,42 +29,38 @@ class Model:
     notes: tuple[str, ...] = ()  # for the summary
 
     def overview(self, of_features: Overview) -> Overview:
-        return of_features._replace(n_classes=self.classes.n_classes, names=self.classes.names, model_notes=self.notes)
+        """Return the overview of the same rows, with the model's classes."""
+        schema = replace(of_features.schema, class_names=self.classes.names)
+        return of_features._replace(schema=schema, n_classes=self.classes.n_classes, model_notes=self.notes)
 
     def describe(self, of_features: Description) -> Description:
-        """The same rows, with the model's logits for their values."""
-        features, n_classes = of_features.probs, self.classes.n_classes
-        groups = of_features.fold_groups and kept_open(of_features.fold_groups)
-        whole = replace(of_features, labels=kept_open(of_features.labels), fold_groups=groups)
+        """Return the same rows, with the model's logits for their values."""
+        features = of_features.values.column
+        n_classes = self.classes.n_classes
+        info = of_features.info
+        if info.fold_groups:
+            info = replace(info, fold_groups=kept_open(info.fold_groups))
+        whole = replace(of_features, labels=kept_open(of_features.labels), info=info)
 
         def logits_of(part: Part, first_row: int) -> Part:
             span = range(first_row, first_row + part.shape[0])
             source = whole.partition(span)
-            reader = partial(_LogitReader, self, source)
-            return derived_part(
-                part.name, span, n_classes, 4, reader, [source.probs, *filter(None, [source.fold_groups])]
-            )
+            sources = [column for column in (source.values.column, source.info.fold_groups) if column]
+            return derived_part(part.name, span, n_classes, 4, partial(_LogitReader, self, source), sources)
 
         parts = tuple(map(logits_of, features.parts, features.borders[:-1], strict=True))
         logits = Column(features.name, (features.shape[0], n_classes), parts, features.borders, features.headings)
-        return replace(
-            of_features,
-            probs=logits,
-            logits=True,
-            holds_features=False,
-            n_classes=n_classes,
-            names=self.classes.names,
-            coder=self.coder,
-        )
+        schema = replace(of_features.schema, class_names=self.classes.names, are_features=False, are_logits=True)
+        return replace(of_features, schema=schema, values=Values(logits, n_classes, are_logits=True), coder=self.coder)
 
 
 class _LogitReader(RowReader):
     def __init__(self, model: Model, source: Description) -> None:
         self._model = model
         self._source = source
-        self._features = ColumnReader(source.probs)
+        self._features = ColumnReader(source.values.column)
         self._labels = ColumnReader(source.labels)
-        self._groups = source.fold_groups and ColumnReader(source.fold_groups)
+        self._groups = source.info.fold_groups and ColumnReader(source.info.fold_groups)
         self._width = len(model.fitted.centre)
         # The weights are read anew for each product, so wide features still come some thousands at a time.
         self._step = max(COPIED_VALUES // self._width, 2048)
@@ -79,7 +77,7 @@ class _LogitReader(RowReader):
     def _predict(self, span: range, logits: np.ndarray) -> None:
         preparation = self._model.preparation
         fitted = self._model.fitted
-        values = flat_values(self._features.read(span), self._source.probs.name, self._width)
+        values = flat_values(self._features.read(span), self._source.values.column.name, self._width)
         folds = folds_of(preparation.hashes(values, self._width), span, self._groups, preparation.seed)
         order = folds.argsort(kind="stable")
         rows = preparation.centred(values, order, fitted.centre, self._buffer)

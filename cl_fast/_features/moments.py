@@ -93,7 +93,7 @@ class GatherMoments(Reduction["GatherMoments"]):
     def add(self, block: OpenBlock) -> OpenBlock:
         reader, span = block.input.reader, block.digest.span
         description, codes = reader.description, self._coder.read(reader.columns["labels"], span)
-        piece, name = reader.columns["probs"].read(span), description.probs.name
+        piece, name = reader.columns["probs"].read(span), description.values.column.name
         moments = self.moments = self.moments or self._start(piece, name)
         classes = codes.classes.astype(np.int64)
         chosen = np.flatnonzero((classes >= 0) & (classes < self._n_classes))
@@ -109,7 +109,7 @@ class GatherMoments(Reduction["GatherMoments"]):
         add_finite_rows(rows, groups, moments.sums.reshape(moments.sizes.size, -1), is_finite)
         moments.sizes[:] += np.bincount(groups[is_finite], minlength=moments.sizes.size).reshape(N_FOLDS, -1)
         self.has_bad_rows |= len(chosen) + codes.n_ignored < len(span)
-        self.has_bad_rows |= not (description.skip_invalid or is_finite.all())
+        self.has_bad_rows |= not (description.schema.skip_invalid or is_finite.all())
 
         # By the rows' numbers: by their values, a million copies of one row would all be taken.
         is_sampled = mixed(block.numbers_of(chosen), preparation.seed + 1) <= self._highest_hash

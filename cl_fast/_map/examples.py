@@ -45,11 +45,11 @@ class Highlights(NamedTuple):
     previews: Sequence[Preview] = ()  # in place of examples, for images
 
 
-def examples_of(issues: np.ndarray, details: Sequence[Details], n_tags: int) -> list[Example]:
+def examples_of(issues: np.ndarray, details: Sequence[Details], rows_together: int) -> list[Example]:
     """From issues in row order, and their details if there are any."""
     examples = [
         Example(
-            row=row // (n_tags or 1),
+            row=row // rows_together,
             score=score,
             label=label,
             suggested=suggested,
@@ -111,10 +111,15 @@ class FindHighlights(Reduction[Highlights]):
         self,
         flagger: Flagger,
         counts: Counts,
-        n_tags: int,
+        rows_together: int,
         details_at: Callable[[OpenBlock, np.ndarray], list[Details]],
     ) -> None:
-        self._flagger, self._picker, self._n_tags, self._details_at = flagger, ExamplePicker(counts), n_tags, details_at
+        self._flagger, self._picker, self._rows_together, self._details_at = (
+            flagger,
+            ExamplePicker(counts),
+            rows_together,
+            details_at,
+        )
         self._class_issues = np.zeros(self._picker.n_classes, np.int64)
         self._issues = np.empty(0, rules.ISSUE[8])
         self._details: list[Details] = []
@@ -141,4 +146,4 @@ class FindHighlights(Reduction[Highlights]):
         self._class_issues = self._class_issues + counts
 
     def finish(self) -> Highlights:
-        return Highlights(self._class_issues, examples_of(self._issues, self._details, self._n_tags))
+        return Highlights(self._class_issues, examples_of(self._issues, self._details, self._rows_together))

@@ -10,6 +10,7 @@ from .._kernels.kinds import Score
 from .._kernels.scan import Totals
 from .._read.blocks import require_sound
 from .._read.matrices import float_size
+from .._read.tag_pairs import pair_input
 
 SCORES = {"normalized_margin": Score.NORMALIZED_MARGIN, "self_confidence": Score.SELF_CONFIDENCE}
 
@@ -75,4 +76,4 @@ class TagScorer(Scorer):
         self.rows_per_score = n_tags
 
     def fill(self, block: OpenBlock, scores: np.ndarray) -> None:
-        tags.lowest_label_probs.across(block.n_threads, block.input.pairs.tags, scores)
+        tags.lowest_label_probs.across(block.n_threads, pair_input(block.input).pairs.tags, scores)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._digest.extracts import CloseRows
-from .._errors import InputError, require_choice
+from .._errors import require_choice
 from .._map.flagger import Flagger, ScoreCriterion
-from .._options import MethodName, RankBy, TaskName
+from .._options import MethodName, RankBy
 from .._reduce.base import Reducer
 from .._reduce.cut_search import EarlyHistograms
 from .._reduce.joint import Joint
@@ -47,11 +47,9 @@ METHODS: dict[MethodName, Method] = {
 }
 
 
-def checked(selection: MethodSettings, task: TaskName = "classification") -> MethodSettings:
+def checked(selection: MethodSettings) -> MethodSettings:
     """With the method's default score filled in."""
     require_choice("method", selection.method, METHODS)
-    if task == "multilabel" and selection.method == "posterior":
-        raise InputError('The method "posterior" is not for multi-label data. Choose another, such as the default.')
     scores = METHODS[selection.method].rank_by
     if selection.rank_by is None:
         return replace(selection, rank_by=scores[0])

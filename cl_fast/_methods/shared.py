@@ -7,7 +7,6 @@ from numbers import Real
 import numpy as np
 
 from .._digest.digest import Extract
-from .._digest.extracts import LabelRows
 from .._errors import InputError, require_count
 from .._kernels.cuts import Grouping
 from .._kernels.entries import OFF_DIAGONAL, SUSPECT
@@ -61,25 +60,26 @@ def rule_of(search: CutSearch, extract: Extract | None = None) -> Rule:
 
 def low_rows(joint: Joint, rivals: bool = False) -> Extract:
     """At least the rows whose label probability is no higher than that of every suspect."""
-    if joint.n_tags:  # a pair's two probabilities sum to 1, so these are close
-        return joint.close_rows
-    return LabelRows.up_to(joint.highest_suspect, len(joint.thresholds), rivals)
+    return joint.close_rows.low_rows(joint.highest_suspect, rivals)
 
 
 def over_classes(joint: Joint, score: Score) -> Grouping:
     """For a quota that all classes share. Each tag is a problem of its own, and has one."""
-    return by_tag(joint.n_tags, score) if joint.n_tags else as_one_group(score)
+    n_problems = joint.close_rows.n_problems
+    return by_tag(n_problems, score) if n_problems > 1 else as_one_group(score)
 
 
 def count_over_classes(engine: Reducer, joint: Joint, marks: int, confident: bool = False) -> np.ndarray:
     """Such quotas, from the rows that `CountMarked` counts."""
     [counts] = engine.reduce(CountMarked(joint, marks, confident))
-    return counts.reshape(joint.n_tags or 1, -1).sum(axis=1)
+    return counts.reshape(joint.close_rows.n_problems, -1).sum(axis=1)
 
 
 def count_errors(engine: Reducer, joint: Joint) -> np.ndarray:
     """The same for the rows that `confident_learning` flags."""
-    return count_over_classes(engine, joint, SUSPECT | OFF_DIAGONAL) if joint.n_tags else np.array([joint.n_errors])
+    if joint.close_rows.n_problems == 1:  # which needs no pass
+        return np.array([joint.n_errors])
+    return count_over_classes(engine, joint, SUSPECT | OFF_DIAGONAL)
 
 
 def keep_worst(engine: Reducer, flagger: Flagger, quotas: Sequence[int] | np.ndarray) -> Flagger:

@@ -1,20 +1,16 @@
-"""Where a result's rows live. Each engine has its own place for them."""
+"""The output of an audit: its issues, its mask and its scores. Each engine keeps them in its own way."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from .._errors import InputError
 from .._map.examples import Highlights
-from .._reduce.counts import Counts
+from .._map.flagger import Flagger
+from .._reduce.joint import Joint
 from .._storage.location import Location, SavedFile
-from .._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
-from .._storage.writing import write_npy, write_parquet
-from .issues import Issues
 
 NO_MASK = (
     "This result has no mask, as the rows of a Spark DataFrame have no order. Use .issues. That of a segmentation is "
@@ -25,6 +21,26 @@ NO_MASK = (
 def require_scores(has_scores: bool) -> None:
     if not has_scores:
         raise InputError("This result has scores only for its issues. For every row's, audit with scores=True.")
+
+
+class GatheredIssues(NamedTuple):
+    """Issues that a task has summed up on the driver, as a record for each flagged row would be too many."""
+
+    table: pa.Table
+    highlights: Highlights
+
+    @property
+    def n_issues(self) -> int:
+        return int(self.highlights.class_issues.sum())
+
+
+class Flagging(NamedTuple):
+    """What an engine needs to give an audit's `Output`."""
+
+    flagger: Flagger
+    joint: Joint
+    has_scores: bool
+    gathered: GatheredIssues | None = None
 
 
 class Output(Protocol):
@@ -56,50 +72,3 @@ class Output(Protocol):
     def write(self, folder: Location) -> list[SavedFile]:
         """Writes the issues, as a file or a folder of parts, and the mask and the scores if there are any."""
         ...
-
-
-class LocalOutput(Output):
-    """Holds a record of each flagged row. All else is derived when it is asked for."""
-
-    def __init__(
-        self, issues: Issues, counts: Counts, scores: np.ndarray | None, highlights: Highlights | None
-    ) -> None:
-        self._issues, self._counts, self._scores, self.n_issues = issues, counts, scores, len(issues.records)
-        self._highlights = highlights
-
-    @cached_property
-    def highlights(self) -> Highlights:
-        return self._highlights or self._issues.highlights(self._counts)
-
-    @cached_property
-    def mask(self) -> np.ndarray:
-        return self._issues.mask()
-
-    @cached_property
-    def issues(self) -> pa.Table:
-        return self._issues.table()
-
-    @property
-    def scores(self) -> np.ndarray | None:
-        require_scores(self._scores is not None)
-        return self._scores
-
-    def issue_tables(self) -> Iterator[pa.Table]:
-        return self._issues.tables(worst_first=False)
-
-    def score_pieces(self) -> Iterator[np.ndarray] | None:
-        return None if self._scores is None else iter([self._scores])
-
-    def write(self, folder: Location) -> list[SavedFile]:
-        overview = self._issues.overview
-
-        def write_mask() -> SavedFile:
-            pieces = (mask.data for mask in self._issues.masks())  # `mask` may be edited
-            return write_npy(folder, MASK_FILE, np.bool_, overview.shape, pieces)
-
-        with ThreadPoolExecutor(1) as pool:
-            mask = pool.submit(write_mask)
-            files = [write_parquet(folder, ISSUES_FILE, self._issues.tables()), mask.result()]
-        if self._scores is not None:
-            files.append(write_npy(folder, SCORES_FILE, np.float64, overview.scores_shape, [self._scores.data]))
-        return files

@@ -9,7 +9,8 @@ from .._digest.digest import OpenBlock
 from .._map.examples import Details, FindHighlights, Highlights, plain_details
 from .._map.flagger import Flagger
 from .._read import arrow
-from .._read.description import Overview, shown_role
+from .._read.overview import Overview
+from .._read.row_info import shown_role
 from .._reduce.base import Reducer
 from .._reduce.counts import Counts
 from .._reduce.group_scores import BlockGroups
@@ -31,10 +32,7 @@ def details_at(overview: Overview, block: OpenBlock, rows: np.ndarray, with_word
     columns = {"id": block.ids_at(rows)["id"]} if overview.has_ids else {}
     for name in overview.shown:
         columns[name] = block.input.reader.ids_at(block.digest.span, rows, shown_role(name))["id"]
-    if overview.task == "tokens":
-        found = BlockGroups.of(block)
-        places = found.at(rows)
-        columns |= {"sentence": wrap(found.numbers.start + places), "position": wrap(rows - found.starts[places])}
+    columns |= {name: wrap(places) for name, places in overview.task.place_columns(block, rows).items()}
     if overview.has_words and with_words:
         columns["word"] = _words_at(block, rows)
     return pa.Table.from_arrays(list(columns.values()), list(columns)) if columns else None
@@ -63,4 +61,4 @@ def example_details(overview: Overview, block: OpenBlock, rows: np.ndarray) -> l
 
 def find_highlights(engine: Reducer, flagger: Flagger, counts: Counts) -> Highlights:
     overview = engine.overview
-    return engine.reduce(FindHighlights(flagger, counts, overview.n_tags, partial(example_details, overview)))[0]
+    return engine.reduce(FindHighlights(flagger, counts, overview.rows_together, partial(example_details, overview)))[0]

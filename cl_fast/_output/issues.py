@@ -14,8 +14,8 @@ from .._kernels.rules import ISSUE
 from .._map.examples import ExamplePicker, Highlights, examples_of, plain_details
 from .._map.flagger import Flagger
 from .._read import arrow
-from .._read.description import Overview
 from .._read.matrices import frozen
+from .._read.overview import Overview
 from .._reduce.counts import Counts
 from .details import details_at
 from .tables import BATCH_ROWS, Labels, batches_of, issue_table, table_of, wrap
@@ -37,12 +37,15 @@ def issues_in(flagger: Flagger, overview: Overview, block: OpenBlock) -> BlockIs
     return BlockIssues(frozen(records), details, block.numbering, block.n_rows, block.n_threads)
 
 
-def issue_columns(overview: Overview) -> list[str]:
-    """For an engine that needs them before there is an issue."""
-    empty = issue_table(np.empty(0, ISSUE[8]), np.empty(0, np.int64), Labels(None), {}, overview.n_tags, 1)
-    row, *rest = empty.column_names
-    places = ["sentence", "position"] if overview.task == "tokens" else []
-    return [row, *["id"] * overview.has_ids, *overview.shown, *places, *["word"] * overview.has_words, *rest]
+def issue_schema(overview: Overview) -> pa.Schema:
+    """Return the columns of the issues before there is one. The ids and the shown columns have no type yet."""
+    kinds = dict.fromkeys(["id", *overview.shown] if overview.has_ids else overview.shown, pa.null())
+    kinds |= dict.fromkeys(overview.task.place_names, pa.int64())
+    if overview.has_words:
+        kinds["word"] = pa.string()
+    details = {name: pa.nulls(0, kind) for name, kind in kinds.items()}
+    no_issues = np.empty(0, ISSUE[8])
+    return issue_table(no_issues, np.empty(0, np.int64), Labels(overview.names), details, overview, n_threads=1).schema
 
 
 class Issues:
@@ -92,10 +95,11 @@ class Issues:
 
     def tables(self, worst_first: bool = True) -> Iterator[pa.Table]:
         """In tables of bounded size."""
-        labels, n_tags, count = Labels(self.overview.names), self.overview.n_tags, len(self.records)
+        labels = Labels(self.overview.names)
+        count = len(self.records)
         orders = (np.arange(start, min(start + BATCH_ROWS, count)) for start in range(0, max(count, 1), BATCH_ROWS))
         for order in batches_of(ranking.ascending(self.records["score"], self._n_threads)) if worst_first else orders:
-            yield issue_table(self.records, order, labels, self._details_at(order), n_tags, self._n_threads)
+            yield issue_table(self.records, order, labels, self._details_at(order), self.overview, self._n_threads)
 
     def table(self) -> pa.Table:
         return pa.concat_tables(self.tables())
@@ -103,4 +107,4 @@ class Issues:
     def highlights(self, counts: Counts) -> Highlights:
         places, class_issues = ExamplePicker(counts).pick(self.records)
         details = plain_details(table_of(self._details_at(places)).to_pylist(), self.overview.shown)
-        return Highlights(class_issues, examples_of(self.records[places], details, self.overview.n_tags))
+        return Highlights(class_issues, examples_of(self.records[places], details, self.overview.rows_together))

@@ -1,19 +1,19 @@
 """The result's Arrow tables."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from .._kernels import rules
 from .._options import Label
+from .._read.overview import Overview
 from .._reduce.counts import Counts, ratio
-from .._reduce.tag_counts import TagCounts
 
 BATCH_ROWS = 1 << 20
 # The columns that annotate the user's own table.
 FLAG, SCORE, SUGGESTION, WEIGHT = "is_label_issue", "label_score", "suggested_label", "sample_weight"
-PROBLEMS = ("missing", "spurious")  # of a tag that a row does not have, and of one that it has
 
 
 def wrap(values: np.ndarray) -> pa.Array:
@@ -46,26 +46,40 @@ class Labels:
         return np.asarray(columns.fill_null(-1) if columns.null_count else columns).astype(np.int64, copy=False)
 
 
+class IssueFields(NamedTuple):
+    """What some issues say of their rows, with an array for each field. Classes are those of the flat rows."""
+
+    given: np.ndarray
+    suggested: np.ndarray
+    given_prob: np.ndarray
+    suggested_prob: np.ndarray
+
+
 def issue_table(
-    issues: np.ndarray, order: np.ndarray, labels: Labels, details: Mapping[str, pa.Array], n_tags: int, n_threads: int
+    issues: np.ndarray,
+    order: np.ndarray,
+    labels: Labels,
+    details: Mapping[str, pa.Array],
+    overview: Overview,
+    n_threads: int,
 ) -> pa.Table:
-    """The issues at `order`. `details` are columns of the table's rows."""
-    integers, floats = np.empty((3, len(order)), np.int64), np.empty((3, len(order)))
+    """Return the issues at the places in `order` as users get them. `details` are more columns of those rows."""
+    integers = np.empty((3, len(order)), np.int64)
+    floats = np.empty((3, len(order)))
     rules.spread_issues.across(n_threads, issues, order, integers, floats)
-    (rows, given, suggested), (given_prob, suggested_prob, score) = integers, floats
-    if n_tags:
-        tags, has_tag = given >> 1, given & 1
-        columns = {"tag": labels(tags), "column": tags, "problem": _problems(has_tag)}
-        columns |= {"tag_prob": np.where(has_tag, given_prob, suggested_prob)}
-        return table_of({"row": rows // n_tags, **details, **columns, "score": score})
-    columns = {"given_label": labels(given), "suggested_label": labels(suggested)}
-    columns |= {"given_prob": given_prob, "suggested_prob": suggested_prob}
-    return table_of({"row": rows, **details, **columns, "score": score})
+    rows, given, suggested = integers
+    given_prob, suggested_prob, score = floats
+    if overview.rows_together > 1:
+        rows //= overview.rows_together
+    findings = overview.task.issue_columns(IssueFields(given, suggested, given_prob, suggested_prob), labels)
+    return table_of({"row": rows, **details, **findings, "score": score})
 
 
-def _problems(has_tag: np.ndarray) -> pa.Array:
-    offsets, text = np.cumsum([0, *map(len, PROBLEMS)], dtype=np.int32), "".join(PROBLEMS).encode()
-    return pa.StringArray.from_buffers(len(PROBLEMS), pa.py_buffer(offsets), pa.py_buffer(text)).take(wrap(has_tag))
+def texts_at(texts: Sequence[str], places: np.ndarray) -> pa.Array:
+    """Return a column with one of a few ASCII texts in each row. As `wrap` does, this avoids importing pandas."""
+    offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
+    choices = pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer("".join(texts).encode()))
+    return choices.take(wrap(places))
 
 
 def issue_order(columns: Collection[str]) -> list[str]:
@@ -78,27 +92,17 @@ def batches_of(order: np.ndarray) -> Iterator[np.ndarray]:
     return (order[start : start + BATCH_ROWS] for start in range(0, max(len(order), 1), BATCH_ROWS))
 
 
-def _tag_table(counts: TagCounts, thresholds: np.ndarray, issues: np.ndarray, labels: Labels) -> pa.Table:
-    sizes, flagged, errors = map(counts.by_class, (counts.given_sizes, issues, counts.given_sizes - counts.diagonal))
-    return table_of(
-        {
-            "label": labels(np.arange(len(sizes))),
-            "size": sizes[:, 1],
-            "absent_size": sizes[:, 0],
-            "threshold": thresholds[:, 1],
-            "absent_threshold": thresholds[:, 0],
-            "issues": flagged.sum(axis=1),
-            "missing": flagged[:, 0],
-            "spurious": flagged[:, 1],
-            "estimated_missing": errors[:, 0],
-            "estimated_spurious": errors[:, 1],
-        }
-    )
+class ClassStatistics(NamedTuple):
+    """What the tables of classes and of their pairs are made from."""
+
+    counts: Counts  # the calibrated joint
+    thresholds: np.ndarray
+    issues: np.ndarray  # how many each class has
 
 
-def class_table(counts: Counts, thresholds: np.ndarray, issues: np.ndarray, labels: Labels) -> pa.Table:
-    if isinstance(counts, TagCounts):
-        return _tag_table(counts, thresholds, issues, labels)
+def class_table(statistics: ClassStatistics, labels: Labels) -> pa.Table:
+    """Return a row for each class, in column order."""
+    counts, thresholds, issues = statistics
     sizes, true_sizes = counts.given_sizes, counts.true_sizes
     return table_of(
         {
@@ -115,8 +119,8 @@ def class_table(counts: Counts, thresholds: np.ndarray, issues: np.ndarray, labe
     )
 
 
-def pair_table(counts: Counts, labels: Labels) -> pa.Table:
-    order = counts.largest_cells[: 0 if isinstance(counts, TagCounts) else None]  # no tag is taken for another
+def pair_table(counts: Counts, order: np.ndarray, labels: Labels) -> pa.Table:
+    """Return a row for each of the joint's off-diagonal cells at the places in `order`."""
     given, true, cells = counts.labels[order], counts.columns[order], counts.cells[order]
     return table_of(
         {
@@ -129,19 +133,10 @@ def pair_table(counts: Counts, labels: Labels) -> pa.Table:
     )
 
 
-def read_tables(classes: pa.Table, pairs: pa.Table, labels: Labels) -> tuple[Counts, np.ndarray, np.ndarray]:
-    """The joint, the thresholds and each class's issues that the two tables were made from."""
-
-    def columns(*names: str) -> np.ndarray:
-        return np.stack([classes[name].to_numpy() for name in names], axis=-1)
-
-    if "missing" in classes.column_names:
-        sizes, errors = columns("absent_size", "size"), columns("estimated_missing", "estimated_spurious")
-        tables = np.where(np.eye(2, dtype=bool), (sizes - errors)[:, :, None], errors[:, :, None])
-        thresholds, issues = columns("absent_threshold", "threshold"), columns("missing", "spurious")
-        return TagCounts.from_tables(tables), thresholds, issues.reshape(-1)
+def read_statistics(classes: pa.Table, pairs: pa.Table, labels: Labels) -> ClassStatistics:
+    """Return what `class_table` and `pair_table` were given."""
     given, true = labels.classes(pairs["given_label"]), labels.classes(pairs["true_label"])
     order = np.lexsort((true, given))
     diagonal = classes["size"].to_numpy() - classes["estimated_errors"].to_numpy()
     counts = Counts(diagonal, given[order], true[order], pairs["count"].to_numpy()[order])
-    return counts, classes["threshold"].to_numpy().copy(), classes["issues"].to_numpy()
+    return ClassStatistics(counts, classes["threshold"].to_numpy().copy(), classes["issues"].to_numpy())

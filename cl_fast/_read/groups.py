@@ -30,6 +30,11 @@ class Groups:
         return len(self.starts) - 1
 
     @property
+    def are_images(self) -> bool:
+        """Whether each group has a height and a width."""
+        return len(self.shape) == 2 or self.widths is not None
+
+    @property
     def rows(self) -> range:
         return range(self.starts[0], self.starts[-1])
 

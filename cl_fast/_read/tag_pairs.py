@@ -1,124 +1,115 @@
-"""Reads multi-label data: the tags as 0 or 1 for each pair of a row and a tag, and a block of such pairs."""
+"""Reads multi-label data as pairs of a row and a tag. Tag j has the classes 2j, for absent, and 2j + 1."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from .._errors import InputError, listed
 from .._kernels import tags
 from .._kernels.rows import Rows
 from .._kernels.tags import Tags
-from .._options import BlankTags, IgnoreLabel
-from . import arrow, matrices
-from .labels import IGNORED, Codes, LabelCoder, as_number, ignored_labels
-from .parts import Piece
-
-
-def _blank_error(finding: str) -> InputError:
-    return InputError(
-        f'{finding} If a blank means that the tag is absent, pass blank_tags="absent". To leave such tags out, pass '
-        'blank_tags="unknown".'
-    )
-
-
-class MultiHot(NamedTuple):
-    """Converts rows that have a value for each tag."""
-
-    name: str
-    n_tags: int
-    ignore_label: IgnoreLabel
-    blanks: BlankTags | None
-
-    def convert(self, piece: Piece, first_row: int) -> np.ndarray:
-        if hasattr(piece, "null_count"):
-            piece = arrow.values.list_matrix(piece, self.n_tags, self.name, first_row)
-        values = np.asarray(matrices.filled(piece))
-        values = values.reshape(len(values), -1)
-        if values.dtype.kind not in "biuf":
-            values = matrices.as_floats(values, self.name)
-        has_tag = values if values.dtype == np.bool_ else values == 1
-        labels = has_tag.view(np.int8)
-        if values.dtype != np.bool_ and np.count_nonzero(values) != np.count_nonzero(has_tag):
-            labels = labels | -self._ignored(values, has_tag, first_row).view(np.int8)
-        return labels.reshape(-1)
-
-    def _ignored(self, values: np.ndarray, has_tag: np.ndarray, first_row: int) -> np.ndarray:
-        is_blank = np.isnan(values)
-        if self.blanks is None and is_blank.any():
-            row, column = np.argwhere(is_blank)[0].tolist()
-            raise _blank_error(f"{self.name} is blank or NaN in row {first_row + row}, column {column}.")
-        is_other = ~has_tag & (values != 0) & ~is_blank
-        numbers = [as_number(each) if isinstance(each, str) else each for each in ignored_labels(self.ignore_label)]
-        if (is_unknown := is_other & ~np.isin(values, np.array(numbers, np.float64))).any():
-            row, column = np.argwhere(is_unknown)[0].tolist()
-            raise InputError(
-                f"{self.name} has {values[row, column]} in row {first_row + row}, column {column}. A tag is 1, or 0 "
-                "if it is absent, and labels come first. For tags that are not known, pass ignore_label."
-            )
-        return is_other | is_blank if self.blanks == "unknown" else is_other
-
-
-class TagLists(NamedTuple):
-    """Converts rows that list their tags."""
-
-    name: str
-    n_tags: int
-    coder: LabelCoder
-    blanks: BlankTags | None
-
-    def convert(self, lists: Piece, first_row: int) -> np.ndarray:
-        labels, given = np.zeros((len(lists), self.n_tags), np.int8), arrow.values.plain(lists.flatten())
-        rows = np.repeat(np.arange(len(lists)), arrow.values.list_lengths(lists))
-        if len(given):
-            codes = self.coder.encode(given, self.name)
-            is_kept = slice(None) if codes.ignored is None else ~codes.ignored
-            rows, columns = rows[is_kept], codes.classes[is_kept].astype(np.int64)
-            if (is_unknown := (columns < 0) | (columns >= self.n_tags)).any():
-                unknown = given.take(np.arange(len(given))[is_kept][is_unknown][:1000]).unique().to_pylist()
-                raise InputError(
-                    f"{self.name} has tags that are not among the {self.n_tags:,} columns, first in row "
-                    f"{first_row + rows[is_unknown][0]}: {listed(unknown, 5)}. Use 0..{self.n_tags - 1}, or pass "
-                    "class_names with the tag of each column."
-                )
-            labels.reshape(-1)[rows * self.n_tags + columns] = 1
-        if lists.null_count and self.blanks != "absent":
-            is_null = lists.is_null().to_numpy(zero_copy_only=False)
-            if self.blanks is None:
-                raise _blank_error(f"{self.name} is null in row {first_row + is_null.argmax()}.")
-            labels[is_null] = IGNORED
-        return labels.reshape(-1)
+from . import matrices
+from .blocks import Block, BlockInput, DenseRows, InputReader, numbering_of
+from .parts import Part
+from .values import Values
 
 
 class Pairs(NamedTuple):
+    """A block of pairs as the kernels for tags read it, and how many of them are left out."""
+
     tags: Tags
     n_unlabelled: int
     n_skipped: int
 
 
-def view(codes: Codes, piece: Piece, name: str, n_tags: int, logits: bool, n_threads: int) -> Tags:
-    """The piece has a value for each pair or, from an ensemble, the probabilities of absent and present."""
-    labels, floats = matrices.frozen(codes.classes.astype(np.int8, copy=False)), matrices.as_floats(piece, name)
-    if floats.ndim == 2:
-        complements, probs = (matrices.for_kernels(np.ascontiguousarray(column)) for column in floats.T)
-        return Tags(labels, probs, complements, 0.0, 1.0, n_tags)
-    values = matrices.for_kernels(floats)
-    if not logits:
-        return Tags(labels, values, values, 1.0, -1.0, n_tags)
-    probs, complements = np.empty((2, len(values)), np.float32)
-    tags.sigmoids.across(n_threads, values, probs, complements)
-    return Tags(labels, matrices.frozen(probs), matrices.frozen(complements), 0.0, 1.0, n_tags)
+class PairInput(BlockInput):
+    """A block of pairs. Scans read them where they lie, and only the hard ones are made into rows."""
+
+    def _tags(self) -> Tags:
+        values = self.description.values
+        labels = matrices.frozen(self.codes.classes.astype(np.int8, copy=False))
+        floats = matrices.as_floats(self.reader.values(self.span), self.part.name)
+        if floats.ndim == 2:  # an ensemble's mean has the probabilities of absent and of present
+            complements, probs = (matrices.for_kernels(np.ascontiguousarray(column)) for column in floats.T)
+            return Tags(labels, probs, complements, base=0.0, sign=1.0, n_tags=values.width)
+        given = matrices.for_kernels(floats)
+        if not values.are_logits:
+            return Tags(labels, given, given, base=1.0, sign=-1.0, n_tags=values.width)
+        probs, complements = np.empty((2, len(given)), np.float32)
+        tags.sigmoids.across(self.reader.n_threads, given, probs, complements)
+        return Tags(
+            labels, matrices.frozen(probs), matrices.frozen(complements), base=0.0, sign=1.0, n_tags=values.width
+        )
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        pairs = self._tags()
+        if not self.description.schema.skip_invalid:
+            return Pairs(pairs, self.codes.n_ignored, n_skipped=0)
+        failed = ~np.isfinite(matrices.floats_of(pairs.probs)) & (pairs.labels >= 0)
+        labels = matrices.frozen(pairs.labels | -failed.view(np.int8))
+        return Pairs(pairs._replace(labels=labels), self.codes.n_ignored, int(np.count_nonzero(failed)))
+
+    def as_rows(self, chosen: np.ndarray | None) -> Block:
+        """Return the chosen pairs, or all, as sparse rows over the classes of all tags."""
+        pairs = self.pairs
+        count = len(pairs.tags.labels if chosen is None else chosen)
+        classes = np.empty(count, np.int32)
+        columns = np.empty(2 * count, np.int32)
+        values = np.empty(2 * count)
+        places = matrices.ALL_ROWS if chosen is None else chosen
+        tags.as_rows.across(self.reader.n_threads, pairs.tags, places, classes, columns, values)
+        starts = np.arange(0, 2 * count + 1, 2)
+        matrix = matrices.Matrix(2, matrices.frozen(values), matrices.frozen(starts), matrices.frozen(columns))
+        rows = matrices.rows_of(classes, matrix, self.description.n_classes)
+        return Block(rows, numbering_of(self.description, self.span), pairs.n_unlabelled, pairs.n_skipped)
+
+    def _read(self, softmax: bool) -> Block:
+        return self.as_rows(None)
+
+    def given_probs(self) -> np.ndarray:
+        return matrices.floats_of(self.pairs.tags.probs)
+
+    def dense_rows(self) -> DenseRows:
+        labels = self.codes.classes.reshape(-1, self.description.values.width)
+        return DenseRows(labels > 0, labels >= 0, self.given_probs().reshape(labels.shape))
+
+    def rows_to_fingerprint(self) -> Rows:
+        """Return one pair of each row, which will do."""
+        n_tags = self.description.values.width
+        rows = np.arange(len(self.span) // n_tags)
+        first_row = (self.description.first_row + self.span.start) // n_tags
+        chosen = rows * n_tags + (first_row + rows) % n_tags
+        return self.as_rows(matrices.frozen(chosen.astype(np.int32))).rows
 
 
-def without_failed(pairs: Tags, codes: Codes) -> Pairs:
-    failed = ~np.isfinite(matrices.floats_of(pairs.probs)) & (pairs.labels >= 0)
-    labels = matrices.frozen(pairs.labels | -failed.view(np.int8))
-    return Pairs(pairs._replace(labels=labels), codes.n_ignored, int(np.count_nonzero(failed)))
+def pair_input(source: BlockInput) -> PairInput:
+    """Return the input of a block that is known to be of pairs."""
+    assert isinstance(source, PairInput)
+    return source
 
 
-def rows_of(pairs: Tags, chosen: np.ndarray | None, n_threads: int) -> Rows:
-    """The chosen pairs, or all, as sparse rows over the classes of all tags."""
-    count = len(pairs.labels if chosen is None else chosen)
-    classes, columns, values = np.empty(count, np.int32), np.empty(2 * count, np.int32), np.empty(2 * count)
-    tags.as_rows.across(n_threads, pairs, matrices.ALL_ROWS if chosen is None else chosen, classes, columns, values)
-    arrays: list[np.ndarray] = [values, np.arange(0, 2 * count + 1, 2), columns]
-    return matrices.rows_of(classes, matrices.Matrix(2, *map(matrices.frozen, arrays)), 2 * pairs.n_tags)
+@dataclass(frozen=True, eq=False)
+class TagValues(Values):
+    """A probability or a logit for each pair of a row and a tag, in one flat column."""
+
+    can_be_thinned = False
+
+    @property
+    def width(self) -> int:
+        return self.n_classes // 2
+
+    @property
+    def rows_together(self) -> int:
+        return self.width
+
+    @property
+    def n_outcomes(self) -> int:
+        return 2
+
+    def is_copied(self, part: Part) -> bool:
+        return part.needs_decoding or self.are_logits
+
+    def block_input(self, reader: InputReader, span: range, classes: np.ndarray | None = None) -> BlockInput:
+        return PairInput(reader, span, classes)

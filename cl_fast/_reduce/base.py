@@ -1,10 +1,10 @@
 """What a reduction is, and what an engine offers."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol, Self, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol, Self, TypeVar
 
 from .._digest.digest import BlockDigest, Extract, OpenBlock
-from .._read.description import Overview
+from .._read.overview import Overview
 
 # Declared, because mypy would infer from `merge` that a reduction is invariant.
 Finished = TypeVar("Finished", covariant=True)
@@ -41,12 +41,15 @@ class Reducer(Protocol):
         ...
 
 
-class Engine[Mapped](Reducer, Protocol):
-    """Holds a data set and its digest."""
+class SharedPass:
+    """One pass that several reductions share. Index it with one of them to get what that one finished with."""
 
-    def map(self, function: Callable[[OpenBlock], object]) -> Mapped:
-        """What the function gives for each block, in row order, as the engine's own lazy collection."""
-        ...
+    def __init__(self, engine: Reducer, *reductions: Reduction[object] | None) -> None:
+        wanted = [reduction for reduction in reductions if reduction is not None]
+        self._found: dict[Reduction[object], Any] = dict(zip(wanted, engine.reduce(*wanted), strict=True))
+
+    def __getitem__[Found](self, reduction: Reduction[Found]) -> Found:
+        return self._found[reduction]
 
 
 class Keep(Reduction[None]):

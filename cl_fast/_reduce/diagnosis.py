@@ -12,10 +12,9 @@ from .._digest.digest import OpenBlock
 from .._errors import InputError, listed
 from .._kernels.kinds import Fault
 from .._read.blocks import BadRows, faults_of
-from .._read.description import Description, Overview
-from .._read.matrices import floats_of, values_of
+from .._read.description import Description
+from .._read.overview import Overview
 from .._read.parts import Column, Piece
-from .._tasks.base import TASKS
 from .base import Reducer, Reduction
 
 SHOWN, MOST_UNKNOWN = 5, 2000
@@ -39,7 +38,7 @@ class _Rows:
     first: list[tuple[int, str, str]] = field(default_factory=list)  # the number of each, its name, and its file
 
     def add(self, block: OpenBlock, rows: np.ndarray, column: Column) -> None:
-        described, shown = block.input.reader.description, rows[:SHOWN]
+        described, shown = block.input.description, rows[:SHOWN]
         numbers, places = block.numbers_of(shown).tolist(), (block.digest.span.start + shown).tolist()
         if described.groups:
             names, files = (
@@ -63,37 +62,41 @@ def _name_of(described: Description, row: int) -> str:
     assert described.groups
     covering = range(group := int(described.groups.at(np.array(row))), group + 1)
     place: object = row - int(described.groups.starts_of(covering)[0])
-    if described.task == "segmentation":
+    if described.has_images:
         place = divmod(row - int(described.groups.starts_of(covering)[0]), int(described.groups.widths_of(covering)[0]))
-    return f"{TASKS[described.task].group} {described.first_group + group} at {place}"
+    return f"{described.schema.task.group} {described.first_group + group} at {place}"
 
 
 class Diagnosis(Reduction[InputError]):
     title = "Finding bad rows"
 
     def __init__(self, overview: Overview) -> None:
-        self.n_classes, self._of_features, self._task = overview.n_classes, bool(overview.n_features), overview.task
-        self.unknown, self.out_of_range, self.failed = (_Rows(TASKS[overview.task].unit) for _ in range(3))
+        self.n_classes, self._of_features, self._has_groups = (
+            overview.n_classes,
+            bool(overview.n_features),
+            bool(overview.n_groups),
+        )
+        self.unknown, self.out_of_range, self.failed = (_Rows(overview.task.unit) for _ in range(3))
         self._has_names = overview.names is not None
         self.unknown_labels: dict[str, object] = {}  # by their repr, in order of appearance
         self.low, self.high, self.low_label, self.high_label = np.inf, -np.inf, np.inf, -np.inf
 
     def add(self, block: OpenBlock) -> OpenBlock:
-        described, codes, rows = block.input.reader.description, block.input.codes, block.whole().rows
+        described, codes, rows = block.input.description, block.input.codes, block.whole().rows
         faults, classes = faults_of(rows, block.n_threads), codes.classes
         counted = np.ones(block.n_rows, bool) if codes.ignored is None else ~codes.ignored
-        if described.skip_invalid:
+        if described.schema.skip_invalid:
             counted &= faults != Fault.FAILED
         if counted.any():
             self.low_label = min(self.low_label, int(classes[counted].min()))
             self.high_label = max(self.high_label, int(classes[counted].max()))
-        values = floats_of(block.input.pairs.tags.probs) if described.n_tags else values_of(rows)
+        values = block.input.given_probs()
         self.low = min(self.low, float(values.min(initial=np.inf, where=np.isfinite(values))))
         self.high = max(self.high, float(values.max(initial=-np.inf, where=np.isfinite(values))))
         unknown = np.flatnonzero(counted & ((classes < 0) | (classes.astype(np.int64) >= self.n_classes)))
         self.unknown.add(block, unknown, described.labels)
-        self.out_of_range.add(block, np.flatnonzero(counted & (faults == Fault.OUT_OF_RANGE)), described.probs)
-        self.failed.add(block, np.flatnonzero(counted & (faults == Fault.FAILED)), described.probs)
+        self.out_of_range.add(block, np.flatnonzero(counted & (faults == Fault.OUT_OF_RANGE)), described.values.column)
+        self.failed.add(block, np.flatnonzero(counted & (faults == Fault.FAILED)), described.values.column)
         if len(unknown) and len(self.unknown_labels) < MOST_UNKNOWN:
             self._note_labels(block, unknown)
         return block
@@ -139,7 +142,7 @@ class Diagnosis(Reduction[InputError]):
             return "They look like log-probabilities: pass logits=True."
         # Logits have a column for each class. Embeddings have far more, or fewer.
         n_labels = max(self.high_label + 1, len(self.unknown_labels))
-        is_wide = self._task == "classification" and self.n_classes >= NARROWEST_EMBEDDING
+        is_wide = not self._has_groups and self.n_classes >= NARROWEST_EMBEDDING
         if is_wide and not self.n_classes / 2 < n_labels <= self.n_classes + 1:
             return f"They have {self.n_classes:,} columns, and the labels about {n_labels:,} classes. {EMBEDDINGS}"
         if self.low >= 0 and self.high <= 101:

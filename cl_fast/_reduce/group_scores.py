@@ -8,12 +8,13 @@ from .._digest.digest import OpenBlock
 from .._kernels import group_sums
 from .._kernels.group_sums import N_PIXELS, WEIGHTED, WEIGHTS
 from .._read import arrow
-from .._read.description import Overview
 from .._read.matrices import frozen
 from .base import Reduction
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+SUMS_PER_IMAGE = 16  # of which three are used; the rest keep two threads off one cache line
 
 
 class BlockGroups(NamedTuple):
@@ -25,95 +26,114 @@ class BlockGroups(NamedTuple):
 
     @classmethod
     def of(cls, block: OpenBlock) -> BlockGroups:
-        described, span = block.input.reader.description, block.digest.span
-        assert described.groups
-        covering, first = described.groups.covering(span), described.first_group
-        widths = described.groups.widths_of(covering) if described.task == "segmentation" else np.empty(0, np.int64)
-        starts = described.groups.starts_of(covering) - span.start
+        groups = block.input.description.groups
+        assert groups
+        span = block.digest.span
+        covering = groups.covering(span)
+        widths = groups.widths_of(covering) if groups.are_images else np.empty(0, np.int64)
+        starts = groups.starts_of(covering) - span.start
+        first = block.input.description.first_group
         return cls(range(first + covering.start, first + covering.stop), frozen(starts), frozen(widths))
 
     @property
     def places(self) -> slice:
+        """Where these groups are in an array with a value for each of the data set's."""
         return slice(self.numbers.start, self.numbers.stop)
 
     def at(self, rows: np.ndarray) -> np.ndarray:
-        """The place among these groups of each row of the block."""
+        """Return the place among these groups of each row of the block."""
         return self.starts.searchsorted(rows, "right") - 1
 
 
 class GroupScores(NamedTuple):
-    """In the groups' own order."""
+    """What is known of each group before any row is flagged, in the groups' own order."""
 
     scores: np.ndarray  # NaN without a labelled row
     sizes: np.ndarray  # labelled rows
-    ids: "pa.ChunkedArray | None"
-    shapes: np.ndarray | None  # the height and width of each image
+    ids: pa.ChunkedArray | None
+    shapes: np.ndarray | None = None  # the height and width of each image
 
 
-class _Share(NamedTuple):
+class _BlockShare(NamedTuple):
     """What one block has of some groups."""
 
     places: slice
     sizes: np.ndarray
-    values: np.ndarray  # lowest label probabilities, or the sums of a softmin
-    shapes: np.ndarray | None
-    ids: "pa.Table | None"
+    values: np.ndarray  # from which the scores are put together
+    ids: pa.Table | None
 
 
-class ScoreGroups(Reduction[GroupScores]):
-    """A sentence has its lowest label probability. An image has their softmin, as one pixel says little."""
+class _ScoreGroups(Reduction[GroupScores]):
+    """Keeps each block's share, and adds up their sizes and ids. A subclass says what the values are."""
 
-    def __init__(self, overview: Overview) -> None:
-        self._n_groups, self._of_images = overview.n_groups, overview.task == "segmentation"
-        self._shares: list[_Share] = []
+    def __init__(self, n_groups: int) -> None:
+        self._n_groups = n_groups
+        self._shares: list[_BlockShare] = []
+
+    def _measure(self, block: OpenBlock, groups: BlockGroups, borders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labelled rows and the values of each group, whose rows in the block lie between the borders."""
+        raise NotImplementedError
 
     def add(self, block: OpenBlock) -> OpenBlock:
-        found, rows, n_threads = BlockGroups.of(block), block.with_label_probs().rows, block.n_threads
-        borders, count = frozen(found.starts.clip(0, block.n_rows)), len(found.numbers)
-        if self._of_images:
-            tiles, sums = (
-                np.empty((n_threads, 2 * group_sums.TILE_PIXELS), np.float32),
-                np.zeros((n_threads, count, 16), int),
-            )
-            group_sums.softmin_sums.across(n_threads, rows, borders, tiles, sums)
-            total, shapes = sums.sum(axis=0), np.stack([np.diff(found.starts) // found.widths, found.widths], axis=1)
-            share = _Share(found.places, total[:, N_PIXELS].copy(), total[:, [WEIGHTED, WEIGHTS]], shapes, None)
-        else:
-            share = _Share(found.places, np.empty(count, np.int64), np.empty(count), None, None)
-            group_sums.lowest_in_groups.across(n_threads, rows, borders, share.sizes, share.values)
-        self._shares.append(share._replace(ids=block.input.reader.group_ids(block.digest.span)))
+        groups = BlockGroups.of(block)
+        sizes, values = self._measure(block, groups, frozen(groups.starts.clip(0, block.n_rows)))
+        ids = block.input.reader.group_ids(block.digest.span)
+        self._shares.append(_BlockShare(groups.places, sizes, values, ids))
         return block
 
     def merge(self, other: Self) -> None:
         self._shares += other._shares
 
-    def finish(self) -> GroupScores:
+    def _with_scores(self, scores: np.ndarray) -> GroupScores:
         sizes = np.zeros(self._n_groups, np.int64)
         for share in self._shares:
             sizes[share.places] += share.sizes
-        scores, shapes = self._softmins() if self._of_images else (self._minima(), None)
-        return GroupScores(np.where(sizes > 0, scores, np.nan), sizes, self._ids(), shapes)
+        return GroupScores(np.where(sizes > 0, scores, np.nan), sizes, self._ids())
 
-    def _minima(self) -> np.ndarray:
-        lowest = np.full(self._n_groups, np.inf)
-        for share in self._shares:
-            np.minimum(lowest[share.places], share.values, out=lowest[share.places])
-        return lowest
-
-    def _softmins(self) -> tuple[np.ndarray, np.ndarray]:
-        sums, shapes = np.zeros((2, self._n_groups, 2), np.int64)
-        for share in self._shares:
-            assert share.shapes is not None
-            sums[share.places] += share.values
-            shapes[share.places] = share.shapes
-        return sums[:, 0] / np.maximum(sums[:, 1], 1), shapes
-
-    def _ids(self) -> "pa.ChunkedArray | None":
+    def _ids(self) -> pa.ChunkedArray | None:
         tables = [share.ids for share in self._shares if share.ids is not None]
         if not tables:
             return None
-        places, filled = np.full(self._n_groups, -1), 0  # a partition of empty sentences has no block
+        places = np.full(self._n_groups, -1)  # a partition of empty sentences has no block
+        n_filled = 0
         for share in self._shares:
-            places[share.places] = np.arange(filled, filled + len(share.sizes))
-            filled += len(share.sizes)
+            places[share.places] = np.arange(n_filled, n_filled + len(share.sizes))
+            n_filled += len(share.sizes)
         return arrow.ids.joined_at(tables, places)
+
+
+class LowestLabelProbs(_ScoreGroups):
+    """Scores each group by its lowest label probability."""
+
+    def _measure(self, block: OpenBlock, groups: BlockGroups, borders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sizes = np.empty(len(groups.numbers), np.int64)
+        lowest = np.empty(len(groups.numbers))
+        group_sums.lowest_in_groups.across(block.n_threads, block.with_label_probs().rows, borders, sizes, lowest)
+        return sizes, lowest
+
+    def finish(self) -> GroupScores:
+        lowest = np.full(self._n_groups, np.inf)
+        for share in self._shares:
+            np.minimum(lowest[share.places], share.values, out=lowest[share.places])
+        return self._with_scores(lowest)
+
+
+class SoftminOfImages(_ScoreGroups):
+    """Scores each image by the softmin of its label probabilities, as one pixel says little."""
+
+    def _measure(self, block: OpenBlock, groups: BlockGroups, borders: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values of an image are the two sums of its softmin, its height and its width."""
+        tiles = np.empty((block.n_threads, 2 * group_sums.TILE_PIXELS), np.float32)
+        by_thread = np.zeros((block.n_threads, len(groups.numbers), SUMS_PER_IMAGE), int)
+        group_sums.softmin_sums.across(block.n_threads, block.with_label_probs().rows, borders, tiles, by_thread)
+        sums = by_thread.sum(axis=0)
+        heights = np.diff(groups.starts) // groups.widths
+        return sums[:, N_PIXELS].copy(), np.stack([sums[:, WEIGHTED], sums[:, WEIGHTS], heights, groups.widths], axis=1)
+
+    def finish(self) -> GroupScores:
+        sums, shapes = np.zeros((2, self._n_groups, 2), np.int64)
+        for share in self._shares:
+            sums[share.places] += share.values[:, :2]
+            shapes[share.places] = share.values[:, 2:]
+        weighted, weights = sums.T
+        return self._with_scores(weighted / np.maximum(weights, 1))._replace(shapes=shapes)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._digest.digest import OpenBlock
-from .._digest.extracts import ClosePairs, CloseRows, JointCounters
+from .._digest.extracts import CloseRows, JointCounters
 from .._errors import InputError
 from .._kernels import scan
 from .._kernels.kinds import Collision
@@ -37,11 +37,6 @@ class Joint:
     n_threads: int
     thinned: bool  # whether whole rows are dear to read again
     margins: EarlyHistograms | None = None  # of the close rows in each cell, if the same pass binned them
-
-    @property
-    def n_tags(self) -> int:
-        """0 unless the data is multi-label."""
-        return len(self.thresholds) // 2 if isinstance(self.close_rows, ClosePairs) else 0
 
     @cached_property
     def uncalibrated(self) -> Counts:
@@ -97,8 +92,9 @@ class JointCounts(Reduction[Joint]):
 
     title, extends_digest = "Confident joint", True
 
-    def __init__(self, thresholds: np.ndarray, collision: Collision, n_tags: int = 0) -> None:
-        self.thresholds, self.close_rows = thresholds, (ClosePairs if n_tags else CloseRows)(thresholds, collision)
+    def __init__(self, close_rows: CloseRows) -> None:
+        self.thresholds = close_rows.thresholds
+        self.close_rows = close_rows
         self._tally: _Tally | None = None
         self._counters: JointCounters | None = None
         self._n_threads, self._thinned = 1, False
@@ -159,5 +155,6 @@ def require_rows(joint: Joint) -> Joint:
 
 
 def count_joint(engine: Reducer, threshold: Threshold = "mean", collision: Collision = Collision.ARGMAX) -> Joint:
-    [joint] = engine.reduce(JointCounts(find_thresholds(engine, threshold), collision, engine.overview.n_tags))
+    close_rows = engine.overview.task.close_rows(find_thresholds(engine, threshold), collision)
+    [joint] = engine.reduce(JointCounts(close_rows))
     return require_rows(joint)

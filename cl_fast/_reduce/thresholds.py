@@ -13,6 +13,7 @@ from .._kernels.rows import SLACK
 from .._kernels.scan import Totals
 from .._options import Threshold
 from .._read.blocks import BadRows, require_sound
+from .._read.tag_pairs import pair_input
 from .base import Reducer, Reduction
 from .cut_search import CutSearch, by_class, scores_from_keys
 
@@ -107,7 +108,7 @@ class ThresholdSums(Reduction[ClassMeans]):
 
 class TagThresholdSums(ThresholdSums):
     def add(self, block: OpenBlock) -> OpenBlock:
-        pairs, n_threads = block.input.pairs.tags, block.n_threads
+        pairs, n_threads = pair_input(block.input).pairs.tags, block.n_threads
         sums, n_bad = pairs.blank_chunks(n_threads, 3), np.empty(n_threads, np.int64)
         tags.sum_tag_probs.across(n_threads, pairs, pairs.tile, sums.reshape(n_threads, -1), n_bad)
         if n_bad.any():
@@ -117,16 +118,9 @@ class TagThresholdSums(ThresholdSums):
 
 
 def find_means(engine: Reducer) -> ClassMeans:
-    sums = TagThresholdSums if engine.overview.n_tags else ThresholdSums
-    return engine.reduce(sums(engine.overview.n_classes))[0]
-
-
-def _of_tags(given: object, n_tags: int) -> np.ndarray:
-    if np.shape(np.asarray(given, object)) not in ((2,), (n_tags, 2)):
-        raise InputError(
-            f"Each tag has a threshold for being absent and one for being present. Pass those two, or {n_tags} x 2."
-        )
-    return np.broadcast_to(np.asarray(given, object), (n_tags, 2)).reshape(-1)
+    """Return the size and the mean label probability of each class."""
+    [means] = engine.reduce(engine.overview.task.threshold_sums(engine.overview.n_classes))
+    return means
 
 
 def find_percentiles(engine: Reducer, sizes: np.ndarray, percentile: float) -> np.ndarray:
@@ -147,12 +141,11 @@ def find_percentiles(engine: Reducer, sizes: np.ndarray, percentile: float) -> n
 
 
 def find_thresholds(engine: Reducer, threshold: Threshold = "mean") -> np.ndarray:
-    n_classes, n_tags = engine.overview.n_classes, engine.overview.n_tags
+    """Return the threshold of each class: as given, or its mean or a percentile of its label probabilities."""
+    overview = engine.overview
     if not np.isscalar(threshold):
-        return checked_thresholds(_of_tags(threshold, n_tags) if n_tags else threshold, n_classes)
+        return checked_thresholds(overview.task.thresholds_by_class(threshold, overview), overview.n_classes)
     means = find_means(engine)
-    return (
-        means.thresholds
-        if threshold == "mean"
-        else find_percentiles(engine, means.sizes, checked_percentile(threshold))
-    )
+    if threshold == "mean":
+        return means.thresholds
+    return find_percentiles(engine, means.sizes, checked_percentile(threshold))

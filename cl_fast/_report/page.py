@@ -5,30 +5,32 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import _summary
 from .._errors import InputError, listed, needs_extra
-from .._map.examples import PAIRS, PER_PAIR, Example, id_text
+from .._map.examples import PAIRS, PER_PAIR, id_text
 from .._options import PathLike
-from .._output.tables import PROBLEMS
 from .._reduce.counts import Counts
-from .._result import summary
-from .._result.findings import Findings
 from .._review.decisions import Line
 from .._review.known import match_known
 from .._review.verdicts import reviewed_rows
 from .._storage import saving
 from .._storage.location import Location
-from .._tasks.base import TASKS
 from . import charts, masks, pictures, script_data
+
+if TYPE_CHECKING:
+    from .._result.result import Result
 
 with needs_extra("report"):
     import jinja2
 
 Values = dict[str, Any]  # for a template
-HEATMAP_CLASSES, BAR_CLASSES, LISTED_TAGS, LONGEST_TEXT = 20, 15, 30, 120
+HEATMAP_CLASSES = 20
+BAR_CLASSES = 15
+LONGEST_TEXT = 120
 # Each class of a pair to merge loses to the other this share of its rows, this share of its errors, and this many.
 MUTUAL_RATE, MUTUAL_SHARE, MUTUAL_COUNT = 0.05, 0.25, 5
 
@@ -64,9 +66,9 @@ def _most_involved(counts: Counts) -> np.ndarray:
     return np.array(list(dict.fromkeys(involved))[:HEATMAP_CLASSES])
 
 
-def _charts(result: Findings) -> Values:
+def _charts(result: Result) -> Values:
     counts = result.counts
-    if not len(counts.cells) or result.task == "multilabel":
+    if not len(counts.cells) or not result.task.confuses_classes:
         return {"heatmap": None}
     classes, noisiest = _most_involved(counts), counts.noisiest_classes[:BAR_CLASSES]
     errors = (counts.given_sizes - counts.diagonal)[noisiest]
@@ -77,7 +79,7 @@ def _charts(result: Findings) -> Values:
     return {"heatmap": _data_url(heatmap, "svg+xml"), "bars": _data_url(bars, "svg+xml"), "n_mapped": len(classes)}
 
 
-def _pairs(result: Findings, rows: list[Values]) -> list[Values]:
+def _pairs(result: Result, rows: list[Values]) -> list[Values]:
     counts, sizes = result.counts, result.counts.given_sizes
     cells = counts.largest_cells[:PAIRS]
     given, true = counts.labels[cells], counts.columns[cells]
@@ -98,17 +100,7 @@ def _pairs(result: Findings, rows: list[Values]) -> list[Values]:
     ]
 
 
-def _row(result: Findings, example: Example) -> Values:
-    given, suggested, more = example["label"], example["suggested"], {}
-    if result.task == "multilabel":
-        given, has_tag = divmod(given, 2)
-        suggested = given
-        more = {"problem": PROBLEMS[has_tag], "tag_prob": example["label_prob" if has_tag else "suggested_prob"]}
-    names = {"given_name": result.name_of(given), "suggested_name": result.name_of(suggested)}
-    return {**example, **more, **names, "given_column": given, "suggested_column": suggested, "picture": None}
-
-
-def _previews(result: Findings) -> list[Values]:
+def _previews(result: Result) -> list[Values]:
     previews = result.output.highlights.previews
     images = result.ranked_groups[: len(previews)].to_pylist() if result.ranked_groups is not None else []
     return [
@@ -124,27 +116,27 @@ def _previews(result: Findings) -> list[Values]:
     ]
 
 
-def _values(result: Findings) -> Values:
-    rows = [_row(result, example) for example in result.output.highlights.examples]
-    is_multilabel = result.task == "multilabel"
+def _values(result: Result) -> Values:
+    """Return what the whole page and the compact one both show."""
+    task = result.task
+    examples = result.output.highlights.examples
+    rows: list[Values] = [{**each, "cells": task.report_cells(result, each), "picture": None} for each in examples]
     return {
-        "summary": summary.as_dict(result),
-        "headline": summary.headline(result),
-        "method": summary.method_used(result),
+        "task": task,
+        "summary": _summary.as_dict(result),
+        "headline": task.headline(result),
+        "method": _summary.method_used(result),
         "measured": result.review.measurement,
-        "n_audited": summary.n_audited(result),
-        "unit": TASKS[result.task].unit,
-        "group": TASKS[result.task].group,
-        "model": summary.model_line(result),
+        "n_audited": task.n_audited(result),
+        "model": _summary.model_line(result),
         "rows": rows,
         "has_ids": bool(rows) and "id" in rows[0],
-        "pairs": [] if is_multilabel else _pairs(result, rows),
-        "tags": summary.noisiest_tags(result, LISTED_TAGS) if is_multilabel else [],
+        "pairs": _pairs(result, rows) if task.confuses_classes else [],
         "images": False,
     }
 
 
-def compact(result: Findings) -> str:
+def compact(result: Result) -> str:
     return _template("compact.html").render(_values(result))
 
 
@@ -162,7 +154,7 @@ def _pictures(rows: Sequence[Mapping[str, object]], root: Path, cautions: list[s
 
 
 def write(
-    result: Findings, file: Location, images: PathLike | None, n_rows: int | None = None, lines: Sequence[Line] = ()
+    result: Result, file: Location, images: PathLike | None, n_rows: int | None = None, lines: Sequence[Line] = ()
 ) -> None:
     """Write the report. It shows the verdicts in `lines` beside the audit's own, and what they measure."""
     if file.exists() and not (saving.is_report(file) or file.info().size == 0):
@@ -183,15 +175,15 @@ def write(
     for row in drawn:
         row["picture"] = found.get(row.get("id"))
     values["rows"] = values["rows"][:n_rows]
-    shown = sorted({index for row in values["rows"] for index in (row["given_column"], row["suggested_column"])})
+    shown = sorted({index for row in values["rows"] for index in (row["cells"].given, row["cells"].suggested)})
     counts = result.output.highlights.class_issues.reshape(result.n_classes, -1).sum(axis=1)
     page = _template("page.html").render(
-        values | _charts(result),
-        review=script_data.page_data(result, lists, matches, found) if result.task == "classification" else None,
+        values | _charts(result) | result.task.report_values(result),
+        review=script_data.page_data(result, lists, matches, found) if result.task.has_one_label_a_row else None,
         images=images is not None,
         classes=[(index, result.name_of(index), counts[index]) for index in shown],
-        columns=summary.columns_read(result),
-        forms=summary.forms_read(result),
+        columns=_summary.columns_read(result),
+        forms=_summary.forms_read(result),
         nonce=uuid.uuid4().hex,
     )
     saving.replace_file(file, page.encode(errors="replace"))

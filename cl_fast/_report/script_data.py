@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,17 +12,19 @@ from .._errors import InputError
 from .._map.examples import Example, plain_details
 from .._output.spreadsheet import AT_RISK, SAFE_NUMBER
 from .._output.tables import Labels
-from .._result.findings import Findings
 from .._review.checksums import checksum_of
 from .._review.decisions import COLUMNS, cells_of
 from .._review.state import MOST_LISTED_ROWS
 from .._review.verdicts import HOLDING, NO_CLASS, AuditedRow, Match, reviewed_rows
 
+if TYPE_CHECKING:
+    from .._result.result import Result
+
 NAME_LETTERS = 1_000_000  # of all classes; with more, the page knows only the classes of its rows
 Json = dict[str, object]
 
 
-def examples_in(table: pa.Table, result: Findings) -> list[Example]:
+def examples_in(table: pa.Table, result: Result) -> list[Example]:
     """From a table with the columns of the issues."""
     shown, labels = result.columns.get("shown", []), Labels(result.class_names)
     columns = {name: table[name] for name in ("row", "score", "suggested_prob")} | {"label_prob": table["given_prob"]}
@@ -39,12 +41,12 @@ def require_row_count(count: int | None) -> None:
         )
 
 
-def listed_rows(result: Findings, count: int | None) -> list[Example]:
+def listed_rows(result: Result, count: int | None) -> list[Example]:
     """By default those that the audit picked, so that a report need not read the issues."""
     require_row_count(count)
     if count is None:
         return result.output.highlights.examples
-    if result.task != "classification":
+    if not result.task.has_one_label_a_row:
         return result.output.highlights.examples[:count]
     worst: list[pa.Table] = []
     for table in result.output.issue_tables():
@@ -55,7 +57,7 @@ def listed_rows(result: Findings, count: int | None) -> list[Example]:
     return examples_in(worst[0], result)
 
 
-def disputed_rows(result: Findings, matches: Sequence[Match], listed: list[Example]) -> list[Example]:
+def disputed_rows(result: Result, matches: Sequence[Match], listed: list[Example]) -> list[Example]:
     """Return the rows on which reviewers differ, as far as the result or the page's other lists hold them."""
     rows = {example["row"]: example for example in listed}
     if (table := result.review.disputed_rows) is not None:
@@ -73,7 +75,7 @@ def row_of(example: Example) -> AuditedRow:
     return AuditedRow(example["row"], example.get("id"), example["label"])
 
 
-def _row(example: Example, result: Findings, pictures: Mapping[str, str | None]) -> Json:
+def _row(example: Example, result: Result, pictures: Mapping[str, str | None]) -> Json:
     """Nothing here tells whether it was flagged. Row numbers are text, as JavaScript would round large ones."""
     return {
         "row": str(example["row"]),
@@ -90,7 +92,7 @@ def _model_view(example: Example) -> Json:
     return {"suggested": example["suggested"], "score": example["score"], **probs}
 
 
-def _classes(result: Findings, used: Iterable[int]) -> dict[int, str]:
+def _classes(result: Result, used: Iterable[int]) -> dict[int, str]:
     names = [str(result.name_of(index)) for index in range(min(result.n_classes, NAME_LETTERS + 1))]
     indices = range(result.n_classes) if sum(map(len, names)) <= NAME_LETTERS else sorted(set(used) - {NO_CLASS})
     return {index: str(result.name_of(index)) for index in indices}
@@ -118,7 +120,7 @@ class Lists(NamedTuple):
         return [*self.flagged, *self.sample, *self.disputed]
 
 
-def page_data(result: Findings, lists: Lists, matches: Sequence[Match], pictures: Mapping[str, str | None]) -> Json:
+def page_data(result: Result, lists: Lists, matches: Sequence[Match], pictures: Mapping[str, str | None]) -> Json:
     """Return all that the page's scripts need, as JSON holds it."""
     used = [each["label"] for each in lists.rows] + [each["suggested"] for each in lists.flagged]
     used += [match.right_label for match in matches]

@@ -13,10 +13,10 @@ import xxhash
 
 from .._errors import InputError
 from .._map.examples import Highlights
-from .._options import Label
+from .._options import Label, PathLike
 from .._output import tables
 from .._output.base import NO_MASK, Output, require_scores
-from .._output.group_tables import previews_from
+from .._output.regions import previews_from
 from .._review.spot_check import SpotCheck
 from .._review.state import Review
 from .._review.verdicts import matches_in, matches_of_format_2
@@ -37,7 +37,8 @@ from .._storage.saving import (
     VERDICTS_FILE,
 )
 from .._storage.snapshot import Snapshot
-from .findings import Findings
+from .._tasks import TASKS
+from .result import Result
 
 ATTEMPTS = 100  # each but the last is overtaken by a save
 Summary = dict[str, Any]  # as JSON gives it
@@ -121,7 +122,34 @@ class SavedOutput(Output):
         return [folder.write_file(name, methodcaller("writelines", self._files.chunks(name))) for name in names]
 
 
-def read_findings(folder: Location, keep_rows: bool = True) -> Findings:
+def load(folder: PathLike) -> Result:
+    """Read the result that `Result.save` or `cl-fast audit --out` wrote.
+
+    Parameters
+    ----------
+    folder : path or URL
+        It may be from any earlier release. Once it is loaded, it is free to be saved over.
+
+    Returns
+    -------
+    Result
+        With NumPy arrays and pyarrow Tables, whichever engine made it.
+
+    Raises
+    ------
+    InputError
+        If the folder holds no result, or one that is damaged.
+
+    Examples
+    --------
+    >>> cl_fast.audit([0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.9, 0.8, 0.9, 0.7]).save("out")
+    >>> cl_fast.load("out").issues["row"].to_pylist()
+    [2]
+    """
+    return read_result(Location.of(folder))
+
+
+def read_result(folder: Location, keep_rows: bool = True) -> Result:
     """Without `keep_rows`, the issues and the mask are checked and not kept: enough for a report.
 
     A reader takes no lock, as the folder may be read-only or in a store. It starts again if a save overtakes it.
@@ -138,7 +166,7 @@ def read_findings(folder: Location, keep_rows: bool = True) -> Findings:
     raise InputError(f"The result in {folder} was replaced {ATTEMPTS} times while it was being read.")
 
 
-def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Findings:
+def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Result:
     if summary is None:
         if (folder / saving.SUMMARY_FILE).exists() and (folder / PAIRS_FILE).exists():
             raise Damage(f"{saving.SUMMARY_FILE} cannot be read")
@@ -201,18 +229,19 @@ def _review(files: Snapshot, summary: Summary, names: list[Label] | None) -> Rev
     return review
 
 
-def _result(files: Snapshot, summary: Summary) -> Findings:
+def _result(files: Snapshot, summary: Summary) -> Result:
     classes, pairs = files.table(CLASSES_FILE), files.table(PAIRS_FILE)
     names = classes["label"].to_pylist() if summary["named_classes"] else None
-    counts, thresholds, class_issues = tables.read_tables(classes, pairs, tables.Labels(names))
-    return Findings(
+    task = TASKS[summary.get("task", "classification")]
+    counts, thresholds, class_issues = task.read_statistics(classes, pairs, tables.Labels(names))
+    return Result(
         review=_review(files, summary, names),
         save_id=summary.get("save_id"),
         class_names=names,
         thresholds=thresholds,
         counts=counts,
         output=SavedOutput(files, summary, class_issues),
-        task=summary.get("task", "classification"),
+        task=task,
         n_groups=summary.get("n_groups", 0),
         group_shape=tuple(summary.get("group_shape", ())),
         ranked_groups=files.table(GROUPS_FILE) if GROUPS_FILE in files.spans else None,
@@ -231,7 +260,7 @@ def _require_types(values: object, types: Mapping[str, type | UnionType]) -> Non
             raise Damage(f"{saving.SUMMARY_FILE} has no valid {key!r}")
 
 
-def _read_format_1(folder: Location, summary: Summary) -> Findings:
+def _read_format_1(folder: Location, summary: Summary) -> Result:
     """Format 1 has no checksums, so its files are checked against each other."""
     _require_types(summary, _SUMMARY_TYPES)
     _require_types(summary["settings"], _SETTING_TYPES)
@@ -256,7 +285,7 @@ def _read_format_1(folder: Location, summary: Summary) -> Findings:
     return result
 
 
-def _require_agreement(result: Findings, files: Snapshot, parts: list[str], summary: Summary) -> None:
+def _require_agreement(result: Result, files: Snapshot, parts: list[str], summary: Summary) -> None:
     labels, class_issues = tables.Labels(result.class_names), np.zeros(result.n_classes, np.int64)
     unseen = np.load(io.BytesIO(files.read(MASK_FILE))) if summary["has_mask"] else None
     agrees = unseen is None or (unseen.shape == (result.n_rows,) and np.count_nonzero(unseen) == result.n_issues)

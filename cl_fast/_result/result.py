@@ -1,105 +1,111 @@
 """The result of an audit, as users see it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from .. import _report
-from .._errors import InputError
-from .._options import PathLike
+from .._errors import InputError, Option
+from .._options import Label, PathLike
 from .._output import spreadsheet, tables
 from .._output.base import Output
-from .._output.group_tables import preview_table
-from .._pipeline import Outcome, Settings
-from .._read.description import Overview
-from .._reduce.counts import ratio
-from .._reduce.tag_counts import TagCounts
+from .._output.regions import preview_table
+from .._reduce.counts import Counts, ratio
 from .._review.decisions import DecisionFiles, read_decisions
 from .._review.measurement import Measurement
 from .._review.spot_check import SpotCheck
+from .._review.state import Review
 from .._review.verdicts import public_table, reviewed_rows, saved_table
 from .._storage import saving
 from .._storage.location import Location, SavedFile
 from .._storage.writing import write_parquet
-from . import summary
-from .findings import Findings
-from .loading import read_findings
+from .._summary import as_dict, as_text
+from .._tasks.base import Task
 
 
-class ImageViews(Sequence[Any]):
-    """An array for each of some images that differ in size."""
-
-    def __init__(self, flat: Any, images: list[tuple[slice, tuple[int, int]]]) -> None:
-        self._flat, self._images = flat, images
-
-    def __len__(self) -> int:
-        return len(self._images)
-
-    def __getitem__(self, image: int | slice) -> Any:
-        if isinstance(image, slice):
-            return ImageViews(self._flat, self._images[image])
-        pixels, shape = self._images[image]
-        return self._flat[pixels].reshape(shape)
-
-    def __repr__(self) -> str:
-        return f"<{len(self):,} arrays, one for each image>"
-
-
-class Result(Findings):
-    """The flags, and the noise estimates behind them. Matrices are indexed [given, true].
+@dataclass(eq=False, repr=False, kw_only=True)
+class Result:
+    """The flags of an audit, and the noise estimates behind them. Matrices are indexed [given, true].
 
     `mask`, `issues` and `scores` are NumPy arrays and a pyarrow Table, or on a cluster the engine's own collections.
+
+    Examples
+    --------
+    >>> labels = [0, 0, 0, 1, 1, 1]
+    >>> result = cl_fast.audit(labels, [0.1, 0.2, 0.9, 0.8, 0.9, 0.7])
+    >>> result.mask.tolist()
+    [False, False, True, False, False, False]
+    >>> result.confident_joint.tolist()
+    [[2, 1], [0, 3]]
     """
 
-    @classmethod
-    def of(cls, overview: Overview, settings: Settings, outcome: Outcome, output: Output) -> Self:
-        joint = outcome.joint
-        counts = TagCounts.of(joint.calibrated) if overview.n_tags else joint.calibrated
-        return cls(
-            settings=settings.plain,
-            class_names=overview.names,
-            thresholds=counts.by_class(joint.thresholds),
-            n_rows=overview.n_groups if overview.n_tags else joint.n_rows,
-            n_unlabelled=joint.n_unlabelled,
-            n_skipped=joint.n_skipped,
-            n_disagreeing=joint.n_suspects,
-            n_features=overview.n_features,
-            input_notes=[*outcome.notes, *overview.model_notes],
-            columns=overview.columns,
-            forms=dict(overview.forms),
-            counts=counts,
-            output=output,
-            task=overview.task,
-            n_groups=overview.n_groups,
-            group_shape=overview.group_shape,
-            ranked_groups=outcome.groups,
-            review=outcome.review,
+    task: Task
+    settings: dict[str, object]
+    class_names: list[Label] | None
+    thresholds: np.ndarray
+    counts: Counts  # the calibrated joint
+    output: Output
+    n_rows: int  # tokens or pixels, for those tasks
+    n_unlabelled: int
+    n_skipped: int
+    n_disagreeing: int | None  # rows whose argmax is not their label; format 1 did not keep it
+    n_features: int  # if the probabilities came from a model of features; otherwise 0
+    n_groups: int
+    group_shape: tuple[int, ...]  # of the labels of a group, if all have the same
+    ranked_groups: pa.Table | None  # sentences or images
+    columns: dict[str, list[str]]  # the headings of the table columns that were read, by role
+    forms: dict[str, str]  # what was guessed of the files' layout, likewise
+    input_notes: list[str]  # cautions that only the audit could see, such as features that it clipped
+    review: Review  # the one field that changes: `measure` adds its answers
+    save_id: str | None = None  # of the saved result that it was loaded from
+
+    @property
+    def n_classes(self) -> int:
+        """How many classes or tags there are."""
+        return len(self.thresholds)
+
+    @property
+    def n_issues(self) -> int:
+        """How many rows, tags, tokens or pixels are flagged."""
+        return self.output.n_issues
+
+    @property
+    def has_ids(self) -> bool:
+        """Whether the rows that the result holds have ids."""
+        sample = self.review.spot_check
+        return (
+            "ids" in self.columns
+            or any("id" in example for example in self.output.highlights.examples)
+            or (sample is not None and "id" in sample.rows.column_names)
+            or any(match.row.id for match in self.review.matches if match.row)
         )
 
-    @cached_property
-    def _images(self) -> list[tuple[slice, tuple[int, int]]]:
-        """Where each lies among the flat rows, and its shape."""
-        shapes = self.groups.sort_by("group").select(["height", "width"]).to_pydict().values()
-        ends = np.cumsum(np.prod(list(shapes), axis=0)).tolist()
-        return [
-            (slice(end - height * width, end), (height, width))
-            for end, height, width in zip(ends, *shapes, strict=True)
-        ]
+    def name_of(self, index: int | np.integer) -> Label:
+        """Return the label of the class or tag in a column.
 
-    def _shaped(self, flat: Any) -> object:
-        """As the labels were passed. Spark's scores stay a table."""
-        if hasattr(flat, "schema"):
-            return flat
-        if self.group_shape:
-            return flat.reshape(self.n_groups, *self.group_shape)
-        return ImageViews(flat, self._images) if self.task == "segmentation" else flat
+        Returns
+        -------
+        str or int
+            Its name if the classes have names, and otherwise the column's number.
+
+        Examples
+        --------
+        >>> cl_fast.audit(["no", "no", "yes", "yes"], [0.1, 0.2, 0.8, 0.9], class_names=["no", "yes"]).name_of(1)
+        'yes'
+        """
+        return int(index) if self.class_names is None else self.class_names[index]
+
+    @cached_property
+    def _shaped(self) -> Callable[[Any], object]:
+        return self.task.shaper(self)
 
     @property
     def mask(self) -> Any:
-        """True for each row, tag, token or pixel that is probably mislabelled."""
+        """True for each row, tag, token or pixel that is probably mislabelled, in the shape of the labels."""
         return self._shaped(self.output.mask)
 
     @property
@@ -110,18 +116,24 @@ class Result(Findings):
     @property
     def scores(self) -> Any:
         """With `scores=True`, the score of every row. Lower is worse, and a row that was left out has NaN."""
-        return self.output.scores if self.task == "multilabel" else self._shaped(self.output.scores)
+        scores = self.output.scores
+        is_table = hasattr(scores, "schema")  # as Spark's are
+        return self._shaped(scores) if self.task.scores_each_label and not is_table else scores
 
     @property
     def groups(self) -> pa.Table:
         """The sentences or images, worst first."""
         if self.ranked_groups is None:
-            raise InputError("Only tokens and pixels have groups. For a score for each row, audit with scores=True.")
+            raise InputError(
+                t"Only tokens and pixels have groups. For a score for each row, audit with {Option('scores', True)}."
+            )
         return self.ranked_groups
 
     def _sample(self) -> SpotCheck:
         if self.review.spot_check is None:
-            raise InputError("This result has no spot check. Audit with spot_check=300, and review those rows.")
+            raise InputError(
+                t"This result has no spot check. Audit with {Option('spot_check', 300)}, and review those rows."
+            )
         return self.review.spot_check
 
     @property
@@ -153,29 +165,41 @@ class Result(Findings):
         ------
         InputError
             If too few rows from the start of the spot check have a verdict. The message says how many more are needed.
+
+        Examples
+        --------
+        >>> labels = np.arange(100) % 2
+        >>> result = cl_fast.audit(labels, labels * 0.8 + 0.1, spot_check=30)
+        >>> with open("decisions.csv", "w") as file:
+        ...     print("row,verdict", *(f"{row},keep" for row in result.spot_check["row"]), sep="\\n", file=file)
+        >>> result.measure("decisions.csv").error_rate.estimate
+        0.0
         """
         from .._review.known import match_known  # it needs pyarrow.compute, which is slow to import
 
         sample = self._sample()
-        if lines := read_decisions(decisions):
+        lines = read_decisions(decisions)
+        if lines:
             sample = sample.answered_by(reviewed_rows(match_known(self, lines)))
         if sample.measurement is None:
-            found = f" Of the {len(lines):,} verdicts passed, {len(sample.is_wrong):,} match its rows." if lines else ""
-            raise InputError(sample.shortfall + found)
-        self.review.spot_check = sample
+            message = sample.shortfall
+            if lines:
+                message += f" Of the {len(lines):,} verdicts passed, {len(sample.is_wrong):,} match its rows."
+            raise InputError(message)
+        self.review = replace(self.review, spot_check=sample)
         return sample.measurement
 
     @cached_property
     def classes(self) -> pa.Table:
         """A row for each class, in column order."""
-        return tables.class_table(
-            self.counts, self.thresholds, self.output.highlights.class_issues, tables.Labels(self.class_names)
-        )
+        statistics = tables.ClassStatistics(self.counts, self.thresholds, self.output.highlights.class_issues)
+        return self.task.class_table(statistics, tables.Labels(self.class_names))
 
     @cached_property
     def class_pairs(self) -> pa.Table:
         """The joint's non-zero off-diagonal cells, largest first."""
-        return tables.pair_table(self.counts, tables.Labels(self.class_names))
+        cells = self.counts.largest_cells if self.task.confuses_classes else np.empty(0, np.int64)
+        return tables.pair_table(self.counts, cells, tables.Labels(self.class_names))
 
     @property
     def class_weights(self) -> np.ndarray:
@@ -184,36 +208,36 @@ class Result(Findings):
 
     @property
     def confident_joint(self) -> np.ndarray:
-        """The calibrated counts."""
+        """The calibrated counts of rows by given label and true class."""
         return self.counts.dense()
 
     @property
     def joint(self) -> np.ndarray:
-        """P(given, true)."""
+        """The estimate of P(given, true)."""
         return self.counts.dense(self.counts.totals)
 
     @property
     def prior(self) -> np.ndarray:
-        """P(true)."""
+        """The estimate of P(true)."""
         return self.counts.by_class(ratio(self.counts.true_sizes, self.counts.totals))
 
     @property
     def noise_matrix(self) -> np.ndarray:
-        """P(given | true). Each column sums to 1."""
+        """The estimate of P(given | true). Each column sums to 1."""
         return self.counts.conditional()
 
     @property
     def inverse_noise_matrix(self) -> np.ndarray:
-        """P(true | given), indexed [true, given]. Each column sums to 1."""
+        """The estimate of P(true | given), indexed [true, given]. Each column sums to 1."""
         return self.counts.transposed.conditional()
 
     @property
     def summary(self) -> dict[str, Any]:
-        """Settings and counts, as plain values."""
-        return summary.as_dict(self)
+        """The settings and the counts, as plain values."""
+        return as_dict(self)
 
     def __repr__(self) -> str:
-        return summary.as_text(self)
+        return as_text(self)
 
     def _repr_html_(self) -> str | None:
         try:
@@ -221,45 +245,74 @@ class Result(Findings):
         except ImportError:
             return None
 
-    def save(self, folder: PathLike) -> None:
-        """Writes the result to a folder or URL that is new, empty, or holds an earlier result. `load` reads it."""
-
-        tables = {saving.CLASSES_FILE: self.classes, saving.PAIRS_FILE: self.class_pairs}
+    def _small_tables(self) -> dict[str, pa.Table]:
+        """Return the tables that are saved beside the output, by the names of their files."""
+        small = {saving.CLASSES_FILE: self.classes, saving.PAIRS_FILE: self.class_pairs}
         if self.ranked_groups is not None:
-            tables[saving.GROUPS_FILE] = self.ranked_groups
+            small[saving.GROUPS_FILE] = self.ranked_groups
         if previews := self.output.highlights.previews:
-            tables[saving.PREVIEWS_FILE] = preview_table(previews)
-        values = self.summary | {"examples": self.output.highlights.examples, "rows_are_ids": self.output.rows_are_ids}
+            small[saving.PREVIEWS_FILE] = preview_table(previews)
         if self.review.matches:
-            tables[saving.VERDICTS_FILE] = saved_table(self.review.matches)
+            small[saving.VERDICTS_FILE] = saved_table(self.review.matches)
         if self.review.disputed_rows is not None:
-            tables[saving.DISPUTED_FILE] = self.review.disputed_rows
-        if sample := self.review.spot_check:
-            tables[saving.SPOT_CHECK_FILE] = sample.rows
-            values["spot_check"] = sample.plain
+            small[saving.DISPUTED_FILE] = self.review.disputed_rows
+        if self.review.spot_check:
+            small[saving.SPOT_CHECK_FILE] = self.review.spot_check.rows
+        return small
+
+    def save(self, folder: PathLike) -> None:
+        """Write the result, for `load` to read.
+
+        Parameters
+        ----------
+        folder : path or URL
+            A folder that is new, empty, or holds an earlier result.
+
+        Examples
+        --------
+        >>> cl_fast.audit([0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.9, 0.8, 0.9, 0.7]).save("out")
+        """
+        small_tables = self._small_tables()
+        values = self.summary | {"examples": self.output.highlights.examples, "rows_are_ids": self.output.rows_are_ids}
+        if self.review.spot_check:
+            values["spot_check"] = self.review.spot_check.plain
 
         def write(staging: Location) -> list[SavedFile]:
-            return [
-                *self.output.write(staging),
-                *(write_parquet(staging, name, [each]) for name, each in tables.items()),
-            ]
+            files = self.output.write(staging)
+            return files + [write_parquet(staging, name, [table]) for name, table in small_tables.items()]
 
         saving.save(Location.of(folder), write, values)
 
     def write_csv(self, path: PathLike) -> None:
-        """Writes the issues as a CSV file for a spreadsheet. Text that it would run or rewrite gets an apostrophe."""
+        """Write the issues as a CSV file for a spreadsheet. Text that it would run or rewrite gets an apostrophe.
+
+        Parameters
+        ----------
+        path : path or URL
+            A new file, or one that this method wrote.
+
+        Examples
+        --------
+        >>> cl_fast.audit([0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.9, 0.8, 0.9, 0.7]).write_csv("issues.csv")
+        """
         if not isinstance(self.issues, pa.Table):
             raise InputError("These issues are on a cluster. Save the result, and write those of cl_fast.load(folder).")
         spreadsheet.write_issues(self.issues, Location.of(path))
 
     def report(self, path: PathLike, images: PathLike | None = None, rows: int | None = None) -> None:
-        """Writes one self-contained HTML file, in which the rows can be reviewed.
+        """Write one self-contained HTML file, in which the rows can be reviewed. It needs the extra `report`.
 
-        With `images`, ids are paths of pictures under that folder. With `rows`, it lists that many of the worst.
+        Parameters
+        ----------
+        path : path or URL
+            A new file, or an earlier report.
+        images : path
+            A folder under which the ids are the paths of pictures, to be shown with their rows.
+        rows : int
+            Lists this many of the worst rows, in place of a mix of a few hundred.
+
+        Examples
+        --------
+        >>> cl_fast.audit([0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.9, 0.8, 0.9, 0.7]).report("report.html")  # doctest: +SKIP
         """
         _report.page.write(self, Location.of(path), images, rows)
-
-
-def load(folder: PathLike) -> Result:
-    """The result that `Result.save` or `cl-fast audit --out` wrote, in a folder or at a URL."""
-    return Result(**vars(read_findings(Location.of(folder))))

@@ -1,13 +1,16 @@
 """What the matching of verdicts needs to know of the audited data as a whole."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._options import Label
 from .._read.labels import LabelCoder
-from .._result.findings import Findings
 from .verdicts import NO_CLASS, Verdict
+
+if TYPE_CHECKING:
+    from .._result.result import Result
 
 
 class Audited:
@@ -23,7 +26,7 @@ class Audited:
         self._classes: dict[str, int] = {}
 
     @classmethod
-    def of(cls, result: Findings, has_ids: bool) -> Audited:
+    def of(cls, result: Result, has_ids: bool) -> Audited:
         return cls(result.n_rows, result.class_names, result.counts.given_sizes, has_ids)
 
     def class_of(self, label: str) -> int:

@@ -14,8 +14,8 @@ from .._output.tables import Labels
 from .._read.arrow.hashes import hashes_of, text_hashes
 from .._read.arrow.ids import id_pieces
 from .._read.arrow.values import is_text
-from .._read.description import Overview
 from .._read.lookup import KeySet
+from .._read.overview import Overview
 from .._reduce.base import Reduction
 from .verdicts import NO_CLASS, AuditedRow, Verdict
 

@@ -1,11 +1,11 @@
 """Matches verdicts with the rows that a result holds, for where the data itself is not at hand."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from .._output.tables import Labels
-from .._result.findings import Findings
 from .audited import Audited
 from .checksums import checksums_in, require_same_examples
 from .decisions import Line
@@ -13,15 +13,18 @@ from .finding import rows_of
 from .matching import match_verdicts
 from .verdicts import AuditedRow, Match
 
+if TYPE_CHECKING:
+    from .._result.result import Result
 
-def rows_in(table: pa.Table, result: Findings) -> list[AuditedRow]:
+
+def rows_in(table: pa.Table, result: Result) -> list[AuditedRow]:
     """Return the rows of a table that has the issues' columns `row`, `given_label` and, if there are ids, `id`."""
     ids = table["id"] if "id" in table.column_names else None
     classes = Labels(result.class_names).classes(table["given_label"])
     return rows_of(table["row"].to_numpy(), ids, classes, result.n_classes)
 
 
-def held_rows(result: Findings) -> list[AuditedRow]:
+def held_rows(result: Result) -> list[AuditedRow]:
     """Return the rows that have a verdict or are in the spot check."""
     rows = [match.row for match in result.review.matches if match.row]
     if result.review.spot_check:
@@ -29,7 +32,7 @@ def held_rows(result: Findings) -> list[AuditedRow]:
     return rows
 
 
-def match_known(result: Findings, lines: Sequence[Line], more_rows: Iterable[AuditedRow] = ()) -> tuple[Match, ...]:
+def match_known(result: Result, lines: Sequence[Line], more_rows: Iterable[AuditedRow] = ()) -> tuple[Match, ...]:
     """Add verdicts to the result's own. Those on rows that it does not hold get the status "no_row"."""
     if not lines:
         return result.review.matches

@@ -10,7 +10,7 @@ from .._kernels import prepare
 from .._map.flagger import Flagger
 from .._output.details import details_at
 from .._output.tables import Labels, issue_table, wrap
-from .._read.description import Overview
+from .._read.overview import Overview
 from .._reduce.base import Reducer, Reduction
 from .measurement import Stratum
 from .spot_check import SpotCheck
@@ -116,7 +116,7 @@ class DrawRows(Reduction[SpotCheck]):
             records["row"] = numbers[places]
             columns = {name: details[name].combine_chunks() for name in details.column_names} if details else {}
             self._tables.append(
-                issue_table(records, np.arange(len(places)), Labels(self._overview.names), columns, 0, 1)
+                issue_table(records, np.arange(len(places)), Labels(self._overview.names), columns, self._overview, 1)
             )
             self._strata.append(self._strata_of_bins[bins[places]])
         return block

@@ -61,7 +61,7 @@ def find_multilabel_issues_per_class(
     first; its labels; and its N x 2 probabilities."""
     engine = multilabel.open_engine(labels, pred_probs, {"threads": n_jobs, **options})
     selection = multilabel.selection_of(
-        engine.overview.n_tags, filter_by, frac_noise, num_to_remove_per_class, min_examples_per_class, confident_joint
+        engine.overview.width, filter_by, frac_noise, num_to_remove_per_class, min_examples_per_class, confident_joint
     )
     mask = multilabel.flags(engine, selection)
     if verbose:

@@ -90,7 +90,7 @@ def annotations(rows: DataFrame, job: Job) -> tuple[DataFrame, list[Column]]:
     """Return the rows with what the added columns are made from, and those columns in their order."""
     is_flagged = _is_true("is_flagged")
     score = F.coalesce(*(name for name in ("score", "any_score") if name in rows.columns))
-    if job.task != "classification":
+    if not job.task.has_one_label_a_row:
         return rows, [is_flagged, score]
 
     session = rows.sparkSession

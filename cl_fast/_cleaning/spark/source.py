@@ -21,7 +21,7 @@ from ..._engines.spark.engine import Persister
 from ..._errors import InputError
 from ..._read.arrow.frames import FrameTable
 from ..._read.parts import thread_map
-from ..._result.findings import Findings
+from ..._result.result import Result
 from ..._review.decisions import Line
 from ..._review.finding import Wanted
 from ..._review.verdicts import AuditedRow
@@ -66,7 +66,7 @@ def _n_rows_in(folder: Location) -> int:
 
 
 class SparkSource(Source):
-    def __init__(self, df: DataFrame, result: Findings, lines: Sequence[Line], out: str) -> None:
+    def __init__(self, df: DataFrame, result: Result, lines: Sequence[Line], out: str) -> None:
         if len({name.lower() for name in df.columns}) < len(df.columns):
             raise InputError("The DataFrame has two columns of the same name. Rename one.")
         self._df = df
@@ -147,7 +147,7 @@ class SparkSource(Source):
         """Check rows against the entries with their `key`."""
         labels = None
         class_sizes = np.zeros(job.n_classes, np.int64)
-        if job.task == "classification":
+        if job.task.has_one_label_a_row:
             labels = edits.LabelColumn(rows, self._inner_name(job.label_col), job)
             class_sizes = labels.class_sizes
         changes = edits.changes_by_row(entries)
@@ -178,7 +178,7 @@ class SparkSource(Source):
         except AnalysisException as error:
             raise InputError(f"Spark cannot write this DataFrame as Parquet: {error}") from error
 
-    def copy(self, result: Findings, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
+    def copy(self, result: Result, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
         added_names = [field.name for field in job.added_fields([name.lower() for name in self._df.columns])]
         if out.local:
             require_outside_table(out, [Location.of(unquote(urlsplit(url).path)) for url in self._local_files()])

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
 import pyarrow as pa
 
-from ..._errors import InputError, listed, shortened
+from ..._errors import InputError, Message, Option, listed, shortened
 from ..._kernels.rows import SLACK
-from ..._options import FeatureOptions, InputOptions, Label
+from ..._options import InputOptions, Label
 from ..._read.arrow.columns import first_width, table_part
 from ..._read.arrow.structs import is_vector, pair_fields
 from ..._read.arrow.tables import Table
 from ..._read.arrow.values import is_text, item_type, storage_type
 from ..._read.parts import Column
+from ..._read.schema import Schema
 from .. import headings
 from ..headings import ID_NAME, LABEL_HEADER
 from ..samples import SAMPLE_ROWS, first_values, sample_of
@@ -25,6 +27,8 @@ PREDICTION_NAME = re.compile(r"(^y?|[^a-z])pred(s?($|[^a-z])|ict|label|class)|ar
 WORDS_NAME = re.compile(r"(token|word)s?", re.IGNORECASE)
 # pandas' index, and the columns that `clean` adds
 _NO_INPUT = re.compile(r" ?|__index_level_\d+__|Unnamed: 0|is_label_issue|label_score|suggested_label|sample_weight")
+MOST_LISTED = 30  # columns in a message
+
 Taken = Collection[str | None]  # the columns that have another role
 
 
@@ -68,14 +72,16 @@ def column_of(
     return Column.of(parts, names if first.has_header else ())
 
 
-def ask(table: Table, problem: str, option: str) -> InputError:
+def ask(table: Table, problem: str, advice: Message | Option) -> InputError:
+    """Return the error for a table whose columns cannot be chosen. It lists them, and says to pass the `advice`."""
     if table.from_text and not (table.n_rows or table.has_header):
         return InputError(f"{table.name} is empty.")
-    columns = ", ".join(f"{listed([field.name])} ({shortened(str(field.type))})" for field in list(table.schema)[:30])
-    more = ", ..." if len(table.schema) > 30 else ""
+    fields = [f"{listed([field.name])} ({shortened(str(field.type))})" for field in list(table.schema)[:MOST_LISTED]]
+    if len(table.schema) > MOST_LISTED:
+        fields.append("...")
     if table.from_text:
-        option += ", or Csv(path, ...) if its header or its delimiter was misread"
-    return InputError(f"{table.name} {problem}. Its columns are {columns}{more}. Pass {option}.")
+        advice = t"{advice}, or {Option('...', of_csv=True)} if its header or its delimiter was misread"
+    return InputError(t"{table.name} {problem}. Its columns are {', '.join(fields)}. Pass {advice}.")
 
 
 def free(table: Table, taken: Taken, test: Callable[[pa.DataType], bool] = lambda _: True) -> list[str]:
@@ -96,7 +102,7 @@ def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind))
 
 
-def _only(table: Table, candidates: list[str], role: str, option: str) -> str:
+def _only(table: Table, candidates: list[str], role: str, option: Message | Option) -> str:
     if len(candidates) != 1:
         raise ask(table, f"has {len(candidates) or 'no'} columns that could hold the {role}", option)
     return candidates[0]
@@ -120,15 +126,17 @@ def guess_labels(table: Table, taken: Taken) -> str:
     named = [name for name in likely if LABEL_NAME.fullmatch(name) and not PREDICTION_NAME.search(name)]
     named = list(filter(could_be_classes, named)) if len(named) > 1 else named  # class_0 can hold probabilities
     is_plain_name = len(named) == 1 and LABEL_HEADER.fullmatch(named[0])  # and not `n_labels` or `class_weight`
-    name = _only(table, named if is_plain_name else likely or scalars or free(table, taken), "labels", "label_col")
+    name = _only(
+        table, named if is_plain_name else likely or scalars or free(table, taken), "labels", Option("label_col")
+    )
     if table.has_header and PREDICTION_NAME.search(name):
-        raise ask(table, f"has no labels but {name!r}, which looks like the model's predictions", "label_col")
+        raise ask(table, f"has no labels but {name!r}, which looks like the model's predictions", Option("label_col"))
     return name
 
 
-def only_column(tables: Sequence[Table], role: str, numeric: bool = False) -> Column:
-    table = first_of(tables)
-    return column_of(tables, [_only(table, free(table, ()), role, f"a table with only the {role}")], numeric)
+def only_column(table: Table, role: str) -> str:
+    """Return the one column of a table that holds nothing but the `role`."""
+    return _only(table, free(table, ()), role, f"a table with only the {role}")
 
 
 def guess_words(table: Table) -> str | None:
@@ -141,17 +149,17 @@ def list_of_words(table: Table, name: str | None) -> str:
     lists = free(table, (), lambda kind: item_type(kind) is not None)
     if name is not None:
         lists = [each for each in lists if each == spelt_in(table, name)]
-    return _only(table, list(filter(WORDS_NAME.fullmatch, lists)) or lists, "lists of words", "words_col")
+    return _only(table, list(filter(WORDS_NAME.fullmatch, lists)) or lists, "lists of words", Option("words_col"))
 
 
 def list_of_labels(table: Table, options: InputOptions, group: str) -> str:
     """The column with a list of labels for each sentence, or of tags for each row."""
-    name = options.label_col and spelt_in(table, options.label_col)
+    name = None if options.label_col is None else spelt_in(table, str(options.label_col))
     if name is None:
         lists = free(table, options.named_columns, _lists_of(_could_be_label))
         lists = [each for each in lists if not WORDS_NAME.fullmatch(each) and not PREDICTION_NAME.search(each)]
         likely = [each for each in lists if LABEL_NAME.fullmatch(each) or "tag" in each.lower()]
-        name = _only(table, likely or lists, "labels", "label_col") if lists else None
+        name = _only(table, likely or lists, "labels", Option("label_col")) if lists else None
     if name is None or item_type(having([table], [name])[0].schema.field(name).type) is None:
         advice = 'lengths if it has a row for each token, or task="classification" for one class a row'
         advice = (
@@ -169,7 +177,7 @@ def _could_be_label(kind: pa.DataType) -> bool:
 
 def guess_ids(table: Table, taken: Taken) -> str:
     candidates = free(table, [*taken, *table.partition_keys], lambda kind: not pa.types.is_nested(kind))
-    return _only(table, candidates, "ids", "id_col")
+    return _only(table, candidates, "ids", Option("id_col"))
 
 
 def _matching(table: Table, pattern: str, taken: Taken) -> list[str]:
@@ -181,21 +189,18 @@ def _matching(table: Table, pattern: str, taken: Taken) -> list[str]:
     return [name for name in present if fnmatchcase(name, pattern) and name not in taken] or [pattern]
 
 
-def top_classes(tables: Sequence[Table], pattern: str | None, taken: Taken) -> Column:
-    """A list in each row, or a column for each rank."""
-    table = first_of(tables)
+def guess_top_classes(table: Table, pattern: str | None, taken: Taken) -> list[str]:
+    """Return the column with a list of classes in each row, or the columns with a class for each rank."""
     if pattern is not None:
-        names = headings.by_number(_matching(table, pattern, taken))
-    elif table.from_text:
-        names = headings.by_number([name for name in free(table, ()) if not ID_NAME.fullmatch(name)])
-    else:
-        names = [_only(table, free(table, taken, _lists_of(_could_be_label)), "top classes", "top_classes_col")]
-    return column_of(tables, names)
+        return headings.by_number(_matching(table, pattern, taken))
+    if table.from_text:
+        return headings.by_number([name for name in free(table, ()) if not ID_NAME.fullmatch(name)])
+    return [_only(table, free(table, taken, _lists_of(_could_be_label)), "top classes", Option("top_classes_col"))]
 
 
 def probability_names(table: Table, options: InputOptions, taken: Taken, names: Sequence[Label] | None) -> list[str]:
     """`probs_col` is a name, a pattern such as "p_*", a list of names, or None to go by the schema."""
-    present, wanted = table.schema.names, options.probs_col
+    present, wanted = table.schema.names, options.values_col
     nested = free(table, taken, _lists_of(_lists_of(pa.types.is_floating)))
     if nested and (
         wanted in nested
@@ -205,7 +210,7 @@ def probability_names(table: Table, options: InputOptions, taken: Taken, names: 
         raise InputError(
             f'{table.name} has a matrix in each row of {nested[0]!r}. If each is a sentence, pass task="tokens".'
         )
-    are_features = isinstance(options, FeatureOptions)
+    are_features = options.are_features
     if isinstance(wanted, Iterable) and not isinstance(wanted, str):
         if not (columns := [spelt_in(table, str(name)) for name in wanted]):
             raise ask(table, f"was given an empty {options.values_option}", "the names of its columns")
@@ -215,64 +220,79 @@ def probability_names(table: Table, options: InputOptions, taken: Taken, names: 
     elif wanted is not None:
         return [str(wanted)]
     elif lists := free(table, taken, _is_row_of_values):
-        return [_only(table, lists, "features" if are_features else "probabilities", options.values_option)]
+        return [_only(table, lists, "features" if are_features else "probabilities", Option(options.values_option))]
     elif are_features:
         columns = free(table, taken, is_number)
         # A stray column could be the labels themselves, an id that sorts them, or a count beside the real features.
         is_only_column = len(columns) == 1 and columns == free(table, taken)
         if not (is_only_column or headings.count_columns(columns)):
-            raise ask(table, "does not show which columns are features", "features_col")
+            raise ask(table, "does not show which columns are features", Option("features_col"))
     else:
         named = headings.headings_of(names, free(table, taken)) if names else None
         columns = named or free(table, taken, pa.types.is_floating)
         if table.from_text and not named:  # where an id can look like any number, and so can percentages
             columns = [name for name in columns if not ID_NAME.fullmatch(name)] or free(table, taken, is_number)
         if not columns:
-            raise ask(table, "has no column of floats", options.values_option)
+            raise ask(table, "has no column of floats", Option(options.values_option))
     columns = headings.by_number(columns)
     return headings.in_class_order(columns, names) if names else columns
 
 
-def values_column(
-    tables: Sequence[Table], chosen: list[str], options: InputOptions, names: list[Label] | None
-) -> tuple[Column, list[Label] | None]:
-    """Also gives the names of the classes, which pairs of a label and a score can have if the user has none."""
-    table = having(tables, chosen)[0]
-    kind = table.schema.field(chosen[0]).type
+def values_column(tables: Sequence[Table], schema: Schema) -> Column:
+    """Return the values as a matrix: from a column for each, or from one of lists, vectors or (label, score) pairs."""
+    chosen = list(schema.value_cols)
+    kind = having(tables, chosen)[0].schema.field(chosen[0]).type
     if len(chosen) > 1 or not structs.holds_probabilities(kind):
-        return column_of(tables, chosen, numeric=True, null_width=options.width or 0), names
+        return column_of(tables, chosen, numeric=True, null_width=schema.width or 0)
     column = column_of(tables, chosen, ragged=True)
     if is_vector(kind):
-        return structs.vectors(column, options.width), names
-    label, _ = pair_fields(kind) or (None, None)
-    has_numbers = options.n_classes and label and pa.types.is_integer(label.type)
-    names = names if names or has_numbers else structs.classes_in_pairs(column)
-    return structs.pairs(column, names, options.n_classes), names
+        return structs.vectors(column, schema.width)
+    return structs.pairs(column, schema.class_names, schema.width)
 
 
-def probabilities(
-    tables: Sequence[Table], options: InputOptions, names: list[Label] | None, holds_labels: bool
-) -> tuple[Column, list[Label] | None]:
-    table, is_guessed = first_of(tables), options.probs_col is None
-    taken, are_features = options.named_columns, isinstance(options, FeatureOptions)
-    is_top_k = options.top_classes is not None or options.top_classes_col is not None
+def with_values(schema: Schema, tables: Sequence[Table], chosen: list[str]) -> Schema:
+    """Return the schema with these columns of values. If it has no classes, (label, score) pairs can name them."""
+    schema = replace(schema, value_cols=tuple(chosen))
+    fields = pair_fields(having(tables, chosen)[0].schema.field(chosen[0]).type)
+    if len(chosen) > 1 or fields is None or schema.class_names:
+        return schema
+    label, _ = fields
+    if schema.width and pa.types.is_integer(label.type):  # the labels are column numbers
+        return schema
+    return replace(schema, class_names=structs.classes_in_pairs(column_of(tables, chosen, ragged=True)))
+
+
+def _columns_with_other_roles(table: Table, options: InputOptions, holds_labels: bool) -> list[str]:
+    """Return the columns that are not to be taken for values."""
+    taken = options.named_columns
     if options.top_classes_col is not None:
         taken += _matching(table, options.top_classes_col, ())
-    if holds_labels and options.label_col is None:
-        named_as_labels = list(filter(LABEL_NAME.fullmatch, free(table, taken))) if are_features else []
-        if len(named_as_labels) == 1:
-            taken += named_as_labels
-        elif is_guessed and table.from_text:  # where types do not tell
-            taken.append(guess_labels(table, taken))
-    chosen = probability_names(table, options, taken, None if are_features or is_top_k else names)
-    column, names = values_column(tables, chosen, options, names)
-    if is_guessed and not (are_features or is_top_k) and len(chosen) > 1 and table.n_rows:
-        are_counted = headings.count_columns(chosen) and (
-            table.has_header or (options.logits and len(chosen) == len(free(table, ())))
-        )
-        if not (are_counted or (names and headings.headings_of(names, chosen))):
-            _require_no_stray(table, column, options.logits)
-    return column, names
+    if not holds_labels or options.label_col is not None:
+        return taken
+    named_as_labels = list(filter(LABEL_NAME.fullmatch, free(table, taken)))
+    if options.are_features and len(named_as_labels) == 1:
+        return taken + named_as_labels
+    if options.values_col is None and table.from_text:  # where types do not tell
+        return [*taken, guess_labels(table, taken)]
+    return taken
+
+
+def infer_values(
+    schema: Schema, tables: Sequence[Table], options: InputOptions, holds_labels: bool, is_top_k: bool
+) -> Schema:
+    """Return the schema with the columns of the values, for rows with one label each."""
+    table = first_of(tables)
+    are_classes = not (options.are_features or is_top_k)
+    taken = _columns_with_other_roles(table, options, holds_labels)
+    chosen = probability_names(table, options, taken, schema.class_names if are_classes else None)
+    schema = with_values(schema, tables, chosen)
+    if options.values_col is None and are_classes and len(chosen) > 1 and table.n_rows:
+        is_whole_table = options.logits and len(chosen) == len(free(table, ()))
+        are_counted = headings.count_columns(chosen) and (table.has_header or is_whole_table)
+        are_named = schema.class_names and headings.headings_of(schema.class_names, chosen)
+        if not (are_counted or are_named):
+            _require_no_stray(table, values_column(tables, schema), options.logits)
+    return schema
 
 
 def _require_no_stray(table: Table, column: Column, logits: bool) -> None:
@@ -289,8 +309,12 @@ def _require_no_stray(table: Table, column: Column, logits: bool) -> None:
             raise ask(table, problem, 'probs_col to name the right ones, or "*" for all')
 
 
-def require_positive_scores(table: Table, scores: Column, taken: Taken) -> None:
+def require_positive_scores(tables: Sequence[Table], schema: Schema, taken: Taken) -> None:
     """Refuses a column that is the score of each row's predicted class, where that of class 1 is expected."""
+    table = first_of(tables)
+    if not table.n_rows or storage_type(table.schema.field(schema.value_cols[0]).type).num_fields:
+        return
+    scores = values_column(tables, schema)
     for name in free(table, [*taken, *scores.headings], lambda kind: not storage_type(kind).num_fields):
         if not (LABEL_NAME.fullmatch(name) or PREDICTION_NAME.search(name)):
             continue

@@ -11,9 +11,11 @@ from dask.delayed import Delayed, delayed
 from ..._digest.digest import BlockDigest, OpenBlock
 from ..._errors import InputError
 from ..._features.model import Model
-from ..._read.description import Overview
+from ..._output.base import Flagging
+from ..._read.overview import Overview
 from ..._reduce.base import Reduction
 from .. import cluster
+from .output import DaskOutput
 
 Found = tuple[bytes, list[int]]  # a pickled partial result, and the fingerprint of each partition that it covers
 
@@ -78,6 +80,8 @@ def _map(
 class DaskEngine:
     """`keeps_digest` is for files. Dask collections are computed for each pass, so their digest is a view of them."""
 
+    driver_threads: int | None = None
+
     def __init__(
         self, partitions: list[Delayed], sizes: list[int], overview: Overview, keeps_digest: bool, holds_futures: bool
     ) -> None:
@@ -118,6 +122,9 @@ class DaskEngine:
         steps = opaque(function), opaque(collect)
         shares = enumerate(zip(self._live_partitions(), self._fingerprints, strict=True))
         return [delayed(_map)(*steps, *share, *[index] * numbered) for index, share in shares]
+
+    def output(self, flagging: Flagging) -> DaskOutput:
+        return DaskOutput(self, flagging)
 
     def _live_partitions(self) -> list[Delayed]:
         """Once the audit's client is closed, the current scheduler reads the input again."""

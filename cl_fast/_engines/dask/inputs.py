@@ -1,12 +1,11 @@
-"""Divides files, or Dask collections, into the partitions of an engine."""
+"""Makes the partitions of an engine, from files or from Dask collections."""
 
 import copy
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate, pairwise
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
@@ -15,49 +14,90 @@ from dask.delayed import Delayed, delayed
 from dask.system import CPU_COUNT
 
 from ..._describe import files
-from ..._describe.inputs import describe, resolved
-from ..._describe.tasks.tokens import read_lengths
+from ..._describe.class_names import class_names_from, wants_sorted
+from ..._describe.grouped.flat_tokens import read_lengths
+from ..._describe.inputs import describe, infer, open_as
+from ..._describe.shapes import require_rows
 from ..._digest import store
 from ..._digest.digest import BlockDigest, OpenBlock, Workspace, read_input
-from ..._ensemble import Ensemble
 from ..._errors import InputError
 from ..._features.model import Model
-from ..._options import InputOptions, TaskOptions
-from ..._read.description import Description, Overview
+from ..._options import InputOptions, Inputs
+from ..._read.description import Description
+from ..._read.overview import Overview
+from ..._read.schema import Schema
+from ..._request import Request
+from ..._tasks.base import Task
 from .. import cluster
 from ..partitions import divide, size_of
+from . import pieces
 from .engine import DaskEngine, current_client, opaque
+from .pieces import members_of
 
 # More partitions balance the load, but each pass pays for each, and each may hold a scratch file open.
-PARTITION_BYTES, MOST_PER_CORE, MOST_PARTITIONS = 1 << 30, 4, 128
+PARTITION_BYTES = 1 << 30
+MOST_PER_CORE = 4
+MOST_PARTITIONS = 128
+
+type Pieces = dict[str, Any]  # the same rows of each argument, by its name in `Inputs`
 
 
-def members_of(probs: object) -> list[Any]:
-    return probs.members if isinstance(probs, Ensemble) else [probs]
+def engine_for(request: Request) -> DaskEngine:
+    """Return an engine over the request's Dask collections or, if it has none, over its files."""
+    inputs = request.inputs
+    options = replace(request.options, threads=request.options.threads or 1)  # a task has one core
+    if not wants_sorted(options.class_names):  # a file of names is read here, where its path holds
+        options = replace(options, class_names=class_names_from(options.class_names))
+    if not any(map(dask.is_dask_collection, (*members_of(inputs.labels), *members_of(inputs.values)))):
+        return _from_files(describe(request.task, inputs, options))
+    if inputs.values is None:
+        inputs = replace(inputs, labels=None, values=inputs.labels)
+    return _from_collections(request.task, inputs, options)
+
+
+def _from_files(description: Description) -> DaskEngine:
+    client = current_client()
+    cores = sum(client.nthreads().values()) if client else dask.config.get("num_workers", None)
+    cores = cores or CPU_COUNT
+    # An adaptive cluster may have few workers yet, or none, so large input is divided by its size alone.
+    rounds = size_of(description) // (cores * PARTITION_BYTES) + 1
+    count = min(cores * rounds, max(cores * MOST_PER_CORE, MOST_PARTITIONS))
+    budget = min(store.BUDGET // 2, cores * MOST_PER_CORE * store.BUDGET // 2 // count)
+    partitions = divide(description, count, lambda: store.Store(budget))
+    sizes = [len(each.description.span) for each in partitions]
+    return DaskEngine(
+        list(map(opaque, partitions)), sizes, description.overview, keeps_digest=True, holds_futures=False
+    )
+
+
+class _Place(NamedTuple):
+    """Where a chunk lies in the whole data set."""
+
+    length: int  # the rows of its values, as they were passed
+    first_row: int = 0
+    first_group: int = 0
 
 
 class _Chunk:
-    """The same rows of each Dask collection. `place` has how many, and the first flat row and group among them."""
+    """A partition that is the same rows of each Dask collection. It is computed anew for each pass."""
 
-    def __init__(
-        self, options: InputOptions, check_alignment: bool, place: tuple[int, int, int], values: dict[str, Any]
-    ) -> None:
-        self.options, self._check_alignment, self._place, self._values = options, check_alignment, place, values
+    def __init__(self, schema: Schema, threads: int, place: tuple[int, ...], arguments: Pieces) -> None:
+        self._schema = schema
+        self._threads = threads
+        self._place = _Place(*place)
+        self._inputs = Inputs(**arguments)
         self._model: Model | None = None
 
-    def describe(self, check_sample: bool = False) -> Description:
-        values, (length, first_row, first_group) = dict(self._values), self._place
-        labels, probs = values.pop("labels", None), values.pop("probs")
-        if any(member.shape[0] != length for member in members_of(probs)):
+    def open(self) -> Description:
+        if any(member.shape[0] != self._place.length for member in members_of(self._inputs.values)):
             raise cluster.changed_error()
-        checks = {"check_sample": check_sample, "check_alignment": self._check_alignment}
-        described = describe(labels, probs, replace(self.options, **values), allow_empty=True, **checks)
-        return replace(described, first_row=first_row, first_group=first_group)
+        description = open_as(self._inputs, self._schema, self._threads)
+        return replace(description, first_row=self._place.first_row, first_group=self._place.first_group)
 
     def blocks(self, fingerprints: list[int]) -> Iterator[OpenBlock]:
-        description = self._model.describe(self.describe()) if self._model else self.describe()
+        description = self._model.describe(self.open()) if self._model else self.open()
         workspace = Workspace(store.Store(store.BUDGET), description.n_threads)
-        for block in read_input(description, workspace, make_digest=description.probs.parts[0].is_planar):
+        for block in read_input(description, workspace, make_digest=description.values.column.parts[0].is_planar):
             fingerprints.append(cluster.fingerprint(block))
             yield block
 
@@ -70,130 +110,27 @@ class _Chunk:
         return chunk
 
 
-def _spans(sizes: list[int]) -> list[range]:
-    return [range(*span) for span in pairwise(accumulate(sizes, initial=0))]
+# Refusals travel from these two tasks as values, so that Dask does not retry them.
 
 
-def from_files(labels: object, pred_probs: object, options: InputOptions, check_alignment: bool) -> DaskEngine:
-    description = describe(labels, pred_probs, options, check_alignment=check_alignment)
-    client, size = current_client(), size_of(description)
-    cores = (sum(client.nthreads().values()) if client else dask.config.get("num_workers", None)) or CPU_COUNT
-    # An adaptive cluster may have few workers yet, or none, so large input is divided by its size alone.
-    count = min(cores * (size // (cores * PARTITION_BYTES) + 1), max(cores * MOST_PER_CORE, MOST_PARTITIONS))
-    budget = min(store.BUDGET // 2, cores * MOST_PER_CORE * store.BUDGET // 2 // count)
-    divided = divide(description, count, lambda: store.Store(budget))
-    partitions, sizes = list(map(opaque, divided)), [len(each.description.span) for each in divided]
-    return DaskEngine(partitions, sizes, description.overview, keeps_digest=True, holds_futures=False)
-
-
-def _as_array(value: Any, name: str) -> da.Array:
-    if hasattr(value, "to_dask_array"):
-        return value.to_dask_array(lengths=True)
-    if files.names_files(value) and not isinstance(value, list | tuple):
-        raise InputError(f"{name} is a path. Pass paths for all of the input, or Dask collections.")
-    array = value if isinstance(value, da.Array) else da.from_array(np.asarray(value), name=False)
-    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
-
-
-def _frames(table: Any) -> tuple[list[Delayed], list[int]]:
-    frames = table.to_delayed()
-    return frames, list(map(int, dask.compute(*map(delayed(len), frames))))
-
-
-def _rows_of(frames: list[Any], start: int, stop: int) -> object:
-    import pandas as pd
-
-    return (frames[0] if len(frames) == 1 else pd.concat(frames)).iloc[start:stop]
-
-
-def _divided(value: Any, name: str, sizes: list[int]) -> list[Delayed]:
-    """A piece for each of these numbers of rows. Tables stay tables, with their headings and nullable types."""
-
-    def require_rows(n_rows: int) -> None:
-        if n_rows != sum(sizes):
-            raise InputError(f"The lengths differ: {name} has {n_rows:,} rows and the probabilities {sum(sizes):,}.")
-
-    if hasattr(value, "to_dask_array"):
-        frames, lengths = _frames(value)
-        require_rows(sum(lengths))
-        borders, pieces = np.cumsum([0, *lengths]), []
-        for span in _spans(sizes):
-            first, last = borders.searchsorted(span.start, "right") - 1, borders.searchsorted(span.stop)
-            pieces.append(
-                delayed(_rows_of)(frames[first:last], span.start - borders[first], span.stop - borders[first])
-            )
-        return pieces
-    is_plain = type(value) in (np.ndarray, np.memmap) and value.dtype != object
-    if not (is_plain or isinstance(value, da.Array | str | os.PathLike)):  # each piece is read as `audit` reads it
-        value = value.tocsr() if hasattr(value, "tocsr") else value
-        require_rows(value.shape[0] if hasattr(value, "shape") else len(value))
-        return [opaque(getattr(value, "iloc", value)[span.start : span.stop]) for span in _spans(sizes)]
-    array = _as_array(value, name)
-    require_rows(len(array))
-    return array.rechunk((tuple(sizes), *array.shape[1:])).to_delayed().ravel().tolist()
-
-
-def _row_options(options: InputOptions) -> dict[str, Any]:
-    """The options that have a value for each row."""
-    given = {name: getattr(options, name, None) for name in ("ids", "top_classes", "fold_by", "words", "lengths")}
-    if isinstance(given["fold_by"], str) and not files.looks_like_path(given["fold_by"]):  # it names a column
-        del given["fold_by"]
-    return {name: value for name, value in given.items() if value is not None}
-
-
-def _without_rows(options: InputOptions) -> InputOptions:
-    return replace(options, **dict.fromkeys(_row_options(options)))  # type: ignore[arg-type]
-
-
-def _divided_like(probs: object, sizes: list[int]) -> list[Delayed]:
-    if not isinstance(probs, Ensemble):
-        return _divided(probs, "pred_probs", sizes)
-    members = (_divided(member, "a member of the Ensemble", sizes) for member in probs.members)
-    return [delayed(Ensemble)(list(each), probs.weights) for each in zip(*members, strict=True)]
-
-
-def _divided_probs(labels: object, probs: object, options: InputOptions) -> tuple[list[Delayed], list[int]]:
-    """The partitions of the probabilities that have rows, and how many each has."""
-    if isinstance(probs, Ensemble):
-        _, sizes = _divided_probs(labels, probs.members[0], options)
-        return _divided_like(probs, sizes), sizes
-    if hasattr(probs, "columns"):
-        if not dask.is_dask_collection(probs):
-            raise InputError("pred_probs is a local table, and the labels are in Dask. Use dask.dataframe.from_pandas.")
-        frames, lengths = _frames(probs)
-        return [frame for frame, length in zip(frames, lengths, strict=True) if length], list(filter(None, lengths))
-    matrix = _as_array(probs, "pred_probs")
-    is_plain = options.top_classes is None and not isinstance(options, TaskOptions)
-    if (labels is None or isinstance(labels, np.ndarray | da.Array)) and is_plain:
-        # Only for its checks of the shapes: the messages for whole arrays say more than those for a chunk.
-        whole = _as_array(labels, "labels") if isinstance(labels, da.Array) else labels
-        describe(whole, matrix, replace(_without_rows(options), id_col=None), check_sample=False)
-    lengths = (
-        matrix.rechunk(("auto", *[-1] * (matrix.ndim - 1))) if max(matrix.numblocks[1:], default=1) > 1 else matrix
-    ).chunks[0]
-    sizes = [int(length) for length in lengths if length]
-    return _divided(matrix, "pred_probs", sizes) if sizes else [], sizes
-
-
-def _describe_first(chunk: _Chunk) -> tuple[InputOptions, Overview] | InputError:
+def _infer_overview(task: Task, options: InputOptions, length: int, arguments: Pieces) -> Overview | InputError:
+    if any(member.shape[0] != length for member in members_of(arguments["values"])):
+        return cluster.changed_error()
     try:
-        description = chunk.describe(check_sample=True)
+        return describe(task, Inputs(**({"fold_by": options.fold_col} | arguments)), options, allow_empty=True).overview
     except InputError as error:
         return error
-    overview = description.overview
-    options = resolved(description, chunk.options).with_width(overview.width) if overview.n_rows else chunk.options
-    return options, overview
 
 
 def _count_rows(chunk: _Chunk) -> int | InputError:
     try:
-        return len(chunk.describe().span)
+        return len(chunk.open().span)
     except InputError as error:
         return error
 
 
 def _computed(*values: Delayed) -> list[Any]:
-    """Refusals travel as values, so that Dask does not retry them."""
+    """Compute some tasks, and raise the first refusal that any of them returns."""
     found = list(dask.compute(*values))
     for each in found:
         if isinstance(each, InputError):
@@ -201,51 +138,84 @@ def _computed(*values: Delayed) -> list[Any]:
     return found
 
 
-def _at_sentences(sizes: list[int], lengths: np.ndarray) -> tuple[list[int], list[int]]:
-    """The tokens and the sentences of chunks that are about these sizes, but end where a sentence does."""
-    ends = np.cumsum(lengths)
-    if (total := int(lengths.sum())) != sum(sizes):
-        raise InputError(f"The lengths sum to {total:,}, but there are {sum(sizes):,} tokens.")
-    token_ends = np.unique(ends[ends.searchsorted(np.cumsum(sizes))])
-    return np.diff(token_ends, prepend=0).tolist(), np.diff(ends.searchsorted(token_ends, "right"), prepend=0).tolist()
+def _require_fitting_shapes(task: Task, inputs: Inputs, options: InputOptions) -> None:
+    """Refuse plain arrays whose shapes do not fit, since the messages for whole arrays say more than for a chunk."""
+    values = members_of(inputs.values)[0]
+    is_plain = inputs.top_classes is None and not task.group and not hasattr(values, "columns")
+    if is_plain and isinstance(inputs.labels, np.ndarray | da.Array | None):
+        labels = pieces.as_array(inputs.labels, "labels") if isinstance(inputs.labels, da.Array) else inputs.labels
+        arrays = Inputs(labels, pieces.as_array(values, "pred_probs"))
+        whole = open_as(*infer(task, arrays, replace(options, id_col=None, show_cols=())))
+        require_rows(whole.labels, whole.values.column)
 
 
-def from_collections(labels: object, probs: object, options: InputOptions, check_alignment: bool) -> DaskEngine:
-    pieces, sizes = _divided_probs(labels, probs, options)
-    if not sizes:
+class _Division(NamedTuple):
+    """The arguments in chunks."""
+
+    chunks: list[Pieces]
+    lengths: list[int]  # the rows of each chunk's values
+    n_groups: list[int]  # its sentences, if flat tokens have lengths; otherwise the same
+    ids_by_sentence: bool
+
+
+def _divide(inputs: Inputs) -> _Division:
+    """Divide every argument where the values are divided, or for flat tokens at the next ends of sentences."""
+    values, lengths = pieces.partitions_of(inputs.values)
+    if not lengths:
         raise InputError("There are no rows: every partition is empty.")
-    others: dict[str, Any] = {"labels": labels} | _row_options(options)
-    others = {name: value for name, value in others.items() if value is not None and value is not probs}
-    n_groups, by_group = sizes, set()
+    others = {name: each for name, each in vars(inputs).items() if each is not None and each is not inputs.values}
+    if isinstance(inputs.fold_by, str) and not files.looks_like_path(inputs.fold_by):  # it names a column
+        del others["fold_by"]
+    n_groups = lengths
+    by_sentence = set()
     if "lengths" in others:
-        others["lengths"] = lengths = read_lengths(dask.compute(others["lengths"])[0])
-        sizes, n_groups = _at_sentences(sizes, lengths)
-        pieces = _divided_like(probs, sizes)
-        by_group = {name for name in ("lengths", "ids") if name in others and len(others[name]) == len(lengths)}
-        assert isinstance(options, TaskOptions)
-        options = replace(options, ids_by_sentence="ids" in by_group)
-    divided = {"probs": pieces}
-    divided |= {name: _divided(value, name, n_groups if name in by_group else sizes) for name, value in others.items()}
+        others["lengths"] = read_lengths(dask.compute(inputs.lengths)[0])
+        lengths, n_groups = pieces.at_sentence_ends(lengths, others["lengths"])
+        values = pieces.values_divided(inputs.values, lengths)
+        by_sentence = {"lengths"}
+        if "ids" in others and len(others["ids"]) == len(others["lengths"]):
+            by_sentence.add("ids")
+    divided = {"values": values}
+    for name, argument in others.items():
+        divided[name] = pieces.divided(argument, name, n_groups if name in by_sentence else lengths)
+    chunks = [dict(zip(divided, each, strict=True)) for each in zip(*divided.values(), strict=True)]
+    return _Division(chunks, lengths, n_groups, ids_by_sentence="ids" in by_sentence)
 
-    def chunks(options: InputOptions, n_rows: list[int]) -> list[Delayed]:
-        shared, firsts = opaque(options), (accumulate(each, initial=0) for each in (n_rows, n_groups))
-        return [
-            delayed(_Chunk)(shared, check_alignment, place, {name: each[index] for name, each in divided.items()})
-            for index, place in enumerate(zip(sizes, *firsts, strict=False))
-        ]
 
-    for chunk in chunks(_without_rows(options), sizes):  # the first may hold only empty sentences
-        [(options, overview)] = _computed(delayed(_describe_first)(chunk))
-        if overview.n_rows:
+def _first_overview(task: Task, options: InputOptions, division: _Division) -> Overview:
+    """Return the overview of the first chunk that settles the schema. Some hold only empty sentences, or null lists."""
+    shared = opaque(options)
+    for length, arguments in zip(division.lengths, division.chunks, strict=True):
+        [overview] = _computed(delayed(_infer_overview)(opaque(task), shared, length, arguments))
+        if overview.n_rows and overview.schema.multi_hot is not None:
             break
-    n_rows = [size * math.prod(overview.group_shape) for size in sizes]
-    if overview.task == "tokens" and not (overview.group_shape or by_group):
-        n_rows = _computed(*map(delayed(_count_rows), chunks(options, sizes)))
-    collections = list(filter(dask.is_dask_collection, [*members_of(probs), *others.values()]))
-    client = current_client()
-    holds_futures = bool(client and client.futures_of(collections))
-    overview = overview._replace(n_rows=sum(n_rows), n_groups=sum(n_groups) if overview.n_groups else 0)
-    filled = [(chunk, count) for chunk, count in zip(chunks(options, n_rows), n_rows, strict=True) if count]
-    if not filled:
+    return overview
+
+
+def _from_collections(task: Task, inputs: Inputs, options: InputOptions) -> DaskEngine:
+    _require_fitting_shapes(task, inputs, options)
+    division = _divide(inputs)
+    overview = _first_overview(task, options, division)
+    schema = overview.schema.changed(width=overview.width) if overview.n_rows else overview.schema
+    if inputs.lengths is not None:  # one chunk can have as many sentences as tokens
+        schema = schema.changed(ids_by_group=division.ids_by_sentence)
+    shared = opaque(schema)
+
+    def chunks(n_rows: list[int]) -> list[Delayed]:
+        first_rows = accumulate(n_rows, initial=0)
+        first_groups = accumulate(division.n_groups, initial=0)
+        places = zip(division.lengths, first_rows, first_groups, strict=False)
+        return [delayed(_Chunk)(shared, options.threads, *each) for each in zip(places, division.chunks, strict=True)]
+
+    n_rows = [length * math.prod(overview.group_shape) for length in division.lengths]
+    if overview.n_groups and not overview.group_shape and inputs.lengths is None:  # the groups differ in size
+        n_rows = _computed(*map(delayed(_count_rows), chunks(division.lengths)))
+    if not any(n_rows):
         raise InputError("There are no rows: every sentence is empty.")
-    return DaskEngine([chunk for chunk, _ in filled], [count for _, count in filled], overview, False, holds_futures)
+    overview = overview._replace(n_rows=sum(n_rows), n_groups=sum(division.n_groups) if overview.n_groups else 0)
+
+    arguments = [member for argument in vars(inputs).values() for member in members_of(argument)]
+    client = current_client()
+    holds_futures = bool(client and client.futures_of(list(filter(dask.is_dask_collection, arguments))))
+    filled = [chunk for chunk, count in zip(chunks(n_rows), n_rows, strict=True) if count]
+    return DaskEngine(filled, list(filter(None, n_rows)), overview, keeps_digest=False, holds_futures=holds_futures)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import dask
 import dask.array as da
@@ -10,17 +11,18 @@ import pyarrow as pa
 from dask.delayed import Delayed
 
 from ..._digest.digest import OpenBlock
-from ..._output.base import require_scores
+from ..._output.base import Flagging, require_scores
 from ..._output.issues import BlockIssues, Issues, issues_in
 from ..._output.tables import issue_order
-from ..._pipeline import Outcome, Settings
-from ..._read.description import Overview
+from ..._read.overview import Overview
 from ..._storage.location import Location, SavedFile
 from ..._storage.pieces import take_pieces, write_piece
 from ..._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
 from ..._storage.writing import write_npy, write_parquet
 from ..cluster import ClusterOutput
-from .engine import DaskEngine
+
+if TYPE_CHECKING:
+    from .engine import DaskEngine
 
 
 def _joined(pieces: Iterable[np.ndarray]) -> np.ndarray:
@@ -57,8 +59,8 @@ def _write_issues(folder: Location, overview: Overview, blocks: Iterable[BlockIs
 
 
 class DaskOutput(ClusterOutput):
-    def __init__(self, engine: DaskEngine, settings: Settings, outcome: Outcome) -> None:
-        super().__init__(engine, settings, outcome)
+    def __init__(self, engine: DaskEngine, flagging: Flagging) -> None:
+        super().__init__(engine, flagging)
         self._engine, self._issues_in = engine, partial(issues_in, self.flagger, engine.overview)
 
     def _array(self, pieces: list[Delayed], dtype: type, rows_per_value: int = 1) -> da.Array:
@@ -79,8 +81,8 @@ class DaskOutput(ClusterOutput):
     def issues(self) -> object:
         import dask.dataframe as dd
 
-        if self.pixel_issues:
-            return dd.from_pandas(_as_frame(self.pixel_issues.table), npartitions=1)
+        if self.gathered:
+            return dd.from_pandas(_as_frame(self.gathered.table), npartitions=1)
         frames = self._engine.map(self._issues_in, partial(_issue_frame, self._engine.overview))
         issues = dd.from_delayed(frames, verify_meta=False)
         return issues.sort_values(issue_order(issues.columns), ignore_index=True)
@@ -101,9 +103,9 @@ class DaskOutput(ClusterOutput):
             return engine.map(function, partial(write_piece, folder, name), numbered=True)
 
         scores = in_pieces(self.flagger.scorer.scores, SCORES_FILE) if self.has_scores else []
-        if self.pixel_issues:
+        if self.gathered:
             dask.compute(in_pieces(self.flagger.mask, MASK_FILE), scores)
-            files = [write_parquet(folder, ISSUES_FILE, [self.pixel_issues.table])]
+            files = [write_parquet(folder, ISSUES_FILE, [self.gathered.table])]
         else:
             (folder / ISSUES_FILE).make_folder()
             parts = engine.map(self._issues_in, partial(_write_issues, folder, overview), numbered=True)

@@ -51,7 +51,7 @@ def annotate(df: DataFrame, engine: SparkEngine, flagger: Flagger) -> DataFrame:
 
 def _joins_ties(layout: Layout, flagger: Flagger) -> bool:
     """Whether ties go by position, but a row can be told by its id if Spark moves it."""
-    return flagger.splits_ties and not layout.by_id and layout.options.id_col is not None
+    return flagger.splits_ties and not layout.by_id and layout.id_col is not None
 
 
 def _settle_ties(annotated: DataFrame, flagged_ties: DataFrame) -> DataFrame:
@@ -120,7 +120,7 @@ def _added_columns(flagger: Flagger, description: Description) -> list[pa.Array]
     for start, issues in engine.map(lambda block: (block.digest.span.start, flagger.issues(block))):
         suggested[start + issues["row"]] = issues["suggested"]
     mask = suggested >= 0
-    labels = Labels(description.names)(suggested, ~mask)
+    labels = Labels(description.schema.class_names)(suggested, ~mask)
     return [pa.array(mask), pa.array(engine.scores(flagger.scorer), from_pandas=True), labels]
 
 
@@ -134,7 +134,7 @@ def _annotate_partition(
     layout: Layout, flagger: Flagger, used: list[str], names: list[str], partition: int, batches: Batches
 ) -> Batches:
     joins_ties = _joins_ties(layout, flagger)
-    relies_on_order = flagger.splits_ties and layout.options.id_col is None
+    relies_on_order = flagger.splits_ties and layout.id_col is None
     start, fingerprint, has_ties = 0, 0, False
     for batch in batches:
         n_own = batch.num_columns - len(used)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
@@ -11,12 +12,14 @@ from pyspark.sql.pandas.types import to_arrow_schema
 
 from ..._describe.class_names import wants_sorted
 from ..._describe.inputs import describe
-from ..._ensemble import Ensemble
 from ..._errors import InputError
-from ..._options import InputOptions
-from ..._read.description import Description, Overview
+from ..._options import InputOptions, Inputs
+from ..._read.description import Description
+from ..._read.overview import Overview
+from ..._tasks.base import Task
 
 SAMPLE_ROWS = 256
+LARGE_SAMPLE_ROWS = 4096
 
 
 def _is_vector(kind: T.DataType) -> bool:
@@ -98,23 +101,29 @@ def readable(df: DataFrame, shown: Collection[str] = ()) -> DataFrame:
     return df.select([column(df, name).alias(name) for name in names])
 
 
-def describe_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> Description:
-    """From the schema and, where that cannot tell, from the first rows."""
+def describe_frame(df: DataFrame, task: Task, inputs: Inputs, options: InputOptions) -> Description:
+    """Infer a DataFrame's schema from the types of its columns and, where those cannot tell, from its first rows."""
     uses = Counter(name.lower() for name in df.columns)
     candidates = readable(df, options.shown)
-    named = {str(name).lower() for name in (*options.named_columns, *options.shown, options.probs_col)}
+    named = {str(name).lower() for name in (*options.named_columns, *options.shown, options.values_col)}
     for name in df.columns:
         if name.lower() in named and name not in candidates.columns:
             cause = (
                 "is named twice" if uses[name.lower()] > 1 else f"has type {df.schema[name].dataType.simpleString()}"
             )
             raise InputError(f"The column {name!r} cannot be read, as it {cause}. Select a column that can.")
-    description = describe(first_rows(candidates, 0), None, options, allow_empty=True)
-    kind = candidates.schema[description.probs.headings[0]].dataType
+
+    def describe_first(rows: DataFrame, count: int) -> Description:
+        return describe(task, replace(inputs, labels=first_rows(rows, count)), options, allow_empty=True)
+
+    description = describe_first(candidates, 0)
+    schema = description.schema
+    kind = candidates.schema[schema.value_cols[0]].dataType
     is_array = isinstance(kind, T.ArrayType) and isinstance(kind.elementType, T.NumericType)
-    checks_members = check_alignment and isinstance(options.probs_col, Ensemble)
+    checks_members = options.check_alignment and schema.members
     if options.logits or checks_members or not is_array or description.groups or wants_sorted(options.class_names):
-        return describe(
-            first_rows(candidates, SAMPLE_ROWS), None, options, allow_empty=True, check_alignment=checks_members
-        )
+        description = describe_first(candidates, SAMPLE_ROWS)
+    if description.schema.multi_hot is None:  # those rows have only lists that could be read either way, or none
+        labelled = candidates.where(column(candidates, schema.label_cols[0]).isNotNull())
+        description = describe_first(labelled, LARGE_SAMPLE_ROWS)
     return description

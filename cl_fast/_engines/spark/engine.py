@@ -20,12 +20,14 @@ from pyspark.sql import types as T
 from ..._digest.digest import InputNeeded, OpenBlock
 from ..._errors import InputError
 from ..._features.model import Model
-from ..._read.description import Overview
+from ..._output.base import Flagging
+from ..._read.overview import Overview
 from ..._reduce.base import Reduction
 from .. import cluster
 from . import executors
 from .columns import arrow_schema
 from .executors import PACK_SCHEMA, PARTIAL, Layout
+from .output import SparkOutput
 
 # Scratch folders that no result needs. The next audit's tasks remove them, as a finalizer should start no job.
 ABANDONED: deque[str] = deque(maxlen=64)
@@ -55,6 +57,8 @@ class Persister:
 
 class SparkEngine:
     """The input is a DataFrame's columns, or packs of files. A pass reads it only if the digest does not suffice."""
+
+    driver_threads: int | None = None
 
     def __init__(
         self,
@@ -116,6 +120,9 @@ class SparkEngine:
         self.require_running()
         packs = self.input if needs_input else self._last_read
         return packs.mapInArrow(partial(executors.map_blocks, self.layout, function, arrow_schema(schema)), schema)
+
+    def output(self, flagging: Flagging) -> SparkOutput:
+        return SparkOutput(self, flagging)
 
     def require_running(self) -> None:
         session = self.input.sparkSession

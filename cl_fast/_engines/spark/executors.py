@@ -16,12 +16,13 @@ import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
 
-from ..._describe.inputs import describe
+from ..._describe.inputs import open_as
 from ..._digest.digest import BlockDigest, Digest, InputNeeded, OpenBlock, Workspace, read_input, reopen
 from ..._errors import InputError
 from ..._features.model import Model
-from ..._options import InputOptions, TaskOptions
+from ..._options import Inputs
 from ..._read.description import Description
+from ..._read.schema import Schema
 from ..._storage.location import Location
 from ..._storage.saving import unshared_error
 from ..._storage.writing import write_parquet
@@ -37,7 +38,7 @@ PACK_BYTES = 8 << 20
 INPUT, DIGEST, FILES, PARTIAL = "input", "digest", "files", "partial"
 PACK_SCHEMA = "partition long, start long, first_group long, fingerprint long, holds string, data binary"
 FACTS_SCHEMA = (
-    "n_rows long, n_groups long, n_classes long, lowest_id long, highest_id long, ids_ascend long, ids array<long>"
+    "n_rows long, n_groups long, width long, lowest_id long, highest_id long, ids_ascend long, ids array<long>"
 )
 FILE_SCHEMA = "name string, size long, checksum string"
 Batches = Iterator[pa.RecordBatch]
@@ -79,8 +80,9 @@ def threads_for(cpus: float | Decimal) -> int:
 class Layout:
     """How an executor reads rows. Integer ids number them; otherwise their place in the DataFrame does."""
 
-    options: InputOptions
-    by_id: bool
+    schema: Schema
+    threads: int | None = None  # by default, the cores of a task
+    by_id: bool = False
     columns: tuple[str, ...] = ()  # the names of a DataFrame's columns, which come numbered
     scratch_name: str = ""
     abandoned: tuple[str, ...] = ()  # the scratch folders of earlier audits
@@ -88,6 +90,15 @@ class Layout:
     group_offsets: tuple[int, ...] = ()
     fingerprints: tuple[int, ...] = ()
     model: Model | None = None  # once it has been fitted to features
+
+    @property
+    def id_col(self) -> str | None:
+        return self.schema.of_rows.ids or self.schema.of_groups.ids
+
+    @property
+    def n_threads(self) -> int:
+        """How many threads a task has. Only a task can ask this."""
+        return self.threads or threads_for(TaskContext.get().cpus())
 
     def first_row(self, partition: int, start: int) -> int:
         return self.offsets[min(partition, len(self.offsets) - 1)] + start
@@ -104,19 +115,18 @@ class Layout:
     def count_rows(self, table: pa.Table) -> int:
         """The flat rows. Input that is refused is left for a pass to explain."""
         try:
-            return len(self.describe_values(table, 0).span) if isinstance(self.options, TaskOptions) else len(table)
+            return len(self.describe_values(table, 0).span) if self.schema.task.group else len(table)
         except InputError:
             return len(table)
 
     def describe_values(self, table: pa.Table, first_row: int) -> Description:
         """As they are in the table, be they probabilities or features."""
-        options = replace(self.options, threads=self.options.threads or threads_for(TaskContext.get().cpus()))
-        description = replace(describe(table, None, options, allow_empty=True, check_sample=False), first_row=first_row)
+        description = replace(open_as(Inputs(values=table), self.schema, self.n_threads), first_row=first_row)
         if not self.by_id:
             return description
-        if table[options.id_col].null_count:
-            raise InputError(f"The id column {options.id_col!r} has nulls. Give each row its own id.")
-        return replace(description, numbers=table[options.id_col].to_numpy().astype(np.int64, copy=False))
+        if table[self.id_col].null_count:
+            raise InputError(f"The id column {self.id_col!r} has nulls. Give each row its own id.")
+        return replace(description, numbers=table[self.id_col].to_numpy().astype(np.int64, copy=False))
 
     def read(self, description: Description, make_digest: bool) -> Iterator[OpenBlock]:
         return read_input(description, Workspace(PackStore(self.scratch_name), description.n_threads), make_digest)
@@ -165,7 +175,9 @@ class Layout:
 
     def partition(self, pack: Pack) -> Partition:
         partition: Partition = pickle.loads(pack.data)
-        return partition.predicting(self.model) if self.model and partition.description.holds_features else partition
+        return (
+            partition.predicting(self.model) if self.model and partition.description.schema.are_features else partition
+        )
 
     def blocks(self, pack: Pack, make_digest: bool = False) -> Iterator[OpenBlock]:
         if pack.holds == FILES:
@@ -200,9 +212,8 @@ def _sized(batches: Batches) -> Iterator[pa.Table]:
 
 def _pickled(blocks: Iterable[BlockDigest], layout: Layout) -> bytes:
     """A pass that failed gives no blocks. That becomes None, so that no later task takes it for a pack without rows."""
-    n_threads = layout.options.threads or threads_for(TaskContext.get().cpus())
     kept = tuple(block._replace(classes=None) for block in blocks)
-    return pickle.dumps(Digest(kept, PackStore(layout.scratch_name), n_threads) if kept else None)
+    return pickle.dumps(Digest(kept, PackStore(layout.scratch_name), layout.n_threads) if kept else None)
 
 
 def _first_digest(layout: Layout, pack: Pack) -> tuple[Pack, int | None]:
@@ -211,7 +222,7 @@ def _first_digest(layout: Layout, pack: Pack) -> tuple[Pack, int | None]:
         description = layout.describe(pack.data, pack.start)
         blocks = list(layout.read(description, make_digest=True))
         fingerprint = sum(map(cluster.fingerprint, blocks)) % cluster.FINGERPRINTS
-        kept = [] if description.holds_features else [block.digest for block in _with_ids(iter(blocks))]
+        kept = [] if layout.schema.are_features else [block.digest for block in _with_ids(iter(blocks))]
     except InputError:
         return pack._replace(holds=DIGEST, data=pickle.dumps(None)), None
     width = description.overview.width if len(description.span) else None
@@ -222,9 +233,9 @@ def digest_frame(layout: Layout, batches: Batches) -> Batches:
     """The first reading of a DataFrame: packs of its digest, with their facts."""
     last_id = None
     for rows in layout.inputs(batches):
-        table, (pack, n_classes) = rows.data, _first_digest(layout, rows)
-        ids = table[layout.options.id_col].drop_null().to_numpy().astype(np.int64) if layout.by_id else np.empty(0, int)
-        facts = {"n_rows": layout.count_rows(table), "n_groups": len(table), "n_classes": n_classes}
+        table, (pack, width) = rows.data, _first_digest(layout, rows)
+        ids = table[layout.id_col].drop_null().to_numpy().astype(np.int64) if layout.by_id else np.empty(0, int)
+        facts = {"n_rows": layout.count_rows(table), "n_groups": len(table), "width": width}
         facts |= {"lowest_id": None, "highest_id": None, "ids_ascend": 0}
         if len(ids):
             ascend = bool((ids[1:] > ids[:-1]).all()) and (last_id is None or ids[0] > last_id)
@@ -240,7 +251,7 @@ def _with_ids(blocks: Iterator[OpenBlock]) -> Iterator[OpenBlock]:
     """So that the digest can give issues without the input."""
     for block in blocks:
         described = block.input.reader.description  # the issues of groups need the input in any case
-        ids = block.ids_at(np.arange(block.n_rows)) if described.ids and not described.groups else None
+        ids = block.ids_at(np.arange(block.n_rows)) if described.info.ids and not described.groups else None
         yield block._replace(digest=block.digest._replace(ids=ids))
 
 

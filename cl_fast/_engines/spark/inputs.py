@@ -14,12 +14,14 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
-from ..._describe.inputs import describe, resolved
+from ..._describe.inputs import describe, open_as
 from ..._errors import InputError
-from ..._options import FeatureOptions, InputOptions, TaskOptions
+from ..._options import InputOptions, Inputs
 from ..._read.arrow.ids import ids_at
 from ..._read.arrow.values import is_text
+from ..._read.overview import Overview
 from ..._read.parts import Column, ColumnReader
+from ..._request import Request
 from .. import cluster
 from ..partitions import divide, size_of
 from . import columns, executors
@@ -30,25 +32,48 @@ from .scratch import ExecutorStore
 TASK_BYTES = 1 << 30
 
 
-def from_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> SparkEngine:
-    if options.ids is not None or options.top_classes is not None:
+def _require_only_a_frame(request: Request) -> None:
+    """Refuse data beside a DataFrame, whose rows have no order by which to match it."""
+    inputs = request.inputs
+    if inputs.values is not None:
+        raise InputError(
+            f"A DataFrame holds the values too: pass {request.options.values_option}, the name of their column."
+        )
+    if inputs.ids is not None or inputs.top_classes is not None:
         raise InputError("With a DataFrame, ids and top classes are columns: pass id_col or top_classes_col.")
-    if isinstance(options, FeatureOptions) and not isinstance(options.fold_by, str | None):
+    if not isinstance(inputs.fold_by, str | None):
         raise InputError("With a DataFrame, fold_by is the name of a column.")
-    if isinstance(options, TaskOptions) and (
-        options.task == "segmentation" or options.lengths is not None or options.words is not None
-    ):
+    if not request.task.takes_tables or inputs.lengths is not None or inputs.words is not None:
         raise InputError(
             "A DataFrame must have a row of tags or a sentence in each row, and its words in words_col. For "
             "images, or flat tokens with their lengths, pass paths."
         )
-    description, persister = columns.describe_frame(df, options, check_alignment), Persister()
-    options, overview = resolved(description, options), description.overview
-    details = {name: name for name in overview.shown} | ({"id": options.id_col} if options.id_col else {})
-    types = {role: df.select(columns.column(df, name)).schema[0].dataType for role, name in details.items()}
-    by_id = isinstance(types.get("id"), T.IntegralType) and not description.groups
-    layout = Layout(options, by_id, tuple(columns.used(overview)))
-    layout = replace(layout, scratch_name=persister.scratch_name(), abandoned=tuple(ABANDONED))
+
+
+def _detail_types(df: DataFrame, shown: list[str], id_col: str | None) -> dict[str, T.DataType]:
+    """Return the types of the issues' id and shown columns."""
+    names = {name: name for name in shown}
+    if id_col:
+        names["id"] = id_col
+    return {role: df.select(columns.column(df, name)).schema[0].dataType for role, name in names.items()}
+
+
+def from_frame(request: Request) -> SparkEngine:
+    """Return an engine over a DataFrame. This reads it once, to make the first digest and to learn its size."""
+    _require_only_a_frame(request)
+    df: DataFrame = request.inputs.labels
+    sample = columns.describe_frame(df, request.task, request.inputs, request.options)
+    persister = Persister()
+    layout = Layout(
+        sample.schema,
+        request.options.threads,
+        columns=tuple(columns.used(sample.overview)),
+        scratch_name=persister.scratch_name(),
+        abandoned=tuple(ABANDONED),
+    )
+    types = _detail_types(df, sample.overview.shown, layout.id_col)
+    layout = replace(layout, by_id=isinstance(types.get("id"), T.IntegralType) and not sample.groups)
+
     selected = columns.numbered(df.select([columns.column(df, name) for name in layout.columns]))
     selected = columns.with_partition(selected)
     # The literal keeps Spark from taking the cached rows of another audit for these.
@@ -56,45 +81,54 @@ def from_frame(df: DataFrame, options: InputOptions, check_alignment: bool) -> S
     packed = selected.mapInArrow(partial(executors.digest_frame, layout), f"{PACK_SCHEMA}, {FACTS_SCHEMA}")
     packed = persister.persist(packed)
     partitions = _partition_facts(packed)
+    filled = [facts for facts in partitions if facts]
     if layout.by_id:
-        _require_distinct_ids(packed, list(filter(None, partitions)), str(options.id_col))
-    sizes = [facts.n_rows if facts else 0 for facts in partitions]
+        _require_distinct_ids(packed, filled, str(layout.id_col))
+
+    def offsets(field: str) -> tuple[int, ...]:
+        return tuple(accumulate((facts[field] if facts else 0 for facts in partitions), initial=0))
+
     fingerprints = tuple(facts.fingerprint % cluster.FINGERPRINTS if facts else 0 for facts in partitions)
-    width = max(facts.n_classes or 0 for facts in partitions if facts)  # 0 if every pack was refused
-    layout = replace(layout, offsets=tuple(accumulate(sizes, initial=0)), fingerprints=fingerprints)
-    n_groups = [facts.n_groups if facts else 0 for facts in partitions]
-    layout = replace(layout, group_offsets=tuple(accumulate(n_groups, initial=0)))
-    layout = replace(layout, options=options.with_width(width)) if width else layout
-    overview = overview._replace(n_rows=sum(sizes), n_groups=sum(n_groups) if description.groups else 0)
-    if overview.n_tags:
-        overview = overview._replace(n_classes=2 * max(width, 1), group_shape=(width,))
-    else:
-        overview = overview._replace(n_classes=max(width, 2))
-    if description.holds_features:  # their digest is made once there is a model
-        return SparkEngine(selected, None, layout, overview._replace(n_features=max(width, 1)), types, persister)
-    # Packs of another width have a digest that does not fit. A pass over the input refuses them.
-    is_ragged = any(facts.fewest_classes not in (None, width) for facts in partitions if facts)
-    digest = None if persister.is_refused or is_ragged else packed.select(*Pack._fields)
+    layout = replace(layout, offsets=offsets("n_rows"), group_offsets=offsets("n_groups"), fingerprints=fingerprints)
+    width = max(facts.width or 0 for facts in filled)  # 0 if every pack was refused, which the first pass explains
+    if width:
+        layout = replace(layout, schema=layout.schema.changed(width=width))
+    overview = _overview(df, layout, request.options)
+
+    # Features get a digest once there is a model. Packs of another width have one that does not fit, and a pass over
+    # the input refuses them.
+    is_ragged = any(facts.narrowest not in (None, width) for facts in filled)
+    has_digest = not (layout.schema.are_features or persister.is_refused or is_ragged)
+    digest = packed.select(*Pack._fields) if has_digest else None
     return SparkEngine(selected, digest, layout, overview, types, persister)
 
 
-def from_files(labels: object, pred_probs: object, options: InputOptions, check_alignment: bool) -> SparkEngine:
+def _overview(df: DataFrame, layout: Layout, options: InputOptions) -> Overview:
+    """Return the overview of a DataFrame whose partitions have been measured."""
+    no_rows = columns.first_rows(columns.readable(df, options.shown), 0)
+    empty = open_as(Inputs(values=no_rows), layout.schema.changed(width=layout.schema.width or 2))
+    n_groups = layout.group_offsets[-1] if empty.groups else 0
+    return empty.overview._replace(n_rows=layout.offsets[-1], n_groups=n_groups)
+
+
+def from_files(request: Request) -> SparkEngine:
+    """Return an engine over files, which the executors open themselves."""
     try:
         session = SparkSession.active()
     except PySparkException as error:
         raise InputError("There is no active Spark session. Start one before an audit of paths.") from error
-    options = replace(
-        options, threads=options.threads or executors.threads_for(_setting(session, "spark.task.cpus", 1))
-    )
-    description = describe(labels, pred_probs, options, check_alignment=check_alignment)
-    size, slots = size_of(description), _slots(session, options.threads or 1)
-    persister, count = Persister(), slots * (size // (slots * TASK_BYTES) + 1)
+    threads = request.options.threads or executors.threads_for(_setting(session, "spark.task.cpus", 1))
+    description = describe(request.task, request.inputs, replace(request.options, threads=threads))
+    slots = _slots(session, threads)
+    count = slots * (size_of(description) // (slots * TASK_BYTES) + 1)
+    persister = Persister()
     partitions = list(map(pickle.dumps, divide(description, count, partial(ExecutorStore, persister.scratch_name()))))
     numbers = session.range(0, len(partitions), 1, len(partitions))
     packs = numbers.mapInArrow(partial(executors.pack_files, partitions), PACK_SCHEMA)
-    layout = Layout(InputOptions(), False, abandoned=tuple(ABANDONED), fingerprints=(0,) * len(partitions))
-    details = {**description.shown, **({"id": description.ids} if description.ids else {})}
-    types = {name: _type_of(column) for name, column in details.items()}
+    layout = Layout(description.schema, abandoned=tuple(ABANDONED), fingerprints=(0,) * len(partitions))
+    types = {name: _type_of(column) for name, column in description.info.shown.items()}
+    if description.info.ids:
+        types["id"] = _type_of(description.info.ids)
     return SparkEngine(packs, None, layout, description.overview, types, persister)
 
 
@@ -124,10 +158,10 @@ def _type_of(column: Column) -> T.DataType:
 
 def _partition_facts(packed: DataFrame) -> list[Row | None]:
     """The totals of each partition's packs; None for one without rows."""
-    totals = {"n_rows": F.sum, "n_groups": F.sum, "fingerprint": F.sum, "n_classes": F.max}
+    totals = {"n_rows": F.sum, "n_groups": F.sum, "fingerprint": F.sum, "width": F.max}
     totals |= {"lowest_id": F.min, "highest_id": F.max, "ids_ascend": F.min}
     facts = [total(name).alias(name) for name, total in totals.items()]
-    rows = packed.groupBy("partition").agg(*facts, F.min("n_classes").alias("fewest_classes")).collect()
+    rows = packed.groupBy("partition").agg(*facts, F.min("width").alias("narrowest")).collect()
     if not rows:
         raise InputError("There are no rows: the DataFrame is empty.")
     by_partition = {row.partition: row for row in rows}

@@ -1,30 +1,36 @@
 """A result's rows as DataFrames, and their writing by the executors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import from_arrow_type
 
 from ..._digest.digest import OpenBlock
 from ..._errors import InputError
 from ..._map.flagger import Flagger
 from ..._map.scorer import Scorer
 from ..._options import Label
-from ..._output.base import NO_MASK, require_scores
-from ..._output.issues import Issues, issue_columns, issues_in
+from ..._output.base import NO_MASK, Flagging, require_scores
+from ..._output.issues import Issues, issue_schema, issues_in
 from ..._output.tables import issue_order
-from ..._pipeline import Outcome, Settings
-from ..._read.description import Overview
+from ..._read.overview import Overview
 from ..._storage.location import Location, SavedFile
 from ..._storage.pieces import take_pieces, write_piece
 from ..._storage.saving import ISSUES_FILE, MASK_FILE, SCORE_PARTS
 from ..._storage.writing import write_npy, write_parquet
 from ..cluster import ClusterOutput
 from . import columns, executors
-from .engine import SparkEngine
+
+if TYPE_CHECKING:
+    from .engine import SparkEngine
+
+
+SCORES = pa.schema({"row": pa.int64(), "id": pa.null(), "score": pa.float64()})
 
 
 def label_type(names: list[Label] | None) -> T.DataType:
@@ -48,15 +54,18 @@ def _write_mask(folder: Location, flagger: Flagger, block: OpenBlock) -> pa.Tabl
 
 
 class SparkOutput(ClusterOutput):
-    def __init__(self, engine: SparkEngine, settings: Settings, outcome: Outcome) -> None:
-        super().__init__(engine, settings, outcome)
+    def __init__(self, engine: SparkEngine, flagging: Flagging) -> None:
+        super().__init__(engine, flagging)
         self.engine, self.rows_are_ids = engine, engine.layout.by_id
 
-    def _schema(self, names: Iterable[str]) -> T.StructType:
-        kinds = dict.fromkeys(("given_label", "suggested_label", "tag"), label_type(self.engine.overview.names))
-        kinds |= dict.fromkeys(("given_prob", "suggested_prob", "tag_prob", "score"), T.DoubleType())
-        kinds |= {"word": T.StringType(), "problem": T.StringType(), **self.engine.detail_types}
-        return T.StructType([T.StructField(name, kinds.get(name, T.LongType())) for name in names])
+    def _schema(self, fields: pa.Schema) -> T.StructType:
+        """Return a schema in Spark's types. The ids and the shown columns have those that they had in the input."""
+        return T.StructType([T.StructField(field.name, self._type_of(field)) for field in fields])
+
+    def _type_of(self, field: pa.Field) -> T.DataType:
+        if field.name in self.engine.detail_types:
+            return self.engine.detail_types[field.name]
+        return T.LongType() if pa.types.is_integer(field.type) else from_arrow_type(field.type)
 
     @property
     def mask(self) -> DataFrame:
@@ -65,16 +74,16 @@ class SparkOutput(ClusterOutput):
     @property
     def issues(self) -> DataFrame:
         engine = self.engine
-        if self.pixel_issues:
-            table = self.pixel_issues.table
-            return engine.input.sparkSession.createDataFrame(table.to_pylist(), self._schema(table.column_names))
-        return self._unsorted().orderBy(*issue_order(issue_columns(engine.overview)))
+        if self.gathered:
+            table = self.gathered.table
+            return engine.input.sparkSession.createDataFrame(table.to_pylist(), self._schema(table.schema))
+        return self._unsorted().orderBy(*issue_order(issue_schema(engine.overview).names))
 
     def _unsorted(self) -> DataFrame:
         overview = self.engine.overview
-        needs_input = overview.task != "classification" or bool(overview.shown)
+        needs_input = bool(overview.n_groups or overview.shown)
         return self.engine.map(
-            partial(_issue_table, self.flagger, overview), self._schema(issue_columns(overview)), needs_input
+            partial(_issue_table, self.flagger, overview), self._schema(issue_schema(overview)), needs_input
         )
 
     def issue_tables(self) -> Iterator[pa.Table]:
@@ -84,18 +93,20 @@ class SparkOutput(ClusterOutput):
     def scores(self) -> DataFrame:
         require_scores(self.has_scores)
         has_ids = self.engine.overview.has_ids
-        schema = self._schema(["row", *["id"] * has_ids, "score"])
+        schema = self._schema(SCORES if has_ids else SCORES.remove(SCORES.get_field_index("id")))
         return self.engine.map(partial(_score_table, self.flagger.scorer, has_ids), schema, needs_input=True)
 
     def write(self, folder: Location) -> list[SavedFile]:
-        if self.pixel_issues:
-            files = [write_parquet(folder, ISSUES_FILE, [self.pixel_issues.table]), self._write_mask(folder)]
+        if self.gathered:
+            files = [write_parquet(folder, ISSUES_FILE, [self.gathered.table]), self._write_mask(folder)]
         else:
             files = _write(folder, ISSUES_FILE, self.issues)
         return files + _write(folder, SCORE_PARTS, self.scores) if self.has_scores else files
 
     def _write_mask(self, folder: Location) -> SavedFile:
-        written = self.engine.map(partial(_write_mask, folder, self.flagger), self._schema(["first_row"])).collect()
+        written = self.engine.map(
+            partial(_write_mask, folder, self.flagger), T.StructType().add("first_row", T.LongType())
+        ).collect()
         pieces = take_pieces(folder, MASK_FILE, sorted(row.first_row for row in written))
         return write_npy(folder, MASK_FILE, np.bool_, self.engine.overview.shape, pieces)
 

@@ -2,25 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-import lazy_loader
+from ..._lazy import import_on_first_use
 
 if TYPE_CHECKING:
     from . import columns, frames, hub, ids, ipc, json_lines, nested, parquet, structs, tables, text, values  # noqa: F401
 else:
-    __getattr__, __dir__, __all__ = lazy_loader.attach(
-        __name__,
-        [
-            "columns",
-            "frames",
-            "hub",
-            "ids",
-            "ipc",
-            "json_lines",
-            "nested",
-            "parquet",
-            "structs",
-            "tables",
-            "text",
-            "values",
-        ],
-    )
+    __getattr__ = import_on_first_use(__name__)

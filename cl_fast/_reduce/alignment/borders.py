@@ -12,8 +12,8 @@ import numpy as np
 from ..._digest.digest import OpenBlock
 from ..._digest.extracts import CloseRows
 from ..._kernels.sampling import SAMPLED_ROW
-from ..._read.description import Overview
 from ..._read.matrices import classes_of
+from ..._read.overview import Overview
 from ..base import Reduction
 from .evidence import best_stretch, refusal
 from .runs import RunSample, copy_runs, predictions_of

@@ -4,19 +4,20 @@ import math
 
 import numpy as np
 
-from ..._read.description import Overview
+from ..._read.overview import Overview
 from ..counts import Counts
 from .evidence import EVIDENCE, evidence_below, refusal
 from .runs import Agreement, RunSample
 
-# Shares of the way from chance to perfect agreement. 70% noise among ten classes leaves 0.22; tokens have far less.
+# A share of the way from chance to perfect agreement. 70% noise among ten classes leaves 0.22.
 NEAR_CHANCE = 0.15
-NEAR_CHANCE_FOR_TOKENS = 0.35
 MANY_ROWS = 3000
 SURE = 0.9  # a probability
 
 
-def check_all_rows(counts: Counts, sample: RunSample | None, overview: Overview) -> None:
+def check_all_rows(
+    counts: Counts, sample: RunSample | None, overview: Overview, near_chance: float = NEAR_CHANCE
+) -> None:
     """Refuses agreement that is clearly below chance, or at chance on enough rows to show even a weak model."""
     excess, error = counts.excess_agreement()
     is_below_chance = excess < -5 * error and error < 0.1
@@ -24,7 +25,6 @@ def check_all_rows(counts: Counts, sample: RunSample | None, overview: Overview)
     has_rows_enough = error < 0.02 or (overview.n_features > 0 and counts.given_sizes.sum() >= MANY_ROWS)
     is_at_chance = excess < 3 * error and has_rows_enough
     # Where neighbours are alike, shifted labels agree a little better than chance. A weak model would be unsure.
-    near_chance = NEAR_CHANCE_FOR_TOKENS if overview.task == "tokens" else NEAR_CHANCE
     is_sure_and_wrong = excess + 3 * error < near_chance and sample is not None and _is_sure(sample)
     if is_below_chance or is_sure_and_wrong or (is_at_chance and not (sample and _shows_skill(counts, sample))):
         if overview.n_features:

@@ -9,7 +9,7 @@ import numpy as np
 from ..._digest.digest import OpenBlock
 from ..._digest.extracts import CloseRows
 from ..._kernels.sampling import SAMPLED_ROW
-from ..._read.description import Overview
+from ..._read.overview import Overview
 from ..base import Reduction
 from ..group_scores import BlockGroups
 from .evidence import first_few, refusal

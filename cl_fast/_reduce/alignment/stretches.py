@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._errors import listed
-from ..._read.description import Overview
+from ..._read.overview import Overview
 from ..._read.parts import Shard
-from ..._tasks.base import TASKS
 from ..joint import Joint
 from .evidence import EVIDENCE, STRETCH_EVIDENCE, best_stretch, evidence_below, refusal
 from .lags import find_shift
@@ -19,7 +18,7 @@ FEWEST_CHANGES = 50
 MOST_STRETCHES = 4  # that a message names
 
 
-def check_stretches(joint: Joint, sample: RunSample, overview: Overview) -> None:
+def check_stretches(joint: Joint, sample: RunSample, overview: Overview, can_be_sorted: bool) -> None:
     """Refuses stretches of rows whose agreement is at chance while that of the rest is not."""
     stretches = _poor_stretches(joint, sample)
     if not stretches:
@@ -29,7 +28,6 @@ def check_stretches(joint: Joint, sample: RunSample, overview: Overview) -> None
         is_poor[runs] = True
     rest = Agreement(sample.rows[~is_poor])
     # The first and the last run may be partly in order.
-    can_be_sorted = overview.task != "tokens"
     found = [runs for runs in stretches if _is_misaligned(sample.rows[runs][1:-1], rest, joint, can_be_sorted)]
     if not found:
         return
@@ -37,7 +35,7 @@ def check_stretches(joint: Joint, sample: RunSample, overview: Overview) -> None
     where = " and ".join(f"{span.start:,} to {span.stop - 1:,}" for span in spans)
     files = [shard.name for shard in overview.shards if any(_is_mostly_in(shard.rows, span) for span in spans)]
     in_files = f"that is in {listed(files, 6)}, " if files else ""
-    unit = TASKS[overview.task].unit
+    unit = overview.task.unit
     raise refusal(
         f"In {unit}s {where}, roughly, {in_files}the labels agree with the probabilities no better than chance; "
         f"elsewhere {rest.rate:.0%} agree. Those {unit}s look misaligned: shifted, shuffled, or shards in "
@@ -55,7 +53,7 @@ def check_shift(sample: RunSample, overview: Overview) -> None:
     if shift := find_shift(sample.labels.take(places), sample.predictions.take(places), numbers, np.not_equal):
         runs = places[shift.rows] // RUN_ROWS
         last = min((runs[-1] + 1) * sample.spacing, sample.n_rows) - 1
-        unit = TASKS[overview.task].unit
+        unit = overview.task.unit
         raise refusal(
             f"In {unit}s {runs[0] * sample.spacing:,} to {last:,}, roughly, the labels {shift.describe(unit)}. They "
             f"look misaligned: shifted, as by {unit}s that only one input has. A model that lags looks the same."

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..._digest.digest import OpenBlock
 from ..._errors import InputError
-from ..._read.description import Overview
 from ..._read.matrices import floats_of
+from ..._read.overview import Overview
+from ..._read.tag_pairs import pair_input
 from ..base import Reducer, Reduction
 from ..joint import Joint
 from .evidence import first_few, refusal
@@ -28,13 +29,13 @@ class TagSample(Reduction["TagSample"]):
     """Short runs of rows with all of their tags and probabilities. A pair that is left out has 0 for both."""
 
     def __init__(self, overview: Overview) -> None:
-        n_pairs = max(min(FEWEST_PAIRS, MOST_ROWS_OF_FEW_TAGS * overview.n_tags), overview.n_rows * SAMPLED_SHARE)
-        wanted = max(int(min(n_pairs, MOST_PAIRS)) // overview.n_tags, 1)
+        n_pairs = max(min(FEWEST_PAIRS, MOST_ROWS_OF_FEW_TAGS * overview.width), overview.n_rows * SAMPLED_SHARE)
+        wanted = max(int(min(n_pairs, MOST_PAIRS)) // overview.width, 1)
         self.numbers = spread_runs(overview.n_groups, wanted)
         self._pieces: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # by the first row of their block
 
     def add(self, block: OpenBlock) -> OpenBlock:
-        pairs = block.input.pairs.tags
+        pairs = pair_input(block.input).pairs.tags
         first_row = block.numbering.first_row // pairs.n_tags
         first, stop = self.numbers.searchsorted([first_row, first_row + block.n_rows // pairs.n_tags])
         chosen = self.numbers[first:stop] - first_row

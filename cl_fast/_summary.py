@@ -1,16 +1,17 @@
 """A result in a few lines or a few values."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._errors import counted, listed
-from .._map.examples import id_text
-from .._output.tables import PROBLEMS
-from .._review.verdicts import count_statuses, notes_on
-from .._tasks.base import TASKS
-from .._version import __version__
-from .findings import Findings
+from ._errors import counted, listed, printable
+from ._map.examples import id_text
+from ._review.verdicts import count_statuses, notes_on
+from ._version import __version__
+
+if TYPE_CHECKING:
+    from ._result.result import Result
 
 TINY = 10  # rows; a threshold that is the mean of fewer is mostly chance
 PERFECT = 0.001  # of the labels disagree; out of sample, even MNIST has more
@@ -27,16 +28,16 @@ ROLES = {
 }
 
 
-def agreement(result: Findings) -> float | None:
+def agreement(result: Result) -> float | None:
     """The share of the audited rows whose likeliest class is their label."""
     return None if result.n_disagreeing is None else 1 - result.n_disagreeing / int(result.counts.given_sizes.sum())
 
 
-def _commonest_share(result: Findings) -> float:
+def _commonest_share(result: Result) -> float:
     return float(result.counts.given_sizes.max() / result.counts.given_sizes.sum())
 
 
-def model_line(result: Findings) -> str:
+def model_line(result: Result) -> str:
     """Empty unless the model is cl_fast's own."""
     if not result.n_features:
         return ""
@@ -46,21 +47,22 @@ def model_line(result: Findings) -> str:
     )
 
 
-def _size_cautions(result: Findings) -> Iterator[str]:
-    sizes, noun = result.counts.given_sizes, ("class has", "classes have")
-    unit = TASKS[result.task].unit
-    if result.task == "multilabel":
-        sizes, noun, unit = sizes[1::2], ("tag has", "tags have"), "row"
-    for classes, problem in ((sizes == 0, f"no {unit}s"), ((sizes > 0) & (sizes < TINY), f"fewer than {TINY} {unit}s")):
-        if classes.any():
-            names = listed((result.name_of(index) for index in np.flatnonzero(classes)), 5)
-            yield f"{counted(int(classes.sum()), *noun)} {problem}: {names}."
+def _size_cautions(result: Result) -> Iterator[str]:
+    """Yield a sentence on the classes without rows, and one on those with too few to judge."""
+    task = result.task
+    sizes = task.class_sizes(result.counts)
+    unit = task.unit if task.scores_each_label else task.group
+    problems = {f"no {unit}s": sizes == 0, f"fewer than {TINY} {unit}s": (sizes > 0) & (sizes < TINY)}
+    for problem, has_problem in problems.items():
+        if has_problem.any():
+            classes = counted(int(has_problem.sum()), f"{task.class_word} has", f"{task.classes_word} have")
+            names = listed(map(result.name_of, np.flatnonzero(has_problem)), 5)
+            yield f"{classes} {problem}: {names}."
 
 
-def in_sample_caution(result: Findings) -> str | None:
+def in_sample_caution(result: Result) -> str | None:
     """Return a caution if next to nothing is found, as happens when the model was trained on these labels."""
-    sizes = result.counts.given_sizes
-    n_labels = sizes[1::2].sum() if result.task == "multilabel" else sizes.sum()  # any model knows most absent tags
+    n_labels = result.task.class_sizes(result.counts).sum()  # without absent tags, most of which any model knows
     settings = result.settings
     is_limited = settings["top"] == result.n_issues or settings.get("max_score") is not None
     is_limited |= settings["frac_noise"] != 1
@@ -75,10 +77,10 @@ def in_sample_caution(result: Findings) -> str | None:
     )
 
 
-def cautions(result: Findings) -> list[str]:
+def cautions(result: Result) -> list[str]:
     """What weakens the result, each kind once."""
     sizes = result.counts.given_sizes
-    unit = TASKS[result.task].unit
+    unit = result.task.unit
     notes = [*filter(None, [in_sample_caution(result)]), *result.input_notes, *_size_cautions(result)]
     for count, cause in ((result.n_unlabelled, "no label"), (result.n_skipped, "NaN, infinite or all-zero values")):
         if count:
@@ -101,19 +103,17 @@ def cautions(result: Findings) -> list[str]:
     return notes
 
 
-def estimated_errors(result: Findings) -> int | None:
-    """Return the joint's count of wrong labels. Masks have none: it would count every border that a model blurs."""
-    if result.task == "segmentation":
-        return None
-    return int(result.counts.given_sizes.sum() - result.counts.diagonal.sum())
+def estimated_error_rate(result: Result) -> float | None:
+    """Return the share of the labels that the joint counts as wrong, if the task has such an estimate."""
+    errors = result.task.estimated_errors(result.counts)
+    return None if errors is None else errors / int(result.counts.given_sizes.sum())
 
 
-def as_dict(result: Findings) -> dict[str, object]:
-    errors = estimated_errors(result)
+def as_dict(result: Result) -> dict[str, object]:
     return {
         "cl_fast_version": __version__,
         "settings": result.settings,
-        "task": result.task,
+        "task": result.task.name,
         "n_rows": result.n_rows,
         "n_groups": result.n_groups,
         "group_shape": list(result.group_shape),
@@ -127,8 +127,8 @@ def as_dict(result: Findings) -> dict[str, object]:
         "input_notes": result.input_notes,
         "columns": result.columns,
         "forms": result.forms,
-        "estimated_errors": errors,
-        "estimated_error_rate": None if errors is None else errors / int(result.counts.given_sizes.sum()),
+        "estimated_errors": result.task.estimated_errors(result.counts),
+        "estimated_error_rate": estimated_error_rate(result),
         "measured": measured.plain if (measured := result.review.measurement) else None,
         "n_reviewed": len(result.review.agreed_rows),
         "verdicts": count_statuses(result.review.matches),
@@ -137,21 +137,16 @@ def as_dict(result: Findings) -> dict[str, object]:
     }
 
 
-def _printable(value: object) -> str:
-    """A name with control characters would otherwise act on the terminal."""
-    return str(value) if str(value).isprintable() else repr(value)
-
-
-def _roles(result: Findings) -> dict[str, str]:
+def _roles(result: Result) -> dict[str, str]:
     return ROLES | ({"probs": "features"} if result.n_features else {})
 
 
-def columns_read(result: Findings) -> str:
+def columns_read(result: Result) -> str:
     used = ((name, result.columns[role]) for role, name in _roles(result).items() if role in result.columns)
     return "; ".join(f"{role} from {listed(names, 4)}" for role, names in used)
 
 
-def forms_read(result: Findings) -> str:
+def forms_read(result: Result) -> str:
     roles: dict[str, list[str]] = {}
     for role, name in _roles(result).items():
         if role in result.forms:
@@ -159,108 +154,46 @@ def forms_read(result: Findings) -> str:
     return "; ".join(f"{' and '.join(names)} as {form}" for form, names in roles.items())
 
 
-def n_audited(result: Findings) -> int:
-    """What the flags are a share of. Padding and void pixels are not counted."""
-    return result.n_rows if result.task == "classification" else int(result.counts.given_sizes.sum())
-
-
-def headline(result: Findings) -> str:
-    n_issues, task = result.n_issues, TASKS[result.task]
-    if result.task == "multilabel":
-        missing, spurious = result.output.highlights.class_issues.reshape(-1, 2).sum(axis=0)
-        return f"{missing:,} tags are probably missing and {spurious:,} spurious in {result.n_rows:,} rows"
-    total = n_audited(result)
-    text = f"{n_issues:,} of {total:,} {task.unit}s ({n_issues / total:.1%}) are probably mislabelled"
-    if result.ranked_groups is None:
-        return text
-    n_flagged = np.count_nonzero(result.ranked_groups["issues"].to_numpy())
-    return f"{text} in {n_flagged:,} of {result.n_groups:,} {task.group}s"
-
-
-def noisiest_tags(result: Findings, count: int) -> list[dict[str, object]]:
-    """By their flags, as a share of their rows."""
-    flagged, sizes = result.output.highlights.class_issues.reshape(-1, 2), result.counts.given_sizes[1::2]
-    totals = flagged.sum(axis=1)
-    order = (-totals / (sizes + flagged[:, 0] + 5)).argsort(kind="stable")[: min(count, np.count_nonzero(totals))]
-    return [
-        {"name": result.name_of(tag), "size": sizes[tag], "missing": flagged[tag, 0], "spurious": flagged[tag, 1]}
-        for tag in order
-    ]
-
-
-def _noise_lines(result: Findings) -> list[str]:
-    counts = result.counts
-
-    def name(index: np.integer) -> str:
-        return _printable(result.name_of(index))
-
-    if result.task == "multilabel":
-        tags = [
-            f"{_printable(tag['name'])} ({tag['missing']:,} missing, {tag['spurious']:,} spurious)"
-            for tag in noisiest_tags(result, 3)
-        ]
-        return [f"Noisiest tags: {', '.join(tags)}"] * bool(tags)
-    if result.task == "segmentation":
-        shares = result.output.highlights.class_issues / np.maximum(counts.given_sizes, 1)
-        most = (-shares).argsort(kind="stable")[: min(np.count_nonzero(shares), 3)]
-        flagged = [f"{name(index)} ({shares[index]:.1%})" for index in most]
-        return [f"Most flagged classes: {', '.join(flagged)}"] if flagged else []
-    if not len(counts.cells):
-        return []
-    rates = 1 - counts.diagonal / np.maximum(counts.given_sizes, 1)
-    classes = (f"{name(index)} ({rates[index]:.1%})" for index in counts.noisiest_classes[:3])
-    pairs = (
-        f"{name(counts.labels[cell])} -> {name(counts.columns[cell])} ({counts.cells[cell]:,})"
-        for cell in counts.largest_cells[:3]
-    )
-    return [f"Noisiest classes: {', '.join(classes)}", f"Commonest errors, given -> true: {', '.join(pairs)}"]
-
-
-def _first_to_check(result: Findings) -> str:
+def _first_to_check(result: Result) -> str:
     if result.ranked_groups is None:
         examples = result.output.highlights.examples
         noun = "ids" if "id" in examples[0] else "rows"
         shown: Sequence[object] = list({each["row"]: each.get("id", each["row"]) for each in examples}.values())[:5]
     else:
         has_ids = "id" in result.ranked_groups.column_names
-        noun = "ids" if has_ids else f"{TASKS[result.task].group}s"
+        noun = "ids" if has_ids else f"{result.task.group}s"
         shown = list(map(id_text, result.ranked_groups["id" if has_ids else "group"][:5].to_pylist()))
-    return f"Check first: {noun} {', '.join(map(_printable, shown))}"
+    return f"Check first: {noun} {', '.join(map(printable, shown))}"
 
 
-def method_used(result: Findings) -> str:
+def method_used(result: Result) -> str:
     cut = result.settings.get("max_score")
     return str(result.settings["method"]) if cut is None else f"a {result.settings['rank_by']} score up to {cut}"
 
 
-def _shown_lines(result: Findings) -> Iterator[str]:
+def _shown_lines(result: Result) -> Iterator[str]:
     """The worst rows, with what the user asked to see of them."""
     for example in result.output.highlights.examples[:5]:
         texts = [" ".join(text.split()) for text in example["shown"].values()]
-        texts = [_printable(text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}...") for text in texts]
-        if result.task == "multilabel":
-            tag, has_tag = divmod(example["label"], 2)
-            problem = f"{_printable(result.name_of(tag))} {PROBLEMS[has_tag]}"
-        else:
-            problem = " -> ".join(_printable(result.name_of(each)) for each in (example["label"], example["suggested"]))
-        yield f"  {_printable(example.get('id') or example['row'])}: {' | '.join(texts)} [{problem}]"
+        texts = [printable(text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}...") for text in texts]
+        problem = result.task.problem_text(result, example)
+        yield f"  {printable(example.get('id') or example['row'])}: {' | '.join(texts)} [{problem}]"
 
 
-def as_text(result: Findings) -> str:
-    rate = as_dict(result)["estimated_error_rate"]
-    classes = "tags" if result.task == "multilabel" else "classes"
-    lines = [f"{headline(result)}, by {method_used(result)} over {result.n_classes:,} {classes}."]
+def as_text(result: Result) -> str:
+    rate = estimated_error_rate(result)
+    task = result.task
+    lines = [f"{task.headline(result)}, by {method_used(result)} over {result.n_classes:,} {task.classes_word}."]
     notes = cautions(result)
     if in_sample_caution(result):  # it comes first, as it can void all that follows
         lines.append(f"Note: {notes.pop(0)}")
     if rate is not None:
-        share = f"{rate:.2%} of the pairs of a row and a tag" if result.task == "multilabel" else f"{rate:.1%}"
-        lines.append(f"Error rate, as the model estimates it: {share}")
+        lines.append(f"Error rate, as the model estimates it: {task.error_rate_text(rate)}")
     if measured := result.review.measurement:
         lines.append(str(measured))
     if result.n_features:
         lines.append(model_line(result))
-    lines += _noise_lines(result)
+    lines += task.noise_lines(result)
     if result.n_issues and "shown" in result.columns:
         lines += ["Check first:", *_shown_lines(result)]
     elif result.n_issues:

@@ -9,19 +9,22 @@ import pyarrow as pa
 from .._digest import store
 from .._digest.store import Store, Stored
 from .._map.examples import Highlights
-from .._read.description import Overview
+from .._read.overview import Overview
 from .._storage.location import Location, SavedFile
 from .._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
 from .._storage.writing import write_npy, write_parquet
-from .base import Output, require_scores
-from .group_tables import PixelIssues
+from .base import GatheredIssues, Output, require_scores
 
 
-class PixelOutput(Output):
+class PackedOutput(Output):
     """`masks` and `scores` give an array for each block."""
 
     def __init__(
-        self, issues: PixelIssues, overview: Overview, masks: Iterable[np.ndarray], scores: Iterable[np.ndarray] | None
+        self,
+        issues: GatheredIssues,
+        overview: Overview,
+        masks: Iterable[np.ndarray],
+        scores: Iterable[np.ndarray] | None,
     ) -> None:
         self._issues, self.n_issues, self._shape = issues, issues.n_issues, overview.shape
         self._store = Store(store.BUDGET // 4)

@@ -7,35 +7,65 @@ from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from string import digits
-from typing import TypeGuard
+from typing import TYPE_CHECKING, TypeGuard
 
 import numpy as np
 
-from ..._errors import InputError, listed
-from ..._options import TaskOptions
+from ..._errors import InputError, Option, listed
+from ..._options import InputOptions, Inputs
 from ..._read.description import Description
 from ..._read.files import File
 from ..._read.flat import as_one_row, flat_part, planar_part
 from ..._read.groups import Groups
 from ..._read.parts import Column, Part
 from ..._read.png import mask_part
-from .. import archives, files, formats, id_columns, shapes, single_label
-from ..arguments import Opened, part_of
-from ..single_label import Checks
+from ..._read.schema import Schema
+from .. import archives, files, formats, row_ids, shapes, single_label
+from ..arguments import Flattened, Opened, part_of
+from ..inferred import Inferred
+
+if TYPE_CHECKING:
+    from ..._tasks.base import Task
 
 MOST_CLASSES, MOST_PIXELS = 4096, 2**31  # the second in one image
 MASK_SUFFIXES, VALUE_SUFFIXES = (".png", ".npy", ".npz"), (".npy", *archives.SUFFIXES)
+_TASK = Option("task", "segmentation")
 
 
-def describe(labels: object, pred_probs: object, options: TaskOptions, checks: Checks) -> Description:
-    if labels is None or pred_probs is None:
-        raise InputError('task="segmentation" takes masks and probabilities as arrays or files, and not as a table.')
-    labels, pred_probs = (list(each) if _is_series(each) else each for each in (labels, pred_probs))
-    masks, values = _open(labels, "labels", MASK_SUFFIXES), _open(pred_probs, "pred_probs", VALUE_SUFFIXES)
+def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
+    """Infer the schema of masks and their probabilities. That of the pixels is as for any rows."""
+    masks, values = _flattened(task, inputs)
+    pixels = single_label.infer(task, Inputs(masks, values), replace(options, id_col=None))
+    return row_ids.infer_of_groups(pixels, inputs.ids, options, masks.groups.n_groups, [masks])
+
+
+def open_as(inputs: Inputs, schema: Schema) -> Description:
+    """Open masks and their probabilities as a row for each pixel."""
+    masks, values = _flattened(schema.task, inputs)
+    pixels = single_label.open_as(Inputs(masks, values), schema)
+    if pixels.n_classes > MOST_CLASSES:
+        raise InputError(
+            f"{pixels.values.column.name} has {pixels.n_classes:,} classes, past the limit of {MOST_CLASSES:,}."
+        )
+    pixels = replace(pixels, groups=masks.groups)
+    if masks.source.parts and inputs.ids is None:
+        return replace(pixels, info=replace(pixels.info, ids=_file_names(masks.source.parts)))
+    return row_ids.with_group_info(pixels, inputs.ids, [])
+
+
+def _flattened(task: Task, inputs: Inputs) -> tuple[Flattened, Opened]:
+    """Return the masks and the values with a pixel in each row. The masks' source has their files, if each has one."""
+    if isinstance(inputs.labels, Flattened) and isinstance(inputs.values, Opened):
+        return inputs.labels, inputs.values
+    if inputs.labels is None or inputs.values is None:
+        raise InputError(t"{_TASK} takes masks and probabilities as arrays or files, and not as a table.")
+    labels, pred_probs = (list(each) if _is_series(each) else each for each in (inputs.labels, inputs.values))
+    masks = _open(labels, "labels", MASK_SUFFIXES)
+    values = _open(pred_probs, "pred_probs", VALUE_SUFFIXES)
     is_one_matrix = len(masks) == 1 and len(masks[0].shape) == 2 and not masks[0].name.lower().endswith(".png")
     if is_one_matrix and not isinstance(labels, list | tuple):  # tags or padded sentences would pass for one image
-        hint = "If it is one image, put it and its probabilities in lists."
-        raise InputError(f"{shapes.task_error('segmentation', Column.of(masks), has_classes=False)} {hint}")
+        error = shapes.task_error(task, Column.of(masks), has_classes=False)
+        raise InputError(t"{error} If it is one image, put it and its probabilities in lists.")
     has_file_each = all(len(mask.shape) == 2 and mask.is_file for mask in masks)
     if has_file_each and len(masks) > 1:
         values = _paired(
@@ -44,27 +74,24 @@ def describe(labels: object, pred_probs: object, options: TaskOptions, checks: C
             is_in_order=not _was_listed(labels, len(masks)),
             values_in_order=not _was_listed(pred_probs, len(values)),
         )
-    stacks = list(map(_as_stack, masks))
+    stacks = [_as_stack(task, mask) for mask in masks]
     sizes = np.repeat([stack.shape[-2:] for stack in stacks], [stack.shape[0] for stack in stacks], axis=0)
+    groups = _groups_of(sizes)
+    flat_values = _flat_values(task, values, sizes)
+    _require_same_classes(flat_values)
+    source = Opened(masks) if has_file_each else Opened()
+    return Flattened(list(map(flat_part, stacks)), groups=groups, source=source), Opened(flat_values)
+
+
+def _groups_of(sizes: np.ndarray) -> Groups:
+    """Return where images lie among the pixels, from the height and the width of each."""
     if (sizes < 1).any() or (sizes.prod(axis=1) > MOST_PIXELS).any():
         raise InputError(
             f"An image must have 1 to {MOST_PIXELS:,} pixels. The sizes run from {sizes.min()} to {sizes.max()}."
         )
-    flat_labels, flat_probs = Opened(list(map(flat_part, stacks)), []), Opened(_flat_values(values, sizes), [])
-    _require_same_classes(flat_probs.parts)
-    described = single_label.describe(flat_labels, flat_probs, replace(options, ids=None, id_col=None), checks)
-    if described.n_classes > MOST_CLASSES:
-        raise InputError(
-            f"{described.probs.name} has {described.n_classes:,} classes, past the limit of {MOST_CLASSES:,}."
-        )
     if len(sizes) and (sizes == sizes[0]).all():
-        groups = Groups.of_shape(len(sizes), tuple(sizes[0].tolist()))
-    else:
-        groups = Groups.of_lengths(sizes.prod(axis=1), widths=sizes[:, 1].copy())
-    described = replace(described, task="segmentation", groups=groups)
-    if has_file_each and options.ids is None and options.id_col is None:
-        return replace(described, ids=_file_names(masks))
-    return id_columns.with_group_ids(described, options, [flat_labels], guess=False)
+        return Groups.of_shape(len(sizes), tuple(sizes[0].tolist()))
+    return Groups.of_lengths(sizes.prod(axis=1), widths=sizes[:, 1].copy())
 
 
 def _is_series(value: object) -> TypeGuard[Iterable[object]]:
@@ -73,14 +100,14 @@ def _is_series(value: object) -> TypeGuard[Iterable[object]]:
 
 def _open(value: object, name: str, suffixes: tuple[str, ...]) -> list[Part]:
     if isinstance(value, Opened):
-        return value.parts
+        return list(value.parts)
     if files.names_files(value):
         return list(map(_open_file, files.expand(value, partial(files.with_suffixes, suffixes))))
     if isinstance(value, list | tuple) and value and np.ndim(value[0]) >= 2:
         arrays = (each if hasattr(each, "shape") else np.asarray(each) for each in value)
         return [part_of(each, f"{name}[{index}]") for index, each in enumerate(arrays)]
     if hasattr(value, "columns"):
-        raise InputError(f'{name} is a table. task="segmentation" takes arrays, or files of them.')
+        raise InputError(t"{name} is a table. {_TASK} takes arrays, or files of them.")
     return [part_of(value, name)]
 
 
@@ -90,7 +117,7 @@ def _open_file(file: File) -> Part:
         raise InputError(f"{path} is a JPEG, which does not keep the values of its pixels. Masks must be PNG or .npy.")
     opened = mask_part(file) if path.lower().endswith(".png") else formats.open_file(file, lambda _: False)
     if not isinstance(opened, Part):
-        raise InputError(f'{path} is a table. task="segmentation" takes .npy files, and masks also as PNG.')
+        raise InputError(t"{path} is a table. {_TASK} takes .npy files, and masks also as PNG.")
     return opened
 
 
@@ -137,22 +164,22 @@ def _paired(masks: list[Part], values: list[Part], is_in_order: bool, values_in_
     )
 
 
-def _as_stack(masks: Part) -> Part:
+def _as_stack(task: Task, masks: Part) -> Part:
     if len(masks.shape) == 3 or (len(masks.shape) == 4 and masks.shape[1] == 1):
         return masks
     if len(masks.shape) == 4 and masks.shape[3] == 1:  # as Keras has them
         return masks._replace(shape=masks.shape[:3])
     if len(masks.shape) == 2:
         return as_one_row(masks)
-    raise shapes.task_error("segmentation", Column.of([masks]), has_classes=False)
+    raise shapes.task_error(task, Column.of([masks]), has_classes=False)
 
 
-def _flat_values(values: Sequence[Part], sizes: np.ndarray) -> list[Part]:
+def _flat_values(task: Task, values: Sequence[Part], sizes: np.ndarray) -> list[Part]:
     """The masks' sizes tell where the classes' axis is. If both ends fit, it is the first."""
     is_one_each = len(values) == len(sizes) or all(len(part.shape) == 2 for part in values)
     stacks = [as_one_row(part) if len(part.shape) <= 2 + is_one_each else part for part in values]
     if len(sizes) == 1 and stacks[0].shape[-2:] != tuple(sizes[0]) != stacks[0].shape[1:3]:
-        raise shapes.task_error("segmentation", Column.of(values[:1]), has_classes=True)
+        raise shapes.task_error(task, Column.of(values[:1]), has_classes=True)
     if (count := sum(stack.shape[0] for stack in stacks)) != len(sizes):
         raise InputError(f"The lengths differ: there are {len(sizes):,} masks, and probabilities for {count:,} images.")
     parts, first = [], 0

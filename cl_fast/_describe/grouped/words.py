@@ -74,7 +74,7 @@ def words_of_tokens(words: Column, described: Description) -> Column:
                 [arrow.values.list_lengths(each) for each in reader.batches(range(groups.n_groups))]
             )
         # A token whose label the user ignores still has its word, unless that label is what they pad with.
-        padding = LabelCoder(described.names, PADDING, described.labels.parts[0].from_text)
+        padding = LabelCoder(described.schema.class_names, PADDING, described.labels.parts[0].from_text)
         sentences = _measure(described, padding)
         if np.array_equal(sentences.n_labels, sentences.sizes) and (counts < sentences.sizes).any():
             padding = described.coder
