@@ -41,16 +41,29 @@ def out_of_sample_probs(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> np.ndarray:
-    """The cross-validated float32 probabilities that `audit(labels, features=...)` goes by. It describes the options.
-
-    The columns are in the order of `class_names`. Without them, labels that count from 0 are column numbers, and any
-    others are sorted. Unlabelled rows get probabilities too, and rows that were skipped get NaN.
+    """Cross-validate a linear model on features, as `audit(labels, features=...)` does, and return its probabilities.
 
     Parameters
     ----------
+    labels, features : array, table, path, glob or list of paths
+        As for `audit`, which describes the other options too.
     out : path
-        A .npy file to write, a block at a time. The result is then a read-only memory map of it. Only a file that this
-        function wrote is replaced.
+        A .npy file to write, a block at a time. Only a file that this function wrote is replaced.
+
+    Returns
+    -------
+    numpy.ndarray
+        A float32 row for each label; with `out`, as a read-only memory map. The columns are in the order of
+        `class_names`. Without them, labels that count from 0 are column numbers, and any others are sorted. Unlabelled
+        rows get probabilities too, and rows that were skipped get NaN.
+
+    Examples
+    --------
+    >>> labels = np.arange(200) % 2
+    >>> features = np.random.default_rng(0).normal(size=(200, 3)) + 5 * labels[:, None]
+    >>> probs = cl_fast.out_of_sample_probs(labels, features)
+    >>> probs.shape, probs[:4].argmax(axis=1).tolist()
+    ((200, 2), [0, 1, 0, 1])
     """
     inputs, options = split_arguments(locals() | {"check_alignment": True})
     if not options.are_features:
@@ -69,6 +82,7 @@ def out_of_sample_probs(
 
 
 def _checked_path(out: PathLike, description: Description) -> Path:
+    """Return the file to write. Refuse one that is part of the input, or is not ours to replace."""
     path = Path(out).expanduser()
     if "://" in os.fspath(out) or path.suffix != ".npy" or path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write {out}. Pass a path that ends in .npy, in a folder on this machine that exists.")

@@ -89,7 +89,7 @@ def _first(is_true: pa.Array | np.ndarray) -> int | None:
 
 
 def _has_label(job: Job, labels: object, position: int, given: int) -> bool:
-    """Whether a sentence has this label at this position, or a row of tags has or lacks this tag."""
+    """Return whether a sentence has this label at this position, or a row of tags has or lacks this tag."""
     if labels is None:  # with blank_tags="absent", it is a row without tags
         labels = []
     return isinstance(labels, list) and job.task.has_label(labels, position, given, job.coder, job.n_classes)

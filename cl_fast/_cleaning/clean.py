@@ -5,7 +5,7 @@ from typing import get_args
 
 import pyarrow as pa
 
-from .._errors import InputError, require_choice
+from .._errors import InputError, Option, require_choice
 from .._options import Data, PathLike
 from .._result.loading import load
 from .._result.result import Result
@@ -78,6 +78,15 @@ def clean(
     ------
     InputError
         For data that is not what was audited, and for decisions that are from other data. Nothing is then written.
+
+    Examples
+    --------
+    >>> labels = np.array([0, 0, 0, 1, 1, 1])
+    >>> result = cl_fast.audit(labels, [0.1, 0.2, 0.9, 0.8, 0.9, 0.7])
+    >>> cl_fast.clean(labels, result, "cleaned", action="relabel").n_relabelled
+    1
+    >>> np.load("cleaned/labels.npy").tolist()
+    [0, 0, 1, 1, 1, 1]
     """
     folder = Location.of(out)
     require_empty(folder)
@@ -91,7 +100,7 @@ def clean(
 
     source = _on_cluster(data, result, lines, out)
     if source and ids is not None:
-        raise InputError("In a cluster's DataFrame, the ids are a column. Pass id_col.")
+        raise InputError(t"In a cluster's DataFrame, the ids are a column. Pass {Option('id_col')}.")
     source = source or LocalSource(data, result, label_col, ids, id_col)
     job = Job.of(result, action, from_text=any(table.from_text for table in source.tables))
     job = with_columns(job, source, result, label_col, id_col)

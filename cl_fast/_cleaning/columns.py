@@ -10,7 +10,7 @@ import pyarrow as pa
 from .._describe.headings import ID_NAME
 from .._describe.samples import first_values
 from .._describe.tabular.columns import column_of, first_of, guess_labels, having, spelt_in
-from .._errors import InputError
+from .._errors import InputError, Option
 from .._read.arrow.tables import Table
 from .._read.arrow.values import item_type
 from .._result.result import Result
@@ -37,7 +37,7 @@ def rows_with_ids(result: Result) -> list[AuditedRow]:
 
 
 def _could_be_ids(table: Table, name: str) -> bool:
-    """Whether a column has a type that ids have, and mostly distinct values at its start."""
+    """Return whether a column has a type that ids have, and mostly distinct values at its start."""
     if table.schema.get_field_index(name) < 0:
         return False
     if kind_of(table.schema.field(name).type) not in (TEXT, "integer", "bytes"):
@@ -85,7 +85,7 @@ def with_columns(job: Job, source: Source, result: Result, label_col: str | None
     """Return the job with its columns. By default, they are those that the audit read."""
     if not source.tables:
         if id_col is not None and not source.has_own_ids:
-            raise InputError(f"id_col={id_col!r} names a column, but the data is not a table. Pass ids.")
+            raise InputError(t"{Option('id_col')}={id_col!r} names a column, but the data is not a table. Pass ids.")
         return job
     table = first_of(source.tables)
 

@@ -42,6 +42,8 @@ NAME = "the DataFrame"
 
 
 class _Partition(NamedTuple):
+    """The number of one of the frame's partitions, and its rows in the whole."""
+
     number: int
     rows: range
 
@@ -123,6 +125,7 @@ def _answer_or_refusal[Answer](function: Callable[..., Answer], *arguments: obje
 
 
 def _run[Answer](function: Callable[..., Answer], frames: list[object], partitions: list) -> list[Answer]:
+    """Call a function on each frame and its partition, on the workers. Raise the first refusal."""
     shared = opaque(function)
     tasks = [
         delayed(_answer_or_refusal)(shared, frame, opaque(each)) for frame, each in zip(frames, partitions, strict=True)
@@ -135,6 +138,8 @@ def _run[Answer](function: Callable[..., Answer], frames: list[object], partitio
 
 
 class DaskSource(Source):
+    """A Dask DataFrame, each partition of which a worker streams through an `Editor`."""
+
     def __init__(self, frame: "dd.DataFrame", result: Result) -> None:
         self._paths = _paths_read_by(frame)
         frames = frame.to_delayed()
@@ -155,6 +160,7 @@ class DaskSource(Source):
         return [row for rows in self._each(partial(_find, wanted, job)) for row in rows]
 
     def copy(self, result: Result, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
+        """Put the plan where the workers can read it, and have each write its partitions."""
         require_outside_paths(out, [_name_of(self._partitions[0])], self._paths)
         schemas, labels = zip(*self._each(partial(_schema_and_labels, job, self._keeps_index)), strict=True)
         with reading(NAME):  # a partition in which a column has only nulls does not tell its type

@@ -34,6 +34,7 @@ class Scores:
         self._rest = np.empty(0)
 
     def take(self, count: int) -> np.ndarray:
+        """Return the scores of the next `count` rows."""
         scores = np.full(count, np.nan)
         filled = 0
         while self._pieces and filled < count:
@@ -81,6 +82,7 @@ class Editor:
         self._ids = ids
 
     def edit(self, batch: Batch) -> Edits:
+        """Check the next batch against the plan, count it, and return what becomes of its rows."""
         job = self.job
         count = len(batch.labels)
         start = self._first_row + self.tally.n_rows
@@ -114,6 +116,7 @@ class Editor:
     def _annotations(
         self, found: Found, classes: np.ndarray, is_flagged: np.ndarray, keep: np.ndarray
     ) -> dict[str, pa.Array]:
+        """Return the columns that "annotate" adds to a batch."""
         job = self.job
         scores = self._scores.take(len(classes))
         np.fmin.at(scores, found.places, found.entries["score"].to_numpy())  # a sentence can have several issues

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .._errors import InputError, listed
+from .._errors import InputError, Option, listed
 from .._options import Label
 from .._output.tables import FLAG, SCORE, SUGGESTION, WEIGHT, Labels
 from .._read.arrow.ids import as_ids
@@ -38,6 +38,8 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
+    """The action, the result's classes, and the columns of the data to read."""
+
     action: Action
     task: Task
     n_classes: int  # or tags
@@ -119,4 +121,6 @@ class Job:
 
 
 def no_integer_ids_error() -> InputError:
-    return InputError("This result knows its rows by their integer ids. Pass id_col, a column with one for each row.")
+    return InputError(
+        t"This result knows its rows by their integer ids. Pass {Option('id_col')}, a column with one for each row."
+    )

@@ -52,6 +52,7 @@ def _as_table(data: object, result: Result) -> object:
 
 
 def _open(data: object, result: Result, label_col: str | None) -> Opened:
+    """Open the data as an audit would. Refuse it unless it has as many rows, and a format that can be copied."""
     n_rows = n_audited_rows(result)
     coder = LabelCoder(result.class_names, None, from_text=True)
 
@@ -75,6 +76,8 @@ def _pieces_of(column: Column) -> Generator[Piece]:
 
 
 class LocalSource(Source):
+    """Data that this process reads and copies itself."""
+
     def __init__(self, data: Data, result: Result, label_col: str | None, ids: Data | None, id_col: str | None) -> None:
         self._opened = _open(data, result, label_col)
         self.tables = list(self._opened.tables)
@@ -116,6 +119,7 @@ class LocalSource(Source):
                     yield from (job.batch_of(rows) for _, rows in table.batches(job.columns, 0, FIND_ROWS))
 
     def find(self, wanted: Wanted, job: Job) -> list[AuditedRow]:
+        """Return the wanted rows, from one pass over the labels and the ids."""
         rows: list[AuditedRow] = []
         start = 0
         id_reader = self._own_ids and ColumnReader(self._own_ids)
@@ -136,6 +140,7 @@ class LocalSource(Source):
         return [Location(stamp.filesystem or disk, stamp.path, stamp.path) for stamp in stamps if stamp]
 
     def copy(self, result: Result, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
+        """Stream the data through an `Editor` into a draft of the folder, which takes its place at the end."""
         names = paths.names_of_copies(self.tables, self._given) if self.tables else ["labels.npy"]
         paths.require_outside_paths(out, names, self._given)
         paths.require_outside_table(out, self._shards())

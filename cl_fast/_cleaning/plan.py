@@ -50,6 +50,7 @@ def _unchanged(count: int) -> dict[str, np.ndarray | pa.Array]:
 
 
 def _issue_entries(issues: pa.Table, job: Job, agreed: KeySet, disputed: KeySet) -> pa.Table:
+    """Return the entries for some issues. The action is not for rows on which reviewers agree or differ."""
     entries = _facts(issues, job) | _unchanged(len(issues))
     rows = np.asarray(entries["row"])
     is_flagged = ~agreed.contains(rows)

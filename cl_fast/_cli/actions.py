@@ -33,6 +33,8 @@ DEMO_OUT = "cl_fast-demo"
 
 
 class Outputs(NamedTuple):
+    """What an audit is to write and print."""
+
     out: str | None
     report: bool
     as_json: bool
@@ -41,7 +43,7 @@ class Outputs(NamedTuple):
     report_rows: int | None = None
 
     def check(self) -> None:
-        """Before the audit, which may be long."""
+        """Refuse outputs that cannot be written, before the audit, which may be long."""
         if self.report:
             if self.out is None:
                 raise InputError("--report needs --out, the folder to write it in.")
@@ -66,6 +68,7 @@ class Outputs(NamedTuple):
 
 
 def _audit_and_save(outputs: Outputs, options: dict[str, Any]) -> tuple[Result, str]:
+    """Audit, and write the result and its report if they are wanted. Return the result, and the text to print."""
     with working() as progress:
         result = audit(progress=progress, **options)
         text = str(result)
@@ -80,12 +83,13 @@ def _audit_and_save(outputs: Outputs, options: dict[str, Any]) -> tuple[Result, 
             try:
                 _report.page.write(result, folder / REPORT_FILE, outputs.images, outputs.report_rows)
             except InputError as error:
-                raise InputError(f"{error} The result is saved: `cl-fast report {folder}` tries again.") from error
+                raise InputError(t"{error} The result is saved: `cl-fast report {folder}` tries again.") from error
             text += f"; open {folder / REPORT_FILE}"
     return result, text
 
 
 def _threshold(text: str) -> Threshold | str:
+    """Return the value of --threshold: the array in a .npy file, a number, or a word."""
     if text.endswith(".npy"):
         column = open_argument(text, "--threshold").column()
         return np.array(column.peek(0, column.shape[0]))
@@ -108,7 +112,7 @@ def _take_layout(options: dict[str, Any]) -> Callable[[str], Csv]:
 
 
 def _keywords(given: dict[str, Any]) -> dict[str, Any]:
-    """The options that were given, as the functions take them."""
+    """Return the options that were given, as the functions take them."""
     options = {name: value for name, value in given.items() if value not in (None, ())}
     with_layout = _take_layout(options)
     for name in {"labels", "pred_probs", "ensemble", "features", "top_classes"} & set(options):
@@ -122,7 +126,9 @@ def _keywords(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _choose_ensemble(options: dict[str, Any]) -> None:
-    members, weights = options.pop("ensemble", ()), options.pop("weights", None)
+    """Turn the options --ensemble and --weight into `pred_probs`."""
+    members = options.pop("ensemble", ())
+    weights = options.pop("weights", None)
     if members and {"pred_probs", "features"} & set(options):
         raise InputError("Pass only one of --probs, --ensemble and --features.")
     if weights and not members:
@@ -139,7 +145,7 @@ def run_probs(out: str, given: dict[str, Any]) -> str:
 
 
 def run_audit(outputs: Outputs, given: dict[str, Any]) -> float:
-    """`given` has the values of the options that are `audit`'s own. Returns the share that is flagged."""
+    """Audit, write and print. `given` has the options that are `audit`'s own. Return the share that is flagged."""
     options = _keywords(given)
     _choose_ensemble(options)
     if not {"pred_probs", "features", "features_col"} & set(options):
@@ -171,8 +177,9 @@ def run_issues(folder: str, out: str) -> None:
 
 
 def run_demo(outputs: Outputs, n_rows: int) -> str:
-    """Unless it is told where to save, it leaves its result and its data in the current folder."""
-    keeps_data, can_report = outputs.out is None, all(map(find_spec, ("jinja2", "matplotlib", "PIL")))
+    """Audit generated data. Unless it is told where to save, leave the result and the data in the current folder."""
+    keeps_data = outputs.out is None
+    can_report = all(map(find_spec, ("jinja2", "matplotlib", "PIL")))
     outputs = outputs._replace(out=outputs.out or DEMO_OUT, report=outputs.report or can_report)
     outputs.check()
     with tempfile.TemporaryDirectory(prefix="cl_fast-demo-") as folder:
@@ -180,10 +187,13 @@ def run_demo(outputs: Outputs, n_rows: int) -> str:
         is_wrong = demo.write_table(data, n_rows)
         options = {"id_col": "id", "class_names": list(demo.SIGNS), "show_cols": "text", "spot_check": 100}
         result, text = _audit_and_save(outputs, {"labels": data, **options})
-    found, planted = int((is_wrong & result.mask).sum()), int(is_wrong.sum())
+    found = int((is_wrong & result.mask).sum())
+    planted = int(is_wrong.sum())
     scores = {"planted": planted, "precision": found / result.n_issues, "recall": found / planted}
-    text += "" if outputs.report else "\nFor a report to review, install the extra: pip install '.[report]'"
-    text += f"\nThe data is in {data}" * keeps_data
+    if not outputs.report:
+        text += "\nFor a report to review, install the extra: pip install '.[report]'"
+    if keeps_data:
+        text += f"\nThe data is in {data}"
     text += "\nPlanted {planted:,} errors: precision {precision:.1%}, recall {recall:.1%}".format(**scores)
     return json.dumps(result.summary | scores, indent=2) if outputs.as_json else text
 

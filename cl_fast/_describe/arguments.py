@@ -90,7 +90,7 @@ def holder_of(name: str | None, arguments: Sequence[Opened]) -> Opened:
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
-    """isinstance, without importing a library that the user has not."""
+    """Do as `isinstance` does, without importing a library that the user has not."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
@@ -110,7 +110,7 @@ def _from_sequence(values: list[Any] | tuple[Any, ...] | range, name: str) -> np
 
 
 def part_of(value: Any, name: str) -> Part:
-    """An array, list, series or matrix of any library."""
+    """Return an array, list, series or matrix of any library as a part."""
     if hasattr(value, "tocsr"):
         return sparse_part(value.tocsr(), name)
     if _is_a(value, "numpy.ma", "MaskedArray") and np.ma.is_masked(value):
@@ -137,7 +137,7 @@ def part_of(value: Any, name: str) -> Part:
 
 
 def as_lists(value: Any) -> Sequence[Any] | pa.Array | None:
-    """Rows in memory that each hold a list, a set or an array; None for anything else."""
+    """Return rows in memory that each hold a list, a set or an array, and None for anything else."""
     if _is_a(value, "polars", "Series"):
         value = value.to_arrow()
     if hasattr(value, "null_count") and hasattr(value, "type"):
@@ -154,12 +154,13 @@ def as_lists(value: Any) -> Sequence[Any] | pa.Array | None:
 
 
 def _holds_pairs(value: object) -> bool:
-    """As a pipeline of Transformers returns them: a list of {"label": ..., "score": ...} for each row."""
+    """Return whether each row is a list of {"label": ..., "score": ...}, as from a pipeline of Transformers."""
     first = value[0] if isinstance(value, list) and value else None
     return isinstance(first, list) and bool(first) and isinstance(first[0], dict)
 
 
 def _hub_table(value: Any, name: str) -> Table:
+    """Open a Hugging Face `Dataset`, or one of its columns."""
     if isinstance(value, dict):
         raise InputError(f"{name} has the splits {listed(value)}. Pass one of them.")
     if _is_a(value, "datasets", "Dataset"):

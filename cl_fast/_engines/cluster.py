@@ -1,4 +1,4 @@
-"""What Dask and Spark share: a pass as tasks, the merge of those, and the flags that stay with the workers.
+"""What Dask and Spark share: a pass as tasks, the merge of those, and the output that stays with the workers.
 
 Reductions travel pickled, so a task that is run twice starts from the same bytes. Refusals travel as values, so that an
 engine neither retries them nor wraps them in errors of its own.
@@ -22,6 +22,7 @@ FINGERPRINTS = 1 << 40  # they are summed modulo this
 
 
 def changed_error() -> InputError:
+    """Return the error for a collection that gives other rows each time that it is computed."""
     return InputError(
         "The input's partitions differed between two passes. Persist or checkpoint it, or write it to Parquet first."
     )
@@ -37,7 +38,7 @@ def fingerprint(block: OpenBlock) -> int:
 
 
 class Partial(NamedTuple):
-    """What some tasks have found."""
+    """The reductions after some tasks of a pass, or the error that one of those met."""
 
     reductions: list[Reduction[object]]
     n_rows: int
@@ -51,7 +52,7 @@ class WorkerPass:
         self._found = Partial(list(pickle.loads(blanks)), 0)
 
     def feed(self, blocks: Iterable[OpenBlock]) -> tuple[BlockDigest, ...]:
-        """Returns the blocks of the new digest: none, once there has been an error."""
+        """Add some blocks to the reductions, and return their new digest. Once there has been an error, it is empty."""
         if self._found.error:
             return ()
         try:
@@ -63,7 +64,7 @@ class WorkerPass:
         return digests
 
     def fail(self, error: Exception) -> None:
-        """The first error stays, as later ones follow from it."""
+        """Record an error in place of the reductions. The first one stays, as later ones follow from it."""
         self._found = Partial([], 0, self._found.error or error)
 
     def pickled(self) -> bytes:
@@ -71,7 +72,7 @@ class WorkerPass:
 
 
 def _merged(partials: Iterable[bytes]) -> Partial:
-    """The first error, if there is one, stands for all."""
+    """Merge some pickled partial results. The first error, if there is one, stands for all."""
     remaining: Iterator[Partial] = map(pickle.loads, partials)
     merged = next(remaining)
     for partial in remaining:
@@ -84,11 +85,12 @@ def _merged(partials: Iterable[bytes]) -> Partial:
 
 
 def merge(partials: Iterable[bytes]) -> bytes:
+    """Merge some pickled partial results into one."""
     return pickle.dumps(_merged(partials))
 
 
 def finish(partials: Iterable[bytes], n_rows: int) -> list:
-    """What each reduction of a pass over `n_rows` rows finishes with."""
+    """Return what each reduction of a pass over `n_rows` rows finishes with, or raise the first error of its tasks."""
     merged = _merged(partials)
     if merged.error:
         raise merged.error
@@ -98,7 +100,7 @@ def finish(partials: Iterable[bytes], n_rows: int) -> list:
 
 
 class ClusterOutput(Output):
-    """The workers derive the rows again from the flagger whenever they are asked for."""
+    """An output that stays with the workers, which derive it again from the flagger whenever it is asked for."""
 
     def __init__(self, engine: Reducer, flagging: Flagging) -> None:
         self.flagger = flagging.flagger

@@ -31,7 +31,11 @@ GRAM_BYTES = 128 << 20  # for the Gram matrices of all readers; BLAS gets the co
 
 
 def _count_readers(description: Description, n_features: int, n_threads: int) -> int:
-    """A block that has to be decoded is small, and is best left to one thread from start to end."""
+    """Return how many threads read partitions of their own.
+
+    A block that has to be decoded is small, and is best left to one thread from start to end. Other blocks are shared
+    by all threads, in one partition.
+    """
     part = description.values.column.parts[0]
     are_image_files = description.has_images and part.is_file  # one thread works while another waits
     if n_threads == 1 or not (part.needs_decoding or description.schema.are_features or are_image_files):
@@ -44,12 +48,15 @@ def _count_readers(description: Description, n_features: int, n_threads: int) ->
 
 
 class LocalEngine:
-    """With `single_pass`, it spends nothing on a digest that no later pass would read."""
+    """Runs each pass on the cores of this machine. With `single_pass`, it makes no digest, as none would be read."""
 
     def __init__(self, description: Description, progress: Progress | None = None, single_pass: bool = False) -> None:
-        self.description, self.overview, self.n_threads = description, description.overview, description.n_threads
+        self.description = description
+        self.overview = description.overview
+        self.n_threads = description.n_threads
         self.driver_threads = description.threads
-        self._progress, self._single_pass = progress, single_pass
+        self._progress = progress
+        self._single_pass = single_pass
         budget = store.BUDGET + 2 * sum(part.bytes_in_memory for part in description.values.column.parts)
         count = _count_readers(description, self.overview.n_features, self.n_threads)
         if count == 1:
@@ -60,11 +67,13 @@ class LocalEngine:
             )
 
     def predicting(self, model: Model) -> LocalEngine:
+        """Return an engine over the same rows, with a model's logits in place of their features."""
         engine = LocalEngine(model.describe(self.description), self._progress, self._single_pass)
         engine.overview = model.overview(self.overview)
         return engine
 
     def _sharing_cores(self, n_readers: int) -> AbstractContextManager[object]:
+        """Return a context in which the readers of features share the cores for their matrix products."""
         return blas_threads(max(self.n_threads // n_readers, 1)) if self.overview.n_features else nullcontext()
 
     def _blocks(self, title: str) -> Iterator[OpenBlock]:
@@ -83,9 +92,10 @@ class LocalEngine:
         return [reduction.finish() for reduction in reductions]
 
     def _feed_in_threads(self, reductions: Sequence[Reduction[object]]) -> None:
-        """This thread takes the first partition, and reports the progress of all by its own."""
+        """Feed each partition in a thread. This one takes the first, and reports the progress of all by its own."""
         first, *others = self._partitions
-        copies, stop = [copy.deepcopy(reductions) for _ in others], threading.Event()
+        copies = [copy.deepcopy(reductions) for _ in others]
+        stop = threading.Event()
 
         def run(partition: Partition, mine: Sequence[Reduction[object]]) -> Partition:
             blocks = partition.open(1, not self._single_pass)
@@ -112,13 +122,13 @@ class LocalEngine:
             sys.modules["pyarrow"].default_memory_pool().release_unused()
 
     def map[Mapped](self, function: Callable[[OpenBlock], Mapped], title: str = "Flags") -> Iterator[Mapped]:
-        """An iterator. At its end, it refuses a file that has changed since it was described."""
+        """Yield the function's value for each block. At the end, refuse a file that has changed since it was opened."""
         with self._sharing_cores(1):
             yield from map(function, self._blocks(title))
         self.description.verify()
 
     def fill(self, out: np.ndarray, fill: Callable[[OpenBlock, np.ndarray], None], title: str) -> np.ndarray:
-        """Each block writes to its own share of `out`, which spares a copy."""
+        """Have each block write to its own share of `out`, which spares a copy, and return `out`."""
         step = self.overview.n_rows // len(out) if len(out) else 1
 
         def fill_block(block: OpenBlock) -> None:
@@ -128,10 +138,12 @@ class LocalEngine:
         return out
 
     def mask(self, flagger: Flagger) -> np.ndarray:
+        """Return the flags of all rows, as a flat array."""
         blank = np.full(self.overview.n_rows, False)  # zeros() would fault each page twice, to read and to write
         return self.fill(blank, flagger.mark, "Flags")
 
     def scores(self, scorer: Scorer, dtype: np.dtype | type = np.float64) -> np.ndarray:
+        """Return the scores of all rows, as a flat array."""
         return self.fill(np.empty(self.overview.n_rows // scorer.rows_per_score, dtype), scorer.fill, "Scores")
 
     def output(self, flagging: Flagging) -> Output:

@@ -15,31 +15,35 @@ class Partition:
     """Some rows of the input, and their digest once a pass has made it. Both go with it to another worker."""
 
     def __init__(self, description: Description, store: Store, digest: tuple[BlockDigest, ...] = ()) -> None:
-        self.description, self._store, self._digest = description, store, digest
+        self.description = description
+        self._store = store
+        self._digest = digest
 
     def open(self, n_threads: int, make_digest: bool = True) -> Iterator[OpenBlock]:
+        """Yield the blocks: from the digest if there is one, and otherwise from the input."""
         if self._digest and not self._store.is_lost:
             return reopen(Digest(self._digest, self._store, n_threads), self.description)
         return read_input(self.description, Workspace(self._store, n_threads), make_digest)
 
     def blocks(self, fingerprints: list[int] | None = None) -> Iterator[OpenBlock]:
-        """As a task of a cluster reads them. Files have stamps, and need no fingerprints."""
+        """Yield the blocks for a task of a cluster. Files have stamps, and so need no fingerprints."""
         yield from self.open(self.description.n_threads)
         self.description.verify()
 
     def after(self, digests: tuple[BlockDigest, ...]) -> Partition:
+        """Return the partition for the next pass, which has this digest."""
         return Partition(self.description, self._store, digests)
 
     def predicting(self, model: Model) -> Partition:
         return Partition(model.describe(self.description), self._store)
 
     def __sizeof__(self) -> int:
-        """Dask weighs this before it moves a task."""
+        """Return the bytes that Dask weighs before it moves a task."""
         return 1000 + self._store.bytes_in_memory
 
 
 def size_of(description: Description) -> int:
-    """The bytes of the probabilities, once they are decoded. Refuses input that is not all in files."""
+    """Return the bytes of the values, once they are decoded. Refuse input that is not all in files."""
     for column in description.columns.values():
         if not all(part.is_file for part in column.parts):
             raise InputError(
@@ -51,12 +55,14 @@ def size_of(description: Description) -> int:
 def divide(
     description: Description, count: int, new_store: Callable[[], Store], splits_row_groups: bool = True
 ) -> list[Partition]:
-    """Up to `count` partitions of about one size."""
-    probs, n_rows = description.values.column, len(description.span)
+    """Return up to `count` partitions of about one size, each with a store of its own."""
+    probs = description.values.column
+    n_rows = len(description.span)
     borders = {0, n_rows}
     for index in range(1, count):
         row = n_rows * index // count
-        offset, part = probs.borders[probs.index_at(row)], probs.parts[probs.index_at(row)]
+        offset = probs.borders[probs.index_at(row)]
+        part = probs.parts[probs.index_at(row)]
         row -= (row - offset) % part.group_rows
         # A reader that starts within a row group decodes it from its start, so a border moves to one that is near.
         nearest = min(part.decoding_offsets, key=lambda start: abs(offset + start - row), default=row - offset)

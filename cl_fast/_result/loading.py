@@ -2,8 +2,6 @@
 
 import io
 from collections.abc import Iterator, Mapping
-from functools import cached_property
-from operator import methodcaller
 from types import UnionType
 from typing import Any
 
@@ -15,8 +13,8 @@ from .._errors import InputError
 from .._map.examples import Highlights
 from .._options import Label, PathLike
 from .._output import tables
-from .._output.base import NO_MASK, Output, require_scores
 from .._output.regions import previews_from
+from .._output.saved import SavedOutput
 from .._review.spot_check import SpotCheck
 from .._review.state import Review
 from .._review.verdicts import matches_in, matches_of_format_2
@@ -30,8 +28,6 @@ from .._storage.saving import (
     MASK_FILE,
     PAIRS_FILE,
     PREVIEWS_FILE,
-    SCORE_PARTS,
-    SCORES_FILE,
     SMALL_FILES,
     SPOT_CHECK_FILE,
     VERDICTS_FILE,
@@ -51,75 +47,6 @@ _RENAMED = {"column": "suggested", "own": "label_prob", "other": "suggested_prob
 
 class Damage(Exception):
     """A saved result is not as it was written."""
-
-
-def _skip_npy_header(stream: io.BytesIO | io.RawIOBase) -> None:
-    np.lib.format.read_magic(stream)
-    np.lib.format.read_array_header_1_0(stream)
-
-
-class SavedOutput(Output):
-    def __init__(self, files: Snapshot, summary: Summary, class_issues: np.ndarray) -> None:
-        self._files, self.n_issues = files, summary["n_issues"]
-        self.rows_are_ids = summary.get("rows_are_ids", False)
-        previews = previews_from(files.table(PREVIEWS_FILE)) if PREVIEWS_FILE in files.spans else []
-        self._highlights = Highlights(class_issues, summary["examples"], previews)
-
-    @property
-    def highlights(self) -> Highlights:
-        return self._highlights
-
-    def _parts(self, name: str) -> list[str]:
-        return [part for part in self._files.spans if part.startswith(name)]
-
-    def _joined(self, name: str) -> pa.Table:
-        return pa.concat_tables(map(self._files.table, self._parts(name)), promote_options="permissive")
-
-    def _array(self, name: str, dtype: type) -> np.ndarray:
-        data = self._files.read(name)
-        header = io.BytesIO(data[:4096])
-        _skip_npy_header(header)
-        return np.frombuffer(data, dtype, offset=header.tell())
-
-    @cached_property
-    def mask(self) -> np.ndarray:
-        if not self._parts(MASK_FILE):
-            raise InputError(NO_MASK)
-        return self._array(MASK_FILE, np.bool_)
-
-    @cached_property
-    def issues(self) -> pa.Table:
-        table, is_sorted = self._joined(ISSUES_FILE), len(self._parts(ISSUES_FILE)) == 1
-        return (
-            table
-            if is_sorted
-            else table.sort_by([(name, "ascending") for name in tables.issue_order(table.column_names)])
-        )
-
-    @cached_property
-    def scores(self) -> np.ndarray | pa.Table:
-        if self._parts(SCORE_PARTS):
-            return self._joined(SCORE_PARTS).sort_by("row")
-        require_scores(bool(self._parts(SCORES_FILE)))
-        return self._array(SCORES_FILE, np.float64)
-
-    def issue_tables(self) -> Iterator[pa.Table]:
-        for file in map(self._files.parquet, self._parts(ISSUES_FILE)):
-            yield file.schema_arrow.empty_table()
-            yield from map(pa.table, file.iter_batches(tables.BATCH_ROWS // 8, use_threads=False))
-
-    def score_pieces(self) -> Iterator[np.ndarray] | None:
-        if not self._parts(SCORES_FILE):
-            return None
-        stream = self._files.open(SCORES_FILE)
-        _skip_npy_header(stream)
-        return map(np.frombuffer, chunks_of(stream))
-
-    def write(self, folder: Location) -> list[SavedFile]:
-        names = [name for name in self._files.spans if name not in SMALL_FILES]
-        for parts in {name.rpartition("/")[0] for name in names} - {""}:
-            (folder / parts).make_folder()
-        return [folder.write_file(name, methodcaller("writelines", self._files.chunks(name))) for name in names]
 
 
 def load(folder: PathLike) -> Result:
@@ -150,7 +77,7 @@ def load(folder: PathLike) -> Result:
 
 
 def read_result(folder: Location, keep_rows: bool = True) -> Result:
-    """Without `keep_rows`, the issues and the mask are checked and not kept: enough for a report.
+    """Read a saved result. Without `keep_rows`, its issues and mask are only checked, which will do for a report.
 
     A reader takes no lock, as the folder may be read-only or in a store. It starts again if a save overtakes it.
     """
@@ -167,6 +94,7 @@ def read_result(folder: Location, keep_rows: bool = True) -> Result:
 
 
 def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Result:
+    """Read the files that a summary lists. Raise `Damage` unless they match their checksums."""
     if summary is None:
         if (folder / saving.SUMMARY_FILE).exists() and (folder / PAIRS_FILE).exists():
             raise Damage(f"{saving.SUMMARY_FILE} cannot be read")
@@ -194,6 +122,7 @@ def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Result:
 
 
 def _open(folder: Location, summary: Summary, name: str) -> pa.NativeFile:
+    """Open a file of a result: in the staging folder of its save, if it is still there, or else in its place."""
     if ".." in name or name.partition("/")[0] not in saving.DATA_FILES:
         raise Damage(f"it lists {name!r}, which is no part of a result")
     for place in (folder / saving.staging_of(summary), folder):
@@ -217,6 +146,7 @@ def _checked(chunks: Iterator[bytes], file: SavedFile) -> Iterator[bytes]:
 
 
 def _review(files: Snapshot, summary: Summary, names: list[Label] | None) -> Review:
+    """Return the verdicts and the spot check of a saved result."""
     tables = {name: files.table(name) for name in saving.REVIEW_FILES if name in files.spans}
     review = Review(disputed_rows=tables.get(DISPUTED_FILE))
     if SPOT_CHECK_FILE in tables:
@@ -230,17 +160,21 @@ def _review(files: Snapshot, summary: Summary, names: list[Label] | None) -> Rev
 
 
 def _result(files: Snapshot, summary: Summary) -> Result:
-    classes, pairs = files.table(CLASSES_FILE), files.table(PAIRS_FILE)
+    """Put a result together from its files and its summary. Older formats lack some of the values."""
+    classes = files.table(CLASSES_FILE)
+    pairs = files.table(PAIRS_FILE)
     names = classes["label"].to_pylist() if summary["named_classes"] else None
     task = TASKS[summary.get("task", "classification")]
     counts, thresholds, class_issues = task.read_statistics(classes, pairs, tables.Labels(names))
+    previews = previews_from(files.table(PREVIEWS_FILE)) if PREVIEWS_FILE in files.spans else []
+    highlights = Highlights(class_issues, summary["examples"], previews)
     return Result(
         review=_review(files, summary, names),
         save_id=summary.get("save_id"),
         class_names=names,
         thresholds=thresholds,
         counts=counts,
-        output=SavedOutput(files, summary, class_issues),
+        output=SavedOutput(files, highlights, summary["n_issues"], summary.get("rows_are_ids", False)),
         task=task,
         n_groups=summary.get("n_groups", 0),
         group_shape=tuple(summary.get("group_shape", ())),
@@ -261,7 +195,7 @@ def _require_types(values: object, types: Mapping[str, type | UnionType]) -> Non
 
 
 def _read_format_1(folder: Location, summary: Summary) -> Result:
-    """Format 1 has no checksums, so its files are checked against each other."""
+    """Read format 1. It has no checksums, so its files are checked against each other."""
     _require_types(summary, _SUMMARY_TYPES)
     _require_types(summary["settings"], _SETTING_TYPES)
     for example in summary["examples"]:
@@ -274,7 +208,8 @@ def _read_format_1(folder: Location, summary: Summary) -> Result:
         parts = sorted(info.base_name for info in (home / ISSUES_FILE).contents() if info.extension == "parquet")
         names = [f"{ISSUES_FILE}/{part}" for part in parts]
     files = Snapshot()
-    for name in (*names, *[MASK_FILE] * summary["has_mask"], CLASSES_FILE, PAIRS_FILE):
+    mask_files = [MASK_FILE] if summary["has_mask"] else []
+    for name in (*names, *mask_files, CLASSES_FILE, PAIRS_FILE):
         with _open(folder, summary, name) as stream:
             files.add(name, chunks_of(stream))
     try:
@@ -286,7 +221,9 @@ def _read_format_1(folder: Location, summary: Summary) -> Result:
 
 
 def _require_agreement(result: Result, files: Snapshot, parts: list[str], summary: Summary) -> None:
-    labels, class_issues = tables.Labels(result.class_names), np.zeros(result.n_classes, np.int64)
+    """Raise `Damage` unless the issues, the mask, the classes and the summary of format 1 tell the same."""
+    labels = tables.Labels(result.class_names)
+    class_issues = np.zeros(result.n_classes, np.int64)
     unseen = np.load(io.BytesIO(files.read(MASK_FILE))) if summary["has_mask"] else None
     agrees = unseen is None or (unseen.shape == (result.n_rows,) and np.count_nonzero(unseen) == result.n_issues)
     for part in parts:

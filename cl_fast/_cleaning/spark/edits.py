@@ -29,7 +29,7 @@ def _has_new_class() -> Column:
 
 
 def _is_true(name: str) -> Column:
-    """Rows without an entry in the plan have null."""
+    """Return a boolean column of the plan, with False for the rows that have no entry."""
     return F.coalesce(name, F.lit(False))
 
 

@@ -66,6 +66,8 @@ def _n_rows_in(folder: Location) -> int:
 
 
 class SparkSource(Source):
+    """A Spark DataFrame, which is joined with the plan and written by the executors."""
+
     def __init__(self, df: DataFrame, result: Result, lines: Sequence[Line], out: str) -> None:
         if len({name.lower() for name in df.columns}) < len(df.columns):
             raise InputError("The DataFrame has two columns of the same name. Rename one.")
@@ -95,7 +97,7 @@ class SparkSource(Source):
         return rows.withColumn("key", start + F.col("key").bitwiseAND(2**PARTITION_BITS - 1))
 
     def _may_go_by_id(self, job: Job) -> bool:
-        """Whether the rows have ids that are spelt as the result's are, and nothing needs their places."""
+        """Return whether the rows have ids that are spelt as the result's are, and nothing needs their places."""
         needs_places = not self._all_verdicts_have_ids or job.score_pieces(self._result) is not None
         if job.id_col is None or needs_places or not self._result.has_ids or self._are_ids_distinct is False:
             return False
@@ -159,7 +161,10 @@ class SparkSource(Source):
         return _Checked(rows, changes, labels, tally, keeps_order)
 
     def _checked_by_id_or_number(self, entries: DataFrame, job: Job) -> _Checked:
-        """Ids are tried first. That some repeat shows in the check, at half the cost of counting the distinct ones."""
+        """Check the rows against the plan: by their ids if those serve, and otherwise by their numbers.
+
+        That some ids repeat shows in the check, at half the cost of counting the distinct ones.
+        """
         if not job.rows_are_ids and self._may_go_by_id(job):
             rows = self._rows.withColumn("key", F.col(self._inner_name(job.id_col)))
             kind = "string" if isinstance(rows.schema["key"].dataType, T.StringType) else "long"
@@ -179,6 +184,7 @@ class SparkSource(Source):
             raise InputError(f"Spark cannot write this DataFrame as Parquet: {error}") from error
 
     def copy(self, result: Result, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
+        """Check the rows against the plan, and then have Spark write the edited ones."""
         added_names = [field.name for field in job.added_fields([name.lower() for name in self._df.columns])]
         if out.local:
             require_outside_table(out, [Location.of(unquote(urlsplit(url).path)) for url in self._local_files()])

@@ -27,8 +27,10 @@ from ..inferred import Inferred
 if TYPE_CHECKING:
     from ..._tasks.base import Task
 
-MOST_CLASSES, MOST_PIXELS = 4096, 2**31  # the second in one image
-MASK_SUFFIXES, VALUE_SUFFIXES = (".png", ".npy", ".npz"), (".npy", *archives.SUFFIXES)
+MOST_CLASSES = 4096
+MOST_PIXELS = 2**31  # in one image
+MASK_SUFFIXES = (".png", ".npy", ".npz")
+VALUE_SUFFIXES = (".npy", *archives.SUFFIXES)
 _TASK = Option("task", "segmentation")
 
 
@@ -99,6 +101,7 @@ def _is_series(value: object) -> TypeGuard[Iterable[object]]:
 
 
 def _open(value: object, name: str, suffixes: tuple[str, ...]) -> list[Part]:
+    """Open a stack of images, a list of them, or files. Of a folder, take those with the first suffix that any has."""
     if isinstance(value, Opened):
         return list(value.parts)
     if files.names_files(value):
@@ -122,13 +125,16 @@ def _open_file(file: File) -> Part:
 
 
 def _was_listed(value: object, n_files: int) -> bool:
-    """Whether the order of the files is not the user's own."""
+    """Return whether the files come from a folder or a pattern, and so are not in an order of the user's own."""
     paths = value if isinstance(value, list | tuple) else [value]
     return files.names_files(value) and len(paths) < n_files
 
 
 def _keys(parts: Sequence[Part]) -> list[tuple[int | str, ...]]:
-    """Each path without what all of them start and end with, such as the folder and `_mask.png`. Numbers stay whole."""
+    """Return what tells the files apart, with numbers kept whole.
+
+    That is each path without what all of them start and end with, such as the folder and `_mask.png`.
+    """
     paths = [part.name for part in parts]
     start = len(_shared_start(paths).rstrip(digits))
     end = len(_shared_start([path[start:][::-1] for path in paths]).rstrip(digits))
@@ -141,7 +147,7 @@ def _shared_start(texts: Sequence[str]) -> str:
 
 
 def _paired(masks: list[Part], values: list[Part], is_in_order: bool, values_in_order: bool) -> list[Part]:
-    """The probabilities in the order of the masks' files. An order that the user gave counts where names do not."""
+    """Return the probabilities in the order of the masks' files. An order that the user gave counts if names fail."""
     are_shards = len(values) != len(masks) and sum(part.shape[0] for part in values) == len(masks)
     if are_shards or not all(part.is_file for part in values):
         if not is_in_order and [mask.name for mask in masks] != sorted(mask.name for mask in masks):
@@ -150,7 +156,8 @@ def _paired(masks: list[Part], values: list[Part], is_in_order: bool, values_in_
                 "go by. Pass a list of the masks' files, in the order of the probabilities."
             )
         return values
-    keys, value_keys = _keys(masks), _keys(values)
+    keys = _keys(masks)
+    value_keys = _keys(values)
     if len(keys) == len(set(keys)) == len(value_keys) and set(keys) == set(value_keys):
         by_key = dict(zip(value_keys, values, strict=True))
         return [by_key[key] for key in keys]
@@ -165,6 +172,7 @@ def _paired(masks: list[Part], values: list[Part], is_in_order: bool, values_in_
 
 
 def _as_stack(task: Task, masks: Part) -> Part:
+    """Return masks with one axis for the images, and two for their pixels."""
     if len(masks.shape) == 3 or (len(masks.shape) == 4 and masks.shape[1] == 1):
         return masks
     if len(masks.shape) == 4 and masks.shape[3] == 1:  # as Keras has them
@@ -175,16 +183,21 @@ def _as_stack(task: Task, masks: Part) -> Part:
 
 
 def _flat_values(task: Task, values: Sequence[Part], sizes: np.ndarray) -> list[Part]:
-    """The masks' sizes tell where the classes' axis is. If both ends fit, it is the first."""
+    """Return the values with a pixel in each row.
+
+    The masks' sizes tell which axis has the classes. If both ends fit, it is the first.
+    """
     is_one_each = len(values) == len(sizes) or all(len(part.shape) == 2 for part in values)
-    stacks = [as_one_row(part) if len(part.shape) <= 2 + is_one_each else part for part in values]
+    most_axes_of_one = 3 if is_one_each else 2
+    stacks = [as_one_row(part) if len(part.shape) <= most_axes_of_one else part for part in values]
     if len(sizes) == 1 and stacks[0].shape[-2:] != tuple(sizes[0]) != stacks[0].shape[1:3]:
         raise shapes.task_error(task, Column.of(values[:1]), has_classes=True)
     if (count := sum(stack.shape[0] for stack in stacks)) != len(sizes):
         raise InputError(f"The lengths differ: there are {len(sizes):,} masks, and probabilities for {count:,} images.")
-    parts, first = [], 0
+    parts = []
+    first = 0
     for stack, given in zip(stacks, values, strict=True):
-        wanted, first = sizes[first : first + stack.shape[0]], first + stack.shape[0]
+        wanted = sizes[first : first + stack.shape[0]]
         if len(stack.shape) == 4 and stack.shape[1] > 1 and (wanted == stack.shape[2:]).all():
             parts.append(planar_part(stack))
         elif len(stack.shape) in (3, 4) and stack.shape[1:-2] in ((), (1,)) and (wanted == stack.shape[-2:]).all():
@@ -194,9 +207,10 @@ def _flat_values(task: Task, values: Sequence[Part], sizes: np.ndarray) -> list[
         else:
             size = " x ".join(map(str, wanted[0]))
             raise InputError(
-                f"{given.name} has shape {given.shape}, but mask {first - len(wanted)} is {size}. Pass K x {size} or "
+                f"{given.name} has shape {given.shape}, but mask {first} is {size}. Pass K x {size} or "
                 f"{size} x K values for each image. If the model's output is smaller, resize it first."
             )
+        first += len(wanted)
     return parts
 
 
@@ -208,7 +222,8 @@ def _require_same_classes(parts: Sequence[Part]) -> None:
 
 
 def _file_names(masks: Sequence[Part]) -> Column:
-    """From the folder that all are in. They go to the workers with the description."""
+    """Return the ids of masks in files: their paths from the folder that all are in."""
     folder = os.path.commonpath([os.path.dirname(os.path.abspath(mask.name)) for mask in masks])
     names = np.array([os.path.relpath(mask.name, folder) for mask in masks], object)
-    return Column.of([part_of(names, "the masks' names")._replace(is_file=True)])._replace(by_group=True)
+    part = part_of(names, "the masks' names")._replace(is_file=True)  # so that they may go to the workers
+    return Column.of([part])._replace(by_group=True)

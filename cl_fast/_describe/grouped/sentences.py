@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from ..._errors import InputError, Option
+from ..._errors import InputError, Message, Option
 from ..._options import InputOptions, Inputs
 from ..._read import arrow
 from ..._read.arrays import as_numpy
@@ -148,7 +148,7 @@ def _flatten(task: Task, value: object, name: str, groups: Groups | None, has_cl
 
 
 def _joined(lists: object, name: str, has_classes: bool) -> tuple[np.ndarray, object]:
-    """The lengths and the tokens of sentences that are in memory."""
+    """Return the lengths and the tokens of sentences that are in memory."""
     if not isinstance(lists, Sequence):
         return arrow.values.list_lengths(lists), lists.flatten()  # type: ignore[attr-defined]
     try:
@@ -158,7 +158,7 @@ def _joined(lists: object, name: str, has_classes: bool) -> tuple[np.ndarray, ob
             return lengths, list(chain.from_iterable(filled))
         arrays = filled if filled and isinstance(filled[0], np.ndarray) else list(map(as_numpy, filled))
         tokens = np.concatenate(arrays) if arrays else np.empty(0)
-        if tokens.ndim > 1 + has_classes:
+        if tokens.ndim > (2 if has_classes else 1):
             raise ValueError("these look like batches, which numpy.concatenate joins if they are padded alike")
         return lengths, tokens
     except (TypeError, ValueError) as error:
@@ -169,6 +169,7 @@ def _joined(lists: object, name: str, has_classes: bool) -> tuple[np.ndarray, ob
 
 
 def _require_same_lengths(labels: Flattened, other: Flattened) -> None:
+    """Refuse an argument whose sentences are not as many or as long as those of the labels."""
     if labels.groups is other.groups or (
         labels.groups.shape and other.groups.shape and labels.groups.starts == other.groups.starts
     ):
@@ -181,11 +182,11 @@ def _require_same_lengths(labels: Flattened, other: Flattened) -> None:
         )
     if len(differing := np.flatnonzero(lengths != others)):
         at = differing[0]
-        advice = "Pass a label for each row of probabilities."
+        advice: Message = "Pass a label for each row of probabilities."
         if other.parts and len(other.parts[0].shape) == 1 and (others == others[0]).all():
-            advice = 'If these are not sentences but the tags of each row, pass task="multilabel".'
+            advice = t"If these are not sentences but the tags of each row, pass {Option('task', 'multilabel')}."
         elif (others >= lengths).all():
             advice = f"If the model saw word pieces or padding, label all but the first piece of each word {PADDING}."
         raise InputError(
-            f"Sentence {at} has {lengths[at]} tokens in {labels.name} and {others[at]} in {other.name}. {advice}"
+            t"Sentence {at} has {lengths[at]} tokens in {labels.name} and {others[at]} in {other.name}. {advice}"
         )

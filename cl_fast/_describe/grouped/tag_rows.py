@@ -139,24 +139,29 @@ def _are_lists(labels: Opened, tags: Column) -> bool:
 
 
 def _could_be_either(values: list[object], n_tags: int) -> bool:
-    """As [0, 1] can be, with two tags."""
+    """Return whether a list could be multi-hot or name its tags, as [0, 1] can with two tags."""
     return len(values) == n_tags <= 2 and set(values) == set(range(n_tags))
 
 
 def _first_lists(tags: Column, n_tags: int) -> list[list[object]]:
-    """Some that show how the lists are to be read."""
-    found, n_seen = list[list[object]](), 0
+    """Return the first lists that show how all are to be read."""
+    found: list[list[object]] = []
+    n_seen = 0
     with closing(ColumnReader(tags)) as reader:
         for piece in reader.batches(range(tags.shape[0]), most_bytes=1 << 16):
             lists = piece.drop_null().to_pylist()
-            found, n_seen = found + [each for each in lists if not _could_be_either(each, n_tags)], n_seen + len(lists)
+            found += [each for each in lists if not _could_be_either(each, n_tags)]
+            n_seen += len(lists)
             if len(found) >= TELLING_LISTS or n_seen >= MOST_LISTS_SEEN:
                 break
     return found[:TELLING_LISTS]
 
 
 def _are_multi_hot(first_lists: list[list[object]], n_tags: int, options: InputOptions) -> bool | None:
-    """By the majority, so that a few bad rows are refused as such. None if nothing tells."""
+    """Return whether the lists have 0 or 1 for each tag, or None if there are none to tell.
+
+    The majority decides, so that a few bad rows are refused as such.
+    """
     if not first_lists:
         return None
     marks = [0, 1, None, *ignored_labels(options.ignore_label)]
@@ -169,7 +174,7 @@ def _are_multi_hot(first_lists: list[list[object]], n_tags: int, options: InputO
 
 
 def _with_columns(column: Column) -> Column:
-    """One tag may come as a vector."""
+    """Return a column as a matrix, since one tag may come as a vector."""
     if len(column.shape) > 1:
         return column
     return column._replace(parts=tuple(part._replace(shape=(*part.shape, 1)) for part in column.parts))

@@ -17,51 +17,54 @@ from ..._reduce.base import Reduction
 from .. import cluster
 from .output import DaskOutput
 
-Found = tuple[bytes, list[int]]  # a pickled partial result, and the fingerprint of each partition that it covers
+TaskResult = tuple[bytes, list[int]]  # a pickled partial result, and the fingerprint of each partition that it covers
 
 
 class DaskPartition(Protocol):
     """What a task works on. It is no tuple or dataclass, which Dask would take apart."""
 
     def blocks(self, fingerprints: list[int]) -> Iterator[OpenBlock]:
-        """Input that Dask computes anew for each pass adds its blocks' fingerprints to the list."""
+        """Yield the blocks. Input that Dask computes anew for each pass adds their fingerprints to the list."""
         ...
 
     def after(self, digests: tuple[BlockDigest, ...]) -> DaskPartition:
-        """The partition for the next pass."""
+        """Return the partition for the next pass, which has this digest."""
         ...
 
     def predicting(self, model: Model) -> DaskPartition: ...
 
 
 def opaque(value: object) -> Delayed:
-    """A value that Dask passes to tasks as it is, and of which each scheduler keeps one copy."""
+    """Wrap a value so that Dask passes it to tasks as it is, and each scheduler keeps one copy."""
     return delayed(pickle.loads)(pickle.dumps(value))
 
 
 def current_client() -> Any:
+    """Return the distributed client that is the current scheduler, or None."""
     client = getattr(dask.base.get_scheduler(), "__self__", None)
     return client if hasattr(client, "nthreads") else None
 
 
 def _checked_blocks(partition: DaskPartition, expected: int | None, fingerprints: list[int]) -> Iterator[OpenBlock]:
+    """Yield a partition's blocks, and then refuse it if its fingerprint is not the `expected` one of the last pass."""
     yield from partition.blocks(fingerprints)
     if expected not in (None, sum(fingerprints) % cluster.FINGERPRINTS):
         raise cluster.changed_error()
 
 
-def _reduce(blanks: bytes, partition: DaskPartition, expected: int | None) -> tuple[DaskPartition, list[Found]]:
-    """What it found is in a list, as a partition of a bag is."""
-    task, fingerprints = cluster.WorkerPass(blanks), list[int]()
-    digests = task.feed(_checked_blocks(partition, expected, fingerprints))
-    return partition.after(digests), [(task.pickled(), [sum(fingerprints) % cluster.FINGERPRINTS])]
+def _reduce(blanks: bytes, partition: DaskPartition, expected: int | None) -> tuple[DaskPartition, list[TaskResult]]:
+    """Feed a partition to the reductions. Return it as the next pass gets it, and the result as a bag would hold it."""
+    worker = cluster.WorkerPass(blanks)
+    fingerprints = list[int]()
+    digests = worker.feed(_checked_blocks(partition, expected, fingerprints))
+    return partition.after(digests), [(worker.pickled(), [sum(fingerprints) % cluster.FINGERPRINTS])]
 
 
-def _reduce_only(blanks: bytes, partition: DaskPartition, expected: int | None) -> list[Found]:
+def _reduce_only(blanks: bytes, partition: DaskPartition, expected: int | None) -> list[TaskResult]:
     return _reduce(blanks, partition, expected)[1]
 
 
-def _merge(found: Iterable[Found]) -> Found:
+def _merge(found: Iterable[TaskResult]) -> TaskResult:
     partials, fingerprints = zip(*found, strict=True)
     merged = cluster.merge(partials) if len(partials) > 1 else partials[0]
     return merged, [each for some in fingerprints for each in some]
@@ -78,16 +81,23 @@ def _map(
 
 
 class DaskEngine:
-    """`keeps_digest` is for files. Dask collections are computed for each pass, so their digest is a view of them."""
+    """Runs each pass as a task for each partition.
+
+    It `keeps_digest` of files. A collection is computed for each pass, so its digest is a view of it. It
+    `holds_futures` if the input was persisted on a cluster.
+    """
 
     driver_threads: int | None = None
 
     def __init__(
         self, partitions: list[Delayed], sizes: list[int], overview: Overview, keeps_digest: bool, holds_futures: bool
     ) -> None:
-        self.sizes, self.overview = sizes, overview
+        self.sizes = sizes
+        self.overview = overview
         self._partitions = self._unread = partitions
-        self._keeps_digest, self._holds_futures, self._client = keeps_digest, holds_futures, current_client()
+        self._keeps_digest = keeps_digest
+        self._holds_futures = holds_futures
+        self._client = current_client()
         self._fingerprints: list[int | None] = [None] * len(sizes)
 
     def predicting(self, model: Model) -> DaskEngine:
@@ -98,36 +108,45 @@ class DaskEngine:
         )
 
     def reduce[Found](self, *reductions: Reduction[Found]) -> list[Found]:
-        blanks, is_first = delayed(pickle.dumps(reductions)), self._fingerprints[0] is None
+        """Make one pass. If it changes the digest, the partitions are persisted with the new one."""
+        blanks = delayed(pickle.dumps(reductions))
+        is_first = self._fingerprints[0] is None
         shares = list(zip(self._partitions, self._fingerprints, strict=True))
         if self._keeps_digest and (is_first or any(reduction.extends_digest for reduction in reductions)):
             done = [delayed(_reduce)(blanks, *share) for share in shares]
             partitions, found = dask.persist([each[0] for each in done], [each[1] for each in done])
         else:
-            partitions, found = self._partitions, [delayed(_reduce_only)(blanks, *share) for share in shares]
+            partitions = self._partitions
+            found = [delayed(_reduce_only)(blanks, *share) for share in shares]
         if len(found) > cluster.FAN_IN:
             tree = dask.bag.from_delayed(found).reduction(_merge, _merge, split_every=cluster.FAN_IN)
             merged = [tree.to_delayed(optimize_graph=False).compute()]  # a bag would take processes by default
         else:
             merged = [each for [each] in dask.compute(*found)]
         partials, fingerprints = zip(*merged, strict=True)
-        outcomes = cluster.finish(partials, self.overview.n_rows)
-        self._partitions, self._fingerprints = partitions, [each for some in fingerprints for each in some]
-        return outcomes
+        finished = cluster.finish(partials, self.overview.n_rows)
+        self._partitions = partitions
+        self._fingerprints = [each for some in fingerprints for each in some]
+        return finished
 
     def map(
         self, function: Callable[[OpenBlock], object], collect: Callable[..., object] = list, numbered: bool = False
     ) -> list[Delayed]:
-        """For each partition, `collect` of an iterator over its blocks' values; with `numbered`, and of its number."""
+        """Return a task for each partition, which calls `collect` on an iterator over the function's values.
+
+        With `numbered`, `collect` gets the partition's number too.
+        """
         steps = opaque(function), opaque(collect)
-        shares = enumerate(zip(self._live_partitions(), self._fingerprints, strict=True))
-        return [delayed(_map)(*steps, *share, *[index] * numbered) for index, share in shares]
+        shares = list(zip(self._live_partitions(), self._fingerprints, strict=True))
+        if numbered:
+            return [delayed(_map)(*steps, *share, index) for index, share in enumerate(shares)]
+        return [delayed(_map)(*steps, *share) for share in shares]
 
     def output(self, flagging: Flagging) -> DaskOutput:
         return DaskOutput(self, flagging)
 
     def _live_partitions(self) -> list[Delayed]:
-        """Once the audit's client is closed, the current scheduler reads the input again."""
+        """Return the partitions to map over. Once the audit's client is closed, those read the input again."""
         client = current_client()
         is_closed = client and client.cluster is not None and client.cluster.status.name in ("closing", "closed")
         if client and (is_closed or client.status != "running"):

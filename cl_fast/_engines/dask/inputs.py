@@ -56,6 +56,7 @@ def engine_for(request: Request) -> DaskEngine:
 
 
 def _from_files(description: Description) -> DaskEngine:
+    """Return an engine whose workers open the files themselves, and keep a digest of them."""
     client = current_client()
     cores = sum(client.nthreads().values()) if client else dask.config.get("num_workers", None)
     cores = cores or CPU_COUNT
@@ -114,6 +115,7 @@ class _Chunk:
 
 
 def _infer_overview(task: Task, options: InputOptions, length: int, arguments: Pieces) -> Overview | InputError:
+    """Infer the schema from one chunk, and return that chunk's overview, which holds it."""
     if any(member.shape[0] != length for member in members_of(arguments["values"])):
         return cluster.changed_error()
     try:
@@ -193,6 +195,7 @@ def _first_overview(task: Task, options: InputOptions, division: _Division) -> O
 
 
 def _from_collections(task: Task, inputs: Inputs, options: InputOptions) -> DaskEngine:
+    """Return an engine over chunks of the collections. The schema is inferred from the first."""
     _require_fitting_shapes(task, inputs, options)
     division = _divide(inputs)
     overview = _first_overview(task, options, division)

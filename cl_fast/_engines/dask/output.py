@@ -30,10 +30,11 @@ def _joined(pieces: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def _as_frame(issues: pa.Table) -> object:
+    """Return a table of issues as a pandas frame, with types that are the same in every partition."""
     import pandas as pd
 
     def kept_in_arrow(kind: pa.DataType) -> pd.ArrowDtype | None:
-        """Dask would take a column of Python objects for strings."""
+        """Keep in Arrow a type that pandas would hold as objects, since Dask would take those for strings."""
         is_object = pd.api.types.is_object_dtype(pa.array([], kind).to_pandas())
         return pd.ArrowDtype(kind) if is_object else None
 
@@ -59,9 +60,12 @@ def _write_issues(folder: Location, overview: Overview, blocks: Iterable[BlockIs
 
 
 class DaskOutput(ClusterOutput):
+    """The issues as a Dask DataFrame, and the mask and the scores as Dask arrays."""
+
     def __init__(self, engine: DaskEngine, flagging: Flagging) -> None:
         super().__init__(engine, flagging)
-        self._engine, self._issues_in = engine, partial(issues_in, self.flagger, engine.overview)
+        self._engine = engine
+        self._issues_in = partial(issues_in, self.flagger, engine.overview)
 
     def _array(self, pieces: list[Delayed], dtype: type, rows_per_value: int = 1) -> da.Array:
         sized = zip(pieces, self._engine.sizes, strict=True)
@@ -97,7 +101,10 @@ class DaskOutput(ClusterOutput):
         return (each.compute() for each in pieces) if self.has_scores else None
 
     def write(self, folder: Location) -> list[SavedFile]:
-        engine, overview, numbers = self._engine, self._engine.overview, range(len(self._engine.sizes))
+        """Have the workers write their shares, and join the pieces of the mask and the scores into one file each."""
+        engine = self._engine
+        overview = self._engine.overview
+        numbers = range(len(self._engine.sizes))
 
         def in_pieces(function: Callable[[OpenBlock], np.ndarray], name: str) -> list[Delayed]:
             return engine.map(function, partial(write_piece, folder, name), numbered=True)

@@ -42,6 +42,7 @@ def column(df: DataFrame, name: str) -> Column:
 
 
 def used(overview: Overview) -> list[str]:
+    """Return the distinct names of the columns that an audit reads."""
     return list(dict.fromkeys(name for names in overview.columns.values() for name in names))
 
 
@@ -56,7 +57,7 @@ def first_rows(df: DataFrame, count: int) -> pa.Table:
 
 
 def numbered(df: DataFrame) -> DataFrame:
-    """mapInArrow takes a dot in a column's name for a field access."""
+    """Rename the columns c0, c1 and so on, since mapInArrow takes a dot in a name for a field access."""
     return df.toDF(*(f"c{index}" for index in range(len(df.columns))))
 
 
@@ -75,7 +76,7 @@ def _serialised(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 
 
 def tables_of(df: DataFrame) -> Iterator[pa.Table]:
-    """Brings the rows to the driver in order, a partition at a time. There is one table at least."""
+    """Bring the rows to the driver in order, a partition at a time. There is one table at least."""
     streams = numbered(df).mapInArrow(_serialised, "stream binary").toLocalIterator()
     tables = (pa.ipc.open_stream(bytes(row.stream)).read_all().rename_columns(df.columns) for row in streams)
     first = next(tables, None)
@@ -84,6 +85,7 @@ def tables_of(df: DataFrame) -> Iterator[pa.Table]:
 
 
 def _is_readable(kind: T.DataType) -> bool:
+    """Return whether Arrow carries a type in a form that the readers take."""
     if isinstance(kind, T.ArrayType):
         return _is_readable(kind.elementType) and not _is_vector(kind.elementType)
     if isinstance(kind, T.StructType):  # a pair of a label and a score

@@ -26,8 +26,8 @@ from ..._reduce.base import Reduction
 from .. import cluster
 from . import executors
 from .columns import arrow_schema
-from .executors import PACK_SCHEMA, PARTIAL, Layout
 from .output import SparkOutput
+from .packs import PACK_SCHEMA, PARTIAL, PackReader
 
 # Scratch folders that no result needs. The next audit's tasks remove them, as a finalizer should start no job.
 ABANDONED: deque[str] = deque(maxlen=64)
@@ -40,12 +40,13 @@ class Persister:
     is_refused = False
 
     def scratch_name(self) -> str:
+        """Return a new name for the executors' scratch folders, which are removed once this is collected."""
         name = f"cl_fast-{uuid.uuid4().hex}"
         weakref.finalize(self, ABANDONED.append, name)
         return name
 
     def persist(self, packs: DataFrame) -> DataFrame:
-        """Where that is refused, as on some serverless platforms, each pass computes the table again."""
+        """Persist a table. Where that is refused, as on some serverless platforms, each pass computes it again."""
         try:
             packs = packs.persist(StorageLevel.DISK_ONLY)
         except PySparkException:
@@ -56,7 +57,7 @@ class Persister:
 
 
 class SparkEngine:
-    """The input is a DataFrame's columns, or packs of files. A pass reads it only if the digest does not suffice."""
+    """Runs each pass as a Spark job, over the columns of a DataFrame or over packs of files."""
 
     driver_threads: int | None = None
 
@@ -64,67 +65,71 @@ class SparkEngine:
         self,
         source: DataFrame,
         digest: DataFrame | None,
-        layout: Layout,
+        reader: PackReader,
         overview: Overview,
         detail_types: dict[str, T.DataType],
         persister: Persister,
     ) -> None:
         self.input = self._last_read = source
-        self.layout, self.overview, self.detail_types = (
-            layout,
-            overview,
-            detail_types,
-        )  # of the id and the shown columns
-        self._digest, self._persister = digest, persister
+        self.reader = reader
+        self.overview = overview
+        self.detail_types = detail_types  # of the id and the shown columns
+        self._digest = digest
+        self._persister = persister
         self._extensions: list[Reduction[object]] = []  # the blank reductions that made the digest what it is
 
     def predicting(self, model: Model) -> SparkEngine:
-        layout, overview = replace(self.layout, model=model), model.overview(self.overview)
-        return SparkEngine(self.input, None, layout, overview, self.detail_types, self._persister)
+        reader = replace(self.reader, model=model)
+        overview = model.overview(self.overview)
+        return SparkEngine(self.input, None, reader, overview, self.detail_types, self._persister)
 
     def reduce[Found](self, *reductions: Reduction[Found]) -> list[Found]:
+        """Make one pass: over the digest if that suffices, and otherwise over the input."""
         extensions = [reduction for reduction in reductions if reduction.extends_digest]
-        has_digest = not self._persister.is_refused and (self.layout.model or not self.overview.n_features)
+        has_digest = not self._persister.is_refused and (self.reader.model or not self.overview.n_features)
         keeps = bool(has_digest and (extensions or self._digest is None))
-        outcomes = None
+        finished = None
         if self._digest is not None:
             with suppress(InputNeeded):
-                outcomes = self._run(self._digest, reductions, keeps)
-        if outcomes is None:
+                finished = self._run(self._digest, reductions, keeps)
+        if finished is None:
             # A new digest must hold all that the old one does.
             repeated = self._extensions if keeps else []
-            outcomes = self._run(self.input, [*repeated, *reductions], keeps)[len(repeated) :]
+            finished = self._run(self.input, [*repeated, *reductions], keeps)[len(repeated) :]
         self._extensions += extensions
-        return outcomes
+        return finished
 
     def _run(self, packs: DataFrame, reductions: Sequence[Reduction[object]], keeps_digest: bool) -> list:
+        """Run the reductions over some packs, and merge the tasks' results in a tree."""
         done = packs.mapInArrow(
-            partial(executors.reduce, self.layout, pickle.dumps(reductions), keeps_digest), PACK_SCHEMA
+            partial(executors.reduce, self.reader, pickle.dumps(reductions), keeps_digest), PACK_SCHEMA
         )
         done = self._persister.persist(done) if keeps_digest else done
-        partials, count = done.where(F.col("holds") == PARTIAL), len(self.layout.fingerprints)
+        partials = done.where(F.col("holds") == PARTIAL)
+        count = len(self.reader.fingerprints)
         while count > cluster.FAN_IN:
             count = -(-count // cluster.FAN_IN)
             partials = partials.repartition(count, "partition").mapInArrow(executors.merge, PACK_SCHEMA)
         rows = sorted(partials.collect(), key=lambda row: row.partition)
-        outcomes = cluster.finish((bytes(row.data) for row in rows), self.overview.n_rows)
+        finished = cluster.finish((bytes(row.data) for row in rows), self.overview.n_rows)
         self._last_read = packs
         if keeps_digest and not self._persister.is_refused:
             self._digest = done.where(F.col("holds") != PARTIAL)
-        return outcomes
+        return finished
 
     def map(
         self, function: Callable[[OpenBlock], pa.Table], schema: T.StructType | None = None, needs_input: bool = False
     ) -> DataFrame:
-        """A DataFrame of the blocks' tables. Unless it `needs_input`, it reads what sufficed for the last pass."""
+        """Return a DataFrame of the blocks' tables. Unless it `needs_input`, it reads what the last pass read."""
         self.require_running()
         packs = self.input if needs_input else self._last_read
-        return packs.mapInArrow(partial(executors.map_blocks, self.layout, function, arrow_schema(schema)), schema)
+        return packs.mapInArrow(partial(executors.map_blocks, self.reader, function, arrow_schema(schema)), schema)
 
     def output(self, flagging: Flagging) -> SparkOutput:
         return SparkOutput(self, flagging)
 
     def require_running(self) -> None:
+        """Refuse to go on once the session has stopped."""
         session = self.input.sparkSession
         is_connect = "connect" in type(session).__module__
         if session.is_stopped if is_connect else session.sparkContext._jsc is None:
@@ -132,7 +137,10 @@ class SparkEngine:
 
 
 def _unpersist(packs: DataFrame) -> None:
-    """In a thread of its own: the garbage collector can stop this one in the middle of another call to the JVM."""
+    """Free a table, in a thread of its own.
+
+    The garbage collector calls this, and can have stopped the current thread in the middle of another call to the JVM.
+    """
 
     def call() -> None:
         with suppress(Exception):  # the session may be gone

@@ -34,6 +34,7 @@ SCORES = pa.schema({"row": pa.int64(), "id": pa.null(), "score": pa.float64()})
 
 
 def label_type(names: list[Label] | None) -> T.DataType:
+    """Return the Spark type of the labels in the output."""
     return T.StringType() if names and isinstance(names[0], str) else T.LongType()
 
 
@@ -54,9 +55,12 @@ def _write_mask(folder: Location, flagger: Flagger, block: OpenBlock) -> pa.Tabl
 
 
 class SparkOutput(ClusterOutput):
+    """The issues and the scores as DataFrames. There is no mask, as the rows of a DataFrame have no order."""
+
     def __init__(self, engine: SparkEngine, flagging: Flagging) -> None:
         super().__init__(engine, flagging)
-        self.engine, self.rows_are_ids = engine, engine.layout.by_id
+        self.engine = engine
+        self.rows_are_ids = engine.reader.by_id
 
     def _schema(self, fields: pa.Schema) -> T.StructType:
         """Return a schema in Spark's types. The ids and the shown columns have those that they had in the input."""
@@ -112,7 +116,10 @@ class SparkOutput(ClusterOutput):
 
 
 def _write(folder: Location, name: str, rows: DataFrame) -> list[SavedFile]:
-    """Spark's own writer would rename files, and knows other URLs than pyarrow does."""
+    """Write a DataFrame as a folder of Parquet parts.
+
+    Spark's own writer would rename files, and knows other URLs than pyarrow does.
+    """
     (folder / name).make_folder()
     parts = rows.mapInArrow(partial(executors.write, folder, name), executors.FILE_SCHEMA).collect()
     if not parts:

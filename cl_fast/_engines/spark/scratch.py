@@ -17,7 +17,7 @@ from ..._digest.store import Spilled, Store, Stored, append, mapped
 
 
 def _folder(name: str) -> Path:
-    """Spark gives each executor folders, and removes them when it ends."""
+    """Return a scratch folder within one that Spark gives the executor, and removes when that ends."""
     return Path(os.environ.get("SPARK_LOCAL_DIRS", "").partition(",")[0] or tempfile.gettempdir(), name)
 
 
@@ -27,12 +27,13 @@ def remove(names: Iterable[str]) -> None:
 
 
 class ExecutorStore(Store):
-    """For the digest of files. Each task writes to a file of its own, so one that is run twice harms nothing."""
+    """Holds the digest of files. Each task writes to a file of its own, so one that is run twice harms nothing."""
 
     def __init__(self, name: str, paths: tuple[str, ...] = ()) -> None:
         super().__init__(budget=0)
         self.is_lost = not all(map(os.path.exists, paths))
-        self._name, self._paths = name, () if self.is_lost else paths
+        self._name = name
+        self._paths = () if self.is_lost else paths
         self._own_path: str | None = None
 
     def __reduce__(self) -> tuple[type, tuple[str, tuple[str, ...]]]:
@@ -54,7 +55,7 @@ class ExecutorStore(Store):
 
 
 class PackStore(ExecutorStore):
-    """For the digest of a DataFrame, which is dear to read again. Only what is put aside stays behind."""
+    """Holds the digest of a DataFrame in its pack. Only what is put aside stays behind on the executor."""
 
     def __reduce__(self) -> tuple[type, tuple[str, tuple[str, ...]]]:
         return PackStore, (self._name, ())
