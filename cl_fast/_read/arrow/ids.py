@@ -8,17 +8,21 @@ import pyarrow.compute as pc
 
 from ..._errors import InputError
 from ..parts import Column, ColumnReader
-from .values import from_values, is_text, reading
+from .values import as_flat_array, is_text, reading
 
 
 def as_ids(values: pa.Array, from_text: bool) -> pa.Array:
-    ids = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
-    return pc.utf8_trim_whitespace(ids) if from_text and pa.types.is_string(ids.type) else ids
+    """Return values as they are compared as ids: without a dictionary, and trimmed if they are from a text file."""
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary_decode()
+    if from_text and pa.types.is_string(values.type):
+        return pc.utf8_trim_whitespace(values)
+    return values
 
 
 def _as_arrow(piece: np.ndarray | pa.Array, column: Column) -> pa.Array:
-    ids = from_values(piece.reshape(-1), column.name) if isinstance(piece, np.ndarray) else piece
-    ids = as_ids(ids, column.parts[0].from_text)
+    """Return a piece of the column as Arrow ids. Refuse text that is not UTF-8."""
+    ids = as_ids(as_flat_array(piece, column.name), column.parts[0].from_text)
     try:
         ids.validate(full=True)
     except pa.ArrowInvalid as error:
@@ -27,13 +31,16 @@ def _as_arrow(piece: np.ndarray | pa.Array, column: Column) -> pa.Array:
 
 
 def id_pieces(reader: ColumnReader, span: range) -> Iterator[pa.Array]:
+    """Yield the ids of these rows, piece by piece."""
     with reading(reader.column.name):
         yield from (_as_arrow(piece, reader.column) for piece in reader.batches(span))
 
 
 def ids_at(reader: ColumnReader, span: range, rows: np.ndarray) -> pa.Table:
-    """A table with the ids of these ascending rows, which count from the start of `span`."""
-    column, taken, start = reader.column, [], 0
+    """Return a table with the ids of these ascending rows, which count from the start of `span`."""
+    column = reader.column
+    taken = []
+    start = 0
     with reading(column.name):
         for piece in reader.batches(span):
             first, stop = rows.searchsorted([start, start + len(piece)])
@@ -45,26 +52,32 @@ def ids_at(reader: ColumnReader, span: range, rows: np.ndarray) -> pa.Table:
 
 
 def joined_at(tables: list[pa.Table], places: np.ndarray) -> pa.ChunkedArray:
-    """The ids at these places of the tables together, with null for -1."""
+    """Return the ids at these places of the concatenated tables, with null for -1."""
     with reading("the ids"):
         ids = pa.concat_tables(tables, promote_options="permissive")["id"]
         return ids.take(pa.array(places, mask=places < 0))
 
 
 def differ(ids: pa.Array, others: pa.Array) -> pa.Array:
-    """One file may hold as a number what the other holds as text."""
+    """Return a mask of where two arrays of ids differ. One may hold as numbers what the other holds as text."""
     if is_text(ids.type):
         ids, others = others, ids
     try:
         others = others.cast(ids.type)
     except pa.ArrowException:
-        ids, others = ids.cast(pa.large_string()), others.cast(pa.large_string())
+        ids = ids.cast(pa.large_string())
+        others = others.cast(pa.large_string())
     return pc.coalesce(pc.not_equal(ids, others), pc.xor(ids.is_null(), others.is_null()))
 
 
 def require_same_ids(reader: ColumnReader, other_reader: ColumnReader, span: range, first_row: int) -> None:
-    """`first_row` is the place of the columns' first row in the whole data set."""
-    one, other, row = reader.column, other_reader.column, span.start
+    """Refuse two columns whose ids differ in these rows.
+
+    `first_row` is the place of the columns' first row in the whole data set.
+    """
+    one = reader.column
+    other = other_reader.column
+    row = span.start
     with reading(f"the ids of {one.name} and {other.name}"):
         for piece in reader.batches(span):
             ids = _as_arrow(piece, one)
@@ -77,4 +90,5 @@ def require_same_ids(reader: ColumnReader, other_reader: ColumnReader, span: ran
                         f"and {others[at].as_py()!r} in {other.where(row + at)}. Rows are matched by position. Join "
                         f"the tables first, as with pandas' labels.merge(probs, on={one.headings[0]!r}), and pass that."
                     )
-                ids, row = ids[len(others) :], row + len(others)
+                ids = ids[len(others) :]
+                row += len(others)

@@ -1,4 +1,4 @@
-"""Arrow values as NumPy's, and back."""
+"""Converts Arrow values to NumPy's and back, and text to numbers."""
 
 import re
 from bisect import bisect_left
@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._errors import InputError, shortened
+from ..._errors import InputError, Message, Option, shortened
 from ..parts import NULLS
 
 _LISTS = pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType
@@ -18,6 +18,7 @@ _WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.larg
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
+    """Turn the errors of Arrow, of the system and of decoding into an `InputError` that names what was read."""
     try:
         yield
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -25,11 +26,12 @@ def reading(name: str) -> Iterator[None]:
 
 
 def storage_type(kind: pa.DataType) -> pa.DataType:
+    """Return the type in which an extension type is stored, and any other type as it is."""
     return kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
 
 
 def item_type(kind: pa.DataType) -> pa.DataType | None:
-    """The type of a list's items; None for what is no list."""
+    """Return the type of a list's items, or None if the type is no list."""
     kind = storage_type(kind)
     return kind.value_type if isinstance(kind, _LISTS) else None
 
@@ -39,7 +41,7 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """One array, of a type that Arrow's compute functions take."""
+    """Return a column as one array, of a type that Arrow's compute functions take."""
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if isinstance(column, pa.ExtensionArray):
@@ -48,7 +50,9 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return pa.DictionaryArray.from_arrays(column.indices, plain(column.dictionary))
     if pa.types.is_decimal(column.type) and column.type.bit_width < 128:
         return column.cast(pa.decimal128(column.type.precision, column.type.scale))
-    return column.cast(_WITHOUT_VIEWS[column.type]) if column.type in _WITHOUT_VIEWS else column
+    if column.type in _WITHOUT_VIEWS:
+        return column.cast(_WITHOUT_VIEWS[column.type])
+    return column
 
 
 def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -57,33 +61,36 @@ def text_buffers(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     _, offsets, text = texts.buffers()
     if not len(texts):
         return np.zeros(1, np.int64), np.empty(0, np.uint8)
-    return np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset), np.frombuffer(text or b"", np.uint8)
+    offsets = np.frombuffer(offsets, np.int64, count=len(texts) + 1, offset=8 * texts.offset)
+    return offsets, np.frombuffer(text or b"", np.uint8)
 
 
 def list_width(column: pa.Array | pa.ChunkedArray) -> int | None:
-    """The length of the first list that is not null."""
+    """Return the length of the first list that is not null, or None if all are."""
     lengths = pc.list_value_length(plain(column)).drop_null()
     return lengths[0].as_py() if len(lengths) else None
 
 
 def list_lengths(lists: pa.Array) -> np.ndarray:
-    """0 for a null."""
+    """Return the length of each list, with 0 for a null."""
     return pc.list_value_length(lists).fill_null(0).to_numpy()
 
 
 def list_matrix(column: pa.Array | pa.ChunkedArray, width: int, name: str, first_row: int) -> np.ndarray:
-    """A column of lists as a matrix, without a copy where it has no nulls. Nulls become NaN."""
+    """Return a column of lists as a matrix, without a copy where it has no nulls. Nulls become NaN."""
     lists = plain(column)
     if not pa.types.is_fixed_size_list(lists.type):
         is_view = isinstance(lists, pa.ListViewArray | pa.LargeListViewArray)
-        ragged = (lists.sizes.to_numpy() if is_view else np.diff(lists.offsets.to_numpy())) != width
+        lengths = lists.sizes.to_numpy() if is_view else np.diff(lists.offsets.to_numpy())
+        ragged = lengths != width
         if lists.null_count:
             ragged &= lists.is_valid().to_numpy(zero_copy_only=False)
         if ragged.any():
             row = int(ragged.argmax())
             raise InputError(
-                f"{name} has ragged lists: row {first_row + row} has shape ({len(lists[row])},) and others ({width},). "
-                'If they are tags, pass task="multilabel"; if each row is a sentence, task="tokens".'
+                t"{name} has ragged lists: row {first_row + row} has shape ({len(lists[row])},) and others ({width},). "
+                t"If they are tags, pass {Option('task', 'multilabel')}; if each row is a sentence, "
+                t"{Option('task', 'tokens')}."
             )
     elif lists.type.list_size != width:
         raise InputError(f"The shards differ in width: {name} has lists of {lists.type.list_size}, others of {width}.")
@@ -96,7 +103,7 @@ def list_matrix(column: pa.Array | pa.ChunkedArray, width: int, name: str, first
 
 
 def from_values(values: object, name: str) -> pa.Array:
-    """A NumPy array, list or series of labels or ids as one Arrow array."""
+    """Return a NumPy array, list or series of labels or ids as one Arrow array."""
     if isinstance(values, np.ndarray) and values.dtype.kind == "T":
         values = values.astype(object)
     elif isinstance(values, np.ndarray) and not values.dtype.isnative:
@@ -109,15 +116,28 @@ def from_values(values: object, name: str) -> pa.Array:
         raise InputError(f"{name} must be all numbers or all strings: {error}") from error
 
 
+def as_flat_array(piece: np.ndarray | pa.Array, name: str) -> pa.Array:
+    """Return a NumPy piece of labels or ids as a flat Arrow array, and an Arrow piece as it is."""
+    return from_values(piece.reshape(-1), name) if isinstance(piece, np.ndarray) else piece
+
+
+def _as_list(row: object) -> object:
+    """Return an array or a set as a list, and anything else as it is."""
+    if hasattr(row, "tolist"):
+        return row.tolist()
+    return list(row) if isinstance(row, Set) else row
+
+
 def from_lists(rows: Sequence[object], name: str) -> pa.Array:
-    """Lists, sets or arrays of labels. Arrow does not take arrays that differ in type, as empty ones often do."""
-    if not isinstance(next((row for row in rows if row is not None), None), list | tuple):
-        rows = [row.tolist() if hasattr(row, "tolist") else list(row) if isinstance(row, Set) else row for row in rows]
+    """Return rows that are lists, sets or arrays of labels as one Arrow array of lists."""
+    first = next((row for row in rows if row is not None), None)
+    if not isinstance(first, list | tuple):
+        rows = [_as_list(row) for row in rows]  # Arrow does not take arrays that differ in type, as empty ones often do
     return from_values(rows, name)
 
 
 def dictionary_of(labels: pa.Array) -> tuple[list[object], np.ndarray]:
-    """The distinct values, and each row's place among them, with -1 for null."""
+    """Return the distinct values, and each row's place among them, with -1 for null."""
     if pa.types.is_float16(labels.type):
         labels = labels.cast(pa.float32())
     coded = labels if pa.types.is_dictionary(labels.type) else labels.dictionary_encode()
@@ -126,15 +146,17 @@ def dictionary_of(labels: pa.Array) -> tuple[list[object], np.ndarray]:
 
 
 def _trimmed_or_null(column: pa.Array) -> pa.Array:
+    """Return text without the spaces around it, and null where it spells a null."""
     texts = pc.utf8_trim_whitespace(column)
     return pc.if_else(pc.is_in(texts, pa.array(NULLS, texts.type)), None, texts)
 
 
 def numbers_of(column: pa.Array, table_name: str, name: str, first_row: int, decimal_comma: bool) -> pa.Array:
-    """Text as floats; any other column as it is."""
+    """Return a column of text as floats, and any other column as it is. Refuse text that is not a number."""
     if not is_text(column.type):
         return column
-    texts = _trimmed_or_null(pc.replace_substring(column, ",", ".") if decimal_comma else column)
+    with_points = pc.replace_substring(column, ",", ".") if decimal_comma else column
+    texts = _trimmed_or_null(with_points)
     try:
         return texts.cast(pa.float64())
     except pa.ArrowInvalid as error:
@@ -157,10 +179,13 @@ def lists_in_cells(column: pa.Array, kind: pa.DataType, table_name: str, name: s
     except pa.ArrowInvalid as error:
         at = _first_non_number(items, kind)
         raise bad_cell_error(table_name, items[at].as_py(), name, first_row + rows[at]) from error
-    return pa.ListArray.from_arrays(rows.searchsorted(np.arange(len(texts) + 1)), numbers, mask=texts.is_null())
+    starts = rows.searchsorted(np.arange(len(texts) + 1))
+    return pa.ListArray.from_arrays(starts, numbers, mask=texts.is_null())
 
 
 def _first_non_number(texts: pa.Array, kind: pa.DataType) -> int:
+    """Return the place of the first text that cannot be cast. Arrow's error does not say, so this bisects."""
+
     def fails(last: int) -> bool:
         try:
             texts[: last + 1].cast(kind)
@@ -171,23 +196,33 @@ def _first_non_number(texts: pa.Array, kind: pa.DataType) -> int:
     return bisect_left(range(len(texts)), True, key=fails)
 
 
-def bad_cell_error(name: str, text: str, column: str, row: int) -> InputError:
-    advice = "If that column holds no probabilities or features, name those with probs_col or features_col."
+def _advice_on_cell(text: str) -> Message:
+    """Return what to do about a cell that should hold a number, and has this text."""
     if found := re.fullmatch(r"\s*-?\d+([.,])\d+\s*", text):
-        advice = f'If that is its decimal mark, pass Csv(path, decimal="{found[1]}").'
-    elif text.startswith("["):
-        advice = "The lists in that column are text. Pass the path of the CSV, or turn them into lists of numbers."
-    elif text == "...":
-        advice = "NumPy has left out most of the values there. Save each row as a list, or the table as Parquet."
+        return t"If that is its decimal mark, pass {Option('decimal', found[1], of_csv=True)}."
+    if text.startswith("["):
+        return "The lists in that column are text. Pass the path of the CSV, or turn them into lists of numbers."
+    if text == "...":
+        return "NumPy has left out most of the values there. Save each row as a list, or the table as Parquet."
+    return (
+        t"If that column holds no probabilities or features, name those with {Option('probs_col')} or "
+        t"{Option('features_col')}."
+    )
+
+
+def bad_cell_error(name: str, text: str, column: str, row: int) -> InputError:
+    """Return the error for a cell of the table `name` whose text is not a number."""
     return InputError(
-        f"{name} has {shortened(repr(text))}, which is not a number, in column {column!r} of row {row} (rows count "
-        f"from 0, below the header). {advice}"
+        t"{name} has {shortened(repr(text))}, which is not a number, in column {column!r} of row {row} (rows count "
+        t"from 0, below the header). {_advice_on_cell(text)}"
     )
 
 
 def distinct(piece: np.ndarray | pa.Array, name: str) -> list[object]:
-    """The values of a flat piece, or the items of lists, each once."""
+    """Return the values of a flat piece, or the items of its lists, each once."""
     with reading(name):
-        values = from_values(piece.reshape(-1), name) if isinstance(piece, np.ndarray) else piece
-        values, places = dictionary_of(plain(values.flatten()) if item_type(values.type) else values)
+        array = as_flat_array(piece, name)
+        if item_type(array.type):
+            array = plain(array.flatten())
+        values, places = dictionary_of(array)
     return [values[place] for place in np.unique(places) if place >= 0]  # a dictionary can have unused values
