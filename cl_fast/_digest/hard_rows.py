@@ -10,11 +10,14 @@ from .store import Store, Stored
 
 
 class HardRows(NamedTuple):
+    """The places, labels and perhaps the values of a block's hard rows."""
+
     places: Stored  # within the block, ascending
     classes: Stored
     values: Stored | None  # None if they are to be read again
 
     def rows(self, store: Store, n_classes: int) -> Rows | None:
+        """Return the hard rows as kernels take them, or None if their values were not kept."""
         if self.values is None:
             return None
         matrix = matrices.Matrix(n_classes, store.get(self.values))
@@ -22,8 +25,9 @@ class HardRows(NamedTuple):
 
 
 def keep(rows: Rows, places: np.ndarray, store: Store, with_values: bool) -> HardRows | None:
-    """None if the store is full."""
-    kept_places, classes = store.put(places), store.put(matrices.classes_of(rows).take(places))
+    """Store the dense rows at these places, with or without their values. Return None if the store is full."""
+    kept_places = store.put(places)
+    classes = store.put(matrices.classes_of(rows).take(places))
     if kept_places is None or classes is None:
         return None
     if not with_values:
@@ -33,5 +37,8 @@ def keep(rows: Rows, places: np.ndarray, store: Store, with_values: bool) -> Har
 
 
 def keep_pixels(labels: Rows, places: np.ndarray, values: np.ndarray, store: Store) -> HardRows | None:
+    """Store the pixels at these places, whose values have been copied out. Return None if the store is full."""
     kept = keep(labels, places, store, with_values=False)
-    return kept and kept._replace(values=store.put_aside(values))
+    if kept is None:
+        return None
+    return kept._replace(values=store.put_aside(values))

@@ -22,15 +22,15 @@ class Criterion(Protocol):
     """Finds a method's issues in a block."""
 
     def issues(self, block: OpenBlock) -> np.ndarray:
-        """ISSUE records in row order, with `row` counted from the block's start."""
+        """Return ISSUE records in row order, with `row` counted from the block's start."""
         ...
 
     def mark(self, block: OpenBlock, mask: np.ndarray) -> None:
-        """Sets the same rows in a mask that is all False."""
+        """Set the rows of the issues in a mask that is all False."""
         mask[self.issues(block)["row"]] = True
 
     def cuts(self) -> list[np.ndarray]:
-        """Those that it goes by."""
+        """Return every array of (key, row) cuts on which the issues depend."""
         return []
 
 
@@ -52,14 +52,15 @@ class RuleCriterion(Criterion):
     rule_lists: tuple[list[Rule], ...] = ()
 
     def _flag(self, block: OpenBlock, mask: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Fills the mask. Yields each batch of candidates, and how many of them each thread flagged."""
-        passed = block.workspace.buffer(1, block.n_rows, _BYTE)[0]  # a bit for each list
+        """Fill the mask. Yield each batch of candidates, and how many of them each thread flagged."""
+        passed = block.workspace.buffer(1, block.n_rows, _BYTE)[0]  # each row has a bit for each list of rules
         passed[: block.n_rows] = 0
         for index, rule_list in enumerate(self.rule_lists):
-            for extract, grouping, cuts in rule_list:
-                for entries in block.batches(extract):
-                    arguments = entries, grouping, block.numbering, cuts, 1 << index, passed
-                    rules.mark_passing_rows.across(block.n_threads, *arguments)
+            for rule in rule_list:
+                for entries in block.batches(rule.extract):
+                    rules.mark_passing_rows.across(
+                        block.n_threads, entries, rule.grouping, block.numbering, rule.cuts, 1 << index, passed
+                    )
         all_bits = (1 << len(self.rule_lists)) - 1
         for entries in block.batches(self.candidates):
             counts = np.empty(block.n_threads, np.int64)
@@ -67,14 +68,17 @@ class RuleCriterion(Criterion):
             yield entries, counts
 
     def mark(self, block: OpenBlock, mask: np.ndarray) -> None:
-        list(self._flag(block, mask))
+        for _ in self._flag(block, mask):
+            pass
 
     def issues(self, block: OpenBlock) -> np.ndarray:
-        mask, found = np.full(block.n_rows, False), []
+        mask = np.full(block.n_rows, False)
+        batches = []
         for entries, counts in self._flag(block, mask):
-            found.append(np.empty(counts.sum(), rules.ISSUE[entries.dtype["label_prob"].itemsize]))
-            rules.write_issues.across(block.n_threads, entries, mask, counts, self.score.value, found[-1])
-        return in_row_order(found)
+            issues = np.empty(counts.sum(), rules.ISSUE[entries.dtype["label_prob"].itemsize])
+            rules.write_issues.across(block.n_threads, entries, mask, counts, self.score.value, issues)
+            batches.append(issues)
+        return in_row_order(batches)
 
     def cuts(self) -> list[np.ndarray]:
         return [rule.cuts for rule_list in self.rule_lists for rule in rule_list]
@@ -92,7 +96,7 @@ class ScoreCriterion(Criterion):
 
 
 def in_row_order(batches: list[np.ndarray]) -> np.ndarray:
-    """Threads that filled their buffers leave their rows interleaved."""
+    """Return batches of issues as one array in row order. Threads that fill their buffers interleave the rows."""
     if len(batches) == 1:
         return batches[0]
     issues = np.concatenate(batches)
@@ -101,36 +105,43 @@ def in_row_order(batches: list[np.ndarray]) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Flagger:
-    """What a method returns. It holds cuts that were found on the whole data set, and no rows."""
+    """Flags the rows of any block. A method returns one, with cuts that were found on all rows, and no rows itself."""
 
     criterion: Criterion
     scorer: Scorer  # gives every row the score that it would have as an issue
     limits: tuple[np.ndarray, ...] = ()  # each is the last (key, row) to keep: of all issues, or of each class's
 
     def limited(self, limit: np.ndarray) -> Flagger:
+        """Return a flagger that also drops the issues past this (key, row) cut."""
         return replace(self, limits=(*self.limits, limit))
 
     @property
     def splits_ties(self) -> bool:
         """Whether the flag of any row depends on its number."""
-        return any((cuts[:, ROW] != MAX_KEY).any() for cuts in (*self.criterion.cuts(), *self.limits))
+        return any((cuts[:, ROW] != MAX_KEY).any() for cuts in self.cuts())
+
+    def cuts(self) -> list[np.ndarray]:
+        """Return every array of (key, row) cuts on which the flags depend, the limits too."""
+        return [*self.criterion.cuts(), *self.limits]
 
     def issues(self, block: OpenBlock) -> np.ndarray:
-        """The block's flagged rows in row order, with `row` counted from the block's start."""
+        """Return the block's flagged rows in row order, with `row` counted from the block's start."""
         issues = self.criterion.issues(block)
         for limit in self.limits:
             kept = np.empty_like(issues)
-            issues = kept[: rules.keep_within(frozen(issues), block.numbering, limit, kept)]
+            n_kept = rules.keep_within(frozen(issues), block.numbering, limit, kept)
+            issues = kept[:n_kept]
         return issues
 
     def mark(self, block: OpenBlock, mask: np.ndarray) -> None:
-        """Sets the block's flags in a mask that is all False."""
+        """Set the block's flags in a mask that is all False."""
         if self.limits:
             mask[self.issues(block)["row"]] = True
         else:
             self.criterion.mark(block, mask)
 
     def mask(self, block: OpenBlock) -> np.ndarray:
+        """Return whether each row of the block is flagged."""
         mask = np.full(block.n_rows, False)
         self.mark(block, mask)
         return mask
@@ -138,7 +149,7 @@ class Flagger:
 
 @dataclass(frozen=True, eq=False)
 class Unreviewed(Criterion):
-    """Finds a flagger's issues, but for the rows with these numbers."""
+    """Finds a flagger's issues, except in the rows whose numbers are among the reviewed."""
 
     flagger: Flagger
     reviewed: KeySet
@@ -148,7 +159,7 @@ class Unreviewed(Criterion):
         return issues[~self.reviewed.contains(block.numbers_of(issues["row"]))]
 
     def cuts(self) -> list[np.ndarray]:
-        return [*self.flagger.criterion.cuts(), *self.flagger.limits]
+        return self.flagger.cuts()
 
 
 class FlaggedRows(NamedTuple):

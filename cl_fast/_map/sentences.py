@@ -11,16 +11,20 @@ from .flagger import Flagger
 
 
 class CountSentenceIssues(Reduction[np.ndarray]):
+    """Counts the flagged tokens of each sentence. A sentence may span several blocks."""
+
     title = "Sentences"
 
     def __init__(self, flagger: Flagger, n_sentences: int) -> None:
-        self._flagger, self._n_sentences = flagger, n_sentences
-        self._shares: list[tuple[slice, np.ndarray]] = []
+        self._flagger = flagger
+        self._n_sentences = n_sentences
+        self._shares: list[tuple[slice, np.ndarray]] = []  # for each block, its sentences and their counts
 
     def add(self, block: OpenBlock) -> OpenBlock:
-        found = BlockGroups.of(block)
-        places = found.at(np.flatnonzero(self._flagger.mask(block)))
-        self._shares.append((found.places, np.bincount(places, minlength=len(found.numbers))))
+        sentences = BlockGroups.of(block)
+        flagged = np.flatnonzero(self._flagger.mask(block))
+        counts = np.bincount(sentences.at(flagged), minlength=len(sentences.numbers))
+        self._shares.append((sentences.places, counts))
         return block
 
     def merge(self, other: Self) -> None:

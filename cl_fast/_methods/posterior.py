@@ -21,51 +21,64 @@ from .._reduce.joint import Joint
 from .shared import MethodSettings, keep_worst
 
 PROFILE_CLASSES = 256  # more classes than this share their profiles
-CLEAREST, TYPICAL = (0.8, 1.0), (0.4, 0.6)  # ranges of rank by confidence, within each predicted class
+# Ranges of rank by confidence, within each predicted class.
+CLEAREST = (0.8, 1.0)
+TYPICAL = (0.4, 0.6)
 LOWEST_CUT = 0.5  # the score of a label whose whole probability is explained by noise
+FIXED_POINT = 1024  # shares of rows are summed as whole multiples of 1 / this, which is exact
 
 
-def weigher_of(engine: Reducer, joint: Joint) -> Weigher:
+def weigher_of(engine: Reducer, joint: Joint) -> PosteriorScorer:
+    """Count the confusion matrix, and return the scorer that takes its noise rates from it."""
     [confusion] = engine.reduce(CountConfusion(joint))
-    return Weigher(confusion)
+    return PosteriorScorer(confusion)
 
 
-def flagger(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
-    weigher = weigher_of(engine, joint)
-    [counted] = engine.reduce(CountDisagreement(weigher))
-    flagger, spare = Flagger(weigher, weigher), selection.spare_rows(joint)
+def flagger(engine: Reducer, joint: Joint, settings: MethodSettings) -> Flagger:
+    scorer = weigher_of(engine, joint)
+    [counted] = engine.reduce(CountDisagreement(scorer))
+    flagger = Flagger(criterion=scorer, scorer=scorer)
+    spare = settings.spare_rows(joint)
     if (counted.by_class > spare).any():
         flagger = keep_worst(engine, flagger, np.minimum(counted.by_class, spare))
-    n_flags = _count_flags(counted, int((selection.counts or joint.calibrated).cells.sum()))
-    return keep_worst(engine, flagger, [int(n_flags * selection.frac_noise)])
+    counts = settings.counts or joint.calibrated
+    n_flags = _count_flags(counted, joint_errors=int(counts.cells.sum()))
+    return keep_worst(engine, flagger, [int(n_flags * settings.frac_noise)])
 
 
-class Counters(NamedTuple):
-    """What the kernel counts as it weighs. Until they are summed, each has a first axis for the threads."""
+class PosteriorCounters(NamedTuple):
+    """What the kernel counts as it scores. Until they are summed, each array has a first axis for the threads."""
 
     profile: np.ndarray  # rows by predicted class, confidence, and whether they are suspects
-    by_score: np.ndarray  # candidates
-    by_class: np.ndarray
+    by_score: np.ndarray  # candidates by their score
+    by_class: np.ndarray  # candidates by their label
 
     @classmethod
-    def blank(cls, n_threads: int, n_classes: int) -> Counters:
-        classes = min(1 << (n_classes - 1).bit_length(), PROFILE_CLASSES)
-        shapes = (classes, CONFIDENCE_BINS, 2), (SCORE_BINS,), (n_classes + PADDING,)
-        return cls(*(np.zeros((n_threads, *shape), np.int64) for shape in shapes))
+    def blank(cls, n_threads: int, n_classes: int) -> PosteriorCounters:
+        n_profiles = min(1 << (n_classes - 1).bit_length(), PROFILE_CLASSES)  # the kernel needs a power of two
+        return cls(
+            profile=np.zeros((n_threads, n_profiles, CONFIDENCE_BINS, 2), np.int64),
+            by_score=np.zeros((n_threads, SCORE_BINS), np.int64),
+            by_class=np.zeros((n_threads, n_classes + PADDING), np.int64),
+        )
 
 
 def _suspects_if_all_were(profile: np.ndarray, ranks: tuple[float, float]) -> int:
-    """The suspects that there would be, if all rows disagreed as often as those in this range of ranks."""
+    """Return how many suspects there would be, if all rows disagreed as often as those in this range of ranks."""
+    low_rank, high_rank = ranks
     sizes = profile.sum(axis=2)
     ends = sizes.cumsum(axis=1)
-    low, high = (rank * ends[:, -1:] for rank in ranks)
-    inside = np.maximum(np.minimum(ends, high) - np.maximum(ends - sizes, low), 0)
-    shares = (ratio(inside, sizes) * profile[..., 1] * 1024).astype(np.int64)  # an exact sum
-    return round(int(shares.sum()) / 1024 / (ranks[1] - ranks[0]))
+    class_sizes = ends[:, -1:]
+    # Of each bin of confidence, the rows whose rank lies in the range.
+    inside = np.maximum(np.minimum(ends, high_rank * class_sizes) - np.maximum(ends - sizes, low_rank * class_sizes), 0)
+    suspects = (ratio(inside, sizes) * profile[..., 1] * FIXED_POINT).astype(np.int64)
+    return round(int(suspects.sum()) / FIXED_POINT / (high_rank - low_rank))
 
 
-def _count_flags(counted: Counters, joint_errors: int) -> int:
-    clearest, typical = (_suspects_if_all_were(counted.profile, ranks) for ranks in (CLEAREST, TYPICAL))
+def _count_flags(counted: PosteriorCounters, joint_errors: int) -> int:
+    """Return an estimate of how many labels are wrong. `joint_errors` is the estimate of the joint."""
+    clearest = _suspects_if_all_were(counted.profile, CLEAREST)
+    typical = _suspects_if_all_were(counted.profile, TYPICAL)
     # Noise that depends on the class alone strikes clear rows as often as typical ones; a model's mistakes do not.
     evenness = min(clearest / max(typical, 1), 1)
     cut = 1 - (1 - LOWEST_CUT) * evenness**2
@@ -75,27 +88,33 @@ def _count_flags(counted: Counters, joint_errors: int) -> int:
     return min(max(below_cut, fewest), most)
 
 
-class Weigher(Criterion, Scorer):
-    """Its extract is the candidates, as issues."""
+class PosteriorScorer(Criterion, Scorer):
+    """Scores each row as p / (p + e), where p is its label's probability and e is as much of it as noise explains.
 
-    name = "weighed rows"
+    It is also a criterion that finds the candidates, and the extract that holds them as issues.
+    """
+
+    name = "posterior candidates"
 
     def __init__(self, confusion: Counts) -> None:
-        self.n_classes, labels, columns = len(confusion.diagonal), confusion.labels, confusion.columns
+        self.n_classes = len(confusion.diagonal)
         agreeing = np.maximum(np.maximum(confusion.diagonal, 1), confusion.true_sizes / LARGEST_WEIGHT)
-        rates = confusion.cells / agreeing[columns]
-        row_sums = confusion.sum_by_class(labels, rates).astype(np.float64)
-        self._noise = Noise(by_cell(labels, columns, self.n_classes), np.append(rates, 0.0), row_sums)
+        rates = confusion.cells / agreeing[confusion.columns]
+        row_sums = confusion.sum_by_class(confusion.labels, rates).astype(np.float64)
+        cells = by_cell(confusion.labels, confusion.columns, self.n_classes)
+        self._noise = Noise(cells, np.append(rates, 0.0), row_sums)
 
     def gather(
-        self, block: OpenBlock, counters: Counters | None = None, everyone: bool = False
+        self, block: OpenBlock, counters: PosteriorCounters | None = None, everyone: bool = False
     ) -> Iterator[np.ndarray]:
+        """Yield batches of issues for the candidates, or with `everyone` for all labelled rows. Add to the counters."""
         rows = block.above(scan.CLOSE).rows
-        counters = counters or Counters.blank(block.n_threads, self.n_classes)
-        arguments = rows, self._noise, everyone, *counters, scan.width_hint(rows)
+        if counters is None:
+            counters = PosteriorCounters.blank(block.n_threads, self.n_classes)
+        hint = scan.width_hint(rows)
 
         def run(cursor: np.ndarray, buffers: np.ndarray) -> None:
-            posterior.weigh.across(block.n_threads, cursor, buffers, *arguments)
+            posterior.weigh.across(block.n_threads, cursor, buffers, rows, self._noise, everyone, *counters, hint)
 
         return in_batches(block, block.n_threads, ISSUE[float_size(rows)], rows.n_rows, 1, run)
 
@@ -103,34 +122,39 @@ class Weigher(Criterion, Scorer):
         return in_row_order(list(block.batches(self)))
 
     def issues_at(self, block: OpenBlock, places: np.ndarray) -> np.ndarray:
-        return in_row_order([each[np.isin(each["row"], places)] for each in self.gather(block, everyone=True)])
+        batches = self.gather(block, everyone=True)
+        return in_row_order([batch[np.isin(batch["row"], places)] for batch in batches])
 
     def fill(self, block: OpenBlock, scores: np.ndarray) -> None:
         scores[:] = np.nan
-        for weighed in self.gather(block, everyone=True):
-            scores[weighed["row"]] = weighed["score"]
+        for batch in self.gather(block, everyone=True):
+            scores[batch["row"]] = batch["score"]
 
 
-class CountDisagreement(Reduction[Counters]):
-    """Weighs every row. The digest gains the candidates."""
+class CountDisagreement(Reduction[PosteriorCounters]):
+    """Scores every row, and counts the suspects and the candidates. The digest gains the candidates."""
 
     extends_digest = True
 
-    def __init__(self, weigher: Weigher) -> None:
-        self._weigher, self._counters = weigher, Counters.blank(0, weigher.n_classes)
+    def __init__(self, scorer: PosteriorScorer) -> None:
+        self._scorer = scorer
+        self._counters = PosteriorCounters.blank(0, scorer.n_classes)
 
-    def _join(self, more: Counters) -> None:
-        self._counters = Counters(*map(np.concatenate, zip(self._counters, more, strict=True)))
+    def _join(self, more: PosteriorCounters) -> None:
+        """Append the counters of more threads."""
+        pairs = zip(self._counters, more, strict=True)
+        self._counters = PosteriorCounters(*(np.concatenate(pair) for pair in pairs))
 
     def add(self, block: OpenBlock) -> OpenBlock:
-        if (missing := block.n_threads - len(self._counters.profile)) > 0:
-            self._join(Counters.blank(missing, self._weigher.n_classes))
-        return block.keeping(self._weigher.name, self._weigher.gather(block, self._counters))
+        missing_threads = block.n_threads - len(self._counters.profile)
+        if missing_threads > 0:
+            self._join(PosteriorCounters.blank(missing_threads, self._scorer.n_classes))
+        return block.keeping(self._scorer.name, self._scorer.gather(block, self._counters))
 
     def merge(self, other: Self) -> None:
         self._join(other._counters)
-        self._counters = Counters(*(each.sum(axis=0, keepdims=True) for each in self._counters))
+        self._counters = PosteriorCounters(*(each.sum(axis=0, keepdims=True) for each in self._counters))
 
-    def finish(self) -> Counters:
+    def finish(self) -> PosteriorCounters:
         profile, by_score, by_class = (each.sum(axis=0) for each in self._counters)
-        return Counters(profile, by_score, by_class[: self._weigher.n_classes])
+        return PosteriorCounters(profile, by_score, by_class[: self._scorer.n_classes])

@@ -7,5 +7,5 @@ from .._reduce.joint import Joint
 from .shared import MethodSettings, flagger_of
 
 
-def flagger(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
-    return flagger_of(selection, joint.close_rows, SUSPECT)
+def flagger(engine: Reducer, joint: Joint, settings: MethodSettings) -> Flagger:
+    return flagger_of(settings, joint.close_rows, SUSPECT)

@@ -9,8 +9,10 @@ from .._reduce.joint import Joint
 from .shared import MethodSettings, count_over_classes, flagger_of, over_classes, rule_of
 
 
-def flagger(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
-    quotas = (count_over_classes(engine, joint, SUSPECT, confident=True) * selection.frac_noise).astype(int)
+def flagger(engine: Reducer, joint: Joint, settings: MethodSettings) -> Flagger:
+    n_confident = count_over_classes(engine, joint, SUSPECT, confident=True)
+    quotas = (n_confident * settings.frac_noise).astype(int)
     grouping = over_classes(joint, Score.SELF_CONFIDENCE)._replace(marks=BEST | SUSPECT)
-    [search] = find_cuts(engine, CutSearch.start(joint.close_rows, grouping, quotas, 0.0, joint.highest_suspect))
-    return flagger_of(selection, joint.close_rows, SUSPECT, [rule_of(search)])
+    search = CutSearch.start(joint.close_rows, grouping, quotas, low=0.0, high=joint.highest_suspect)
+    [search] = find_cuts(engine, search)
+    return flagger_of(settings, joint.close_rows, SUSPECT, [rule_of(search)])

@@ -15,38 +15,52 @@ from .._digest.extracts import TABLE_CLASSES, threads_for_state
 from .._errors import InputError
 from .._kernels import cuts
 from .._kernels.compiler.jit import Kernel
-from .._kernels.cuts import BINNING, MAX_KEY, MIN_KEY, ROW, WINDOW, Grouping
+from .._kernels.cuts import BINNING, KEY, MAX_KEY, MIN_KEY, ROW, WINDOW, Grouping
 from .._kernels.kinds import GroupBy, Score
 from .base import Reducer, Reduction
 
-FIRST_SORT, LATER_SORT = 1 << 11, 1 << 15  # entries that a round may sort, unless there are many groups
-MOST_BINS = 1 << 16
-_NO_STARTS, _NO_COLUMNS, _NO_TABLE = np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, 0), np.int32)
+FIRST_SORT = 1 << 11  # entries that the first round may sort
+LATER_SORT = 1 << 15  # entries that a later round may sort
+SORT_PER_GROUP = 8  # or this many for each open group, if that is more
+MOST_BINS = 1 << 16  # in a round, besides the fewest that each group gets
+MOST_BINS_PER_GROUP = 2048  # on average
+FEWEST_BINS_PER_GROUP = 4
+ENTRIES_PER_BIN = 16  # of those that the quotas take
+SLOT_BYTES = 24  # of a bin; a heap's slot is smaller
+BELOW_ALL_SCORES = -1.99  # and near enough to them that the difference of two keys fits in an int64
+_NO_STARTS = np.empty(0, np.int64)
+_NO_COLUMNS = np.empty(0, np.int32)
+_NO_TABLE = np.empty((0, 0), np.int32)
 
 
 def key_of(score: float) -> int:
-    bits = int(np.float64(score + 0.0).view(np.int64))
+    """Return an integer that orders as the score does."""
+    bits = int(np.float64(score + 0.0).view(np.int64))  # adding 0 turns -0.0 into 0.0
     return bits ^ MAX_KEY if bits < 0 else bits
 
 
 def scores_from_keys(keys: np.ndarray) -> np.ndarray:
+    """Return the scores for which these keys stand."""
     return (keys ^ ((keys >> 63) & MAX_KEY)).view(np.float64)
 
 
 def by_class(n_classes: int) -> Grouping:
+    """Return a grouping with a group for each label, scored by the label's probability."""
     return Grouping(GroupBy.CLASS.value, Score.SELF_CONFIDENCE.value, n_classes, _NO_STARTS, _NO_COLUMNS, _NO_TABLE)
 
 
 def as_one_group(score: Score) -> Grouping:
+    """Return a grouping that puts all rows in one group."""
     return Grouping(GroupBy.ALL.value, score.value, 1, _NO_STARTS, _NO_COLUMNS, _NO_TABLE)
 
 
 def by_tag(n_tags: int, score: Score) -> Grouping:
+    """Return a grouping with a group for each tag."""
     return Grouping(GroupBy.TAG.value, score.value, n_tags, _NO_STARTS, _NO_COLUMNS, _NO_TABLE)
 
 
 def by_cell(labels: np.ndarray, columns: np.ndarray, n_classes: int) -> Grouping:
-    """A group for each of these cells, which are in row-major order."""
+    """Return a grouping with a group for each of these cells, scored by margin. They must be in row-major order."""
     table = _NO_TABLE
     if n_classes <= TABLE_CLASSES:
         table = np.full((n_classes, n_classes), len(labels), np.int32)
@@ -69,16 +83,22 @@ class CutSearch(NamedTuple):
     def start(
         cls, extract: Extract, grouping: Grouping, quotas: np.ndarray | Sequence[int], low: float, high: float
     ) -> CutSearch:
-        """Seeks, among scores up to `high`, the `quotas[g]` lowest entries of each group. `low` is only a hint."""
+        """Return a search for the `quotas[g]` lowest entries of each group, among scores up to `high`.
+
+        `low` only guides the first histogram.
+        """
         windows = np.empty(len(quotas) + 1, WINDOW)
-        windows[:] = key_of(-1.99), key_of(high), MIN_KEY, MAX_KEY, 0, MAX_KEY
+        # The fields are low, high, first_row, last_row, need and after.
+        windows[:] = (key_of(BELOW_ALL_SCORES), key_of(high), MIN_KEY, MAX_KEY, 0, MAX_KEY)
         windows["need"][:-1] = quotas
         is_closed = windows["need"] == 0
-        windows["low"][is_closed], windows["high"][is_closed] = MAX_KEY, MIN_KEY
-        return cls(extract, grouping, windows, FIRST_SORT, (low, high))
+        windows["low"][is_closed] = MAX_KEY
+        windows["high"][is_closed] = MIN_KEY
+        return cls(extract, grouping, windows, sortable=FIRST_SORT, score_range=(low, high))
 
     @property
     def is_open(self) -> np.ndarray:
+        """Whether each group's cut is still sought."""
         return self.windows["low"] <= self.windows["high"]
 
     @property
@@ -89,7 +109,8 @@ class CutSearch(NamedTuple):
     def cuts(self) -> np.ndarray:
         """The last (key, row) that each group takes. The row is a bound only where the cut splits a tie."""
         found = np.empty((len(self.windows), 2), np.int64)
-        found[:, cuts.KEY], found[:, ROW] = self.windows["high"], self.windows["last_row"]
+        found[:, KEY] = self.windows["high"]
+        found[:, ROW] = self.windows["last_row"]
         found[self.windows["after"] > self.windows["high"], ROW] = MAX_KEY
         return found
 
@@ -99,19 +120,22 @@ class CutSearch(NamedTuple):
         return self.windows["need"][:-1]
 
     def next_round(self, n_rows: int) -> Reduction[CutSearch]:
+        """Return the next pass: a partial sort if few entries are still needed, and otherwise histograms."""
         is_open = self.is_open[:-1]
         needs = self.shortfalls * is_open
-        if needs.sum() <= max(self.sortable, 8 * np.count_nonzero(is_open)):
-            return _PartialSort(self, needs + is_open)
+        if needs.sum() <= max(self.sortable, SORT_PER_GROUP * np.count_nonzero(is_open)):
+            return _PartialSort(self, needs + is_open)  # one slot more, to see whether the cut splits a tie
         return _Histograms(self, needs, n_rows)
 
 
 def find_cuts(engine: Reducer, *searches: CutSearch, first: Sequence[Reduction[None]] = ()) -> list[CutSearch]:
-    """Runs the searches to their ends, in passes that they share. The first pass makes the `first` reductions too."""
-    found, n_rows = list(searches), engine.overview.n_rows
+    """Run the searches to their ends, in passes that they share. The first pass makes the `first` reductions too."""
+    found = list(searches)
+    n_rows = engine.overview.n_rows
     while unfinished := [index for index, search in enumerate(found) if not search.done]:
         rounds = [found[index].next_round(n_rows) for index in unfinished]
-        for index, search in zip(unfinished, engine.reduce(*first, *rounds)[len(first) :], strict=True):
+        advanced = engine.reduce(*first, *rounds)[len(first) :]
+        for index, search in zip(unfinished, advanced, strict=True):
             assert search is not None
             found[index] = search
         first = ()
@@ -119,13 +143,17 @@ def find_cuts(engine: Reducer, *searches: CutSearch, first: Sequence[Reduction[N
 
 
 class _Round(Reduction[CutSearch]):
-    """Each group has some slots, from `starts[group]` on. Each thread has its own copy until they are merged."""
+    """One pass of a search.
+
+    Each group has some slots, from `starts[group]` on. Each thread has its own copy of them until they are merged.
+    """
 
     empty_slot: tuple[int, ...]
     merge_kernel: Kernel
 
     def __init__(self, search: CutSearch, sizes: np.ndarray) -> None:
-        self._search, self._starts = search, np.zeros(len(sizes) + 1, np.int64)
+        self._search = search
+        self._starts = np.zeros(len(sizes) + 1, np.int64)
         np.cumsum(sizes, out=self._starts[1:])
         self._slots: np.ndarray | None = None
 
@@ -133,14 +161,17 @@ class _Round(Reduction[CutSearch]):
         return np.tile(np.array(self.empty_slot), (n_threads, self._starts[-1], 1))
 
     def _fill(self, kernel: Kernel, block: OpenBlock, *plan: object) -> OpenBlock:
+        """Run a kernel that puts the block's entries into the slots. `plan` is its arguments before the slots."""
         if self._slots is None:
-            self._slots = self._blank(threads_for_state(block, 24 * int(self._starts[-1])))
-        search, n_threads = self._search, min(len(self._slots), block.n_threads)
+            self._slots = self._blank(threads_for_state(block, SLOT_BYTES * int(self._starts[-1])))
+        search = self._search
+        n_threads = min(len(self._slots), block.n_threads)
         for entries in block.batches(search.extract):
             kernel.across(n_threads, entries, search.grouping, block.numbering, search.windows, *plan, self._slots)
         return block
 
     def _merged_slots(self) -> np.ndarray:
+        """Merge the threads' slots, and return them with a first axis of length 1."""
         if self._slots is None:
             self._slots = self._blank(1)
         elif len(self._slots) > 1:
@@ -149,7 +180,9 @@ class _Round(Reduction[CutSearch]):
         return self._slots
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_slots": None if self._slots is None else self._merged_slots()}
+        if self._slots is not None:
+            self._merged_slots()  # so that one copy is sent, and not one for each thread
+        return vars(self)
 
     def merge(self, other: Self) -> None:
         if other._slots is not None:
@@ -160,14 +193,16 @@ class _Round(Reduction[CutSearch]):
 class _PartialSort(_Round):
     """The last round: a heap for each group keeps its lowest pairs."""
 
-    empty_slot, merge_kernel = (MAX_KEY, MAX_KEY), cuts.merge_heaps
+    empty_slot = (MAX_KEY, MAX_KEY)  # key and row
+    merge_kernel = cuts.merge_heaps
 
     def add(self, block: OpenBlock) -> OpenBlock:
         return self._fill(cuts.fill_heaps, block, self._starts)
 
     def finish(self) -> CutSearch:
         windows = self._search.windows.copy()
-        if cuts.settle(windows, self._starts, self._merged_slots()[0]) and self._search.splits_ties:
+        n_repeated = cuts.settle(windows, self._starts, self._merged_slots()[0])
+        if n_repeated and self._search.splits_ties:
             raise InputError(
                 "Two rows have the same number, so their tie cannot be broken. "
                 "Give each batch its own first_row, and each row its own id."
@@ -176,48 +211,60 @@ class _PartialSort(_Round):
 
 
 class _Histograms(_Round):
-    """Bins each window: by score or, once all of its scores are equal, by row."""
+    """A round that bins each window: by score or, once all of its scores are equal, by row."""
 
-    empty_slot, merge_kernel = (0, MAX_KEY, MIN_KEY), cuts.merge_bins
+    empty_slot = (0, MAX_KEY, MIN_KEY)  # count, least and greatest
+    merge_kernel = cuts.merge_bins
 
     def __init__(self, search: CutSearch, needs: np.ndarray, n_rows: int) -> None:
-        windows, is_open, total = search.windows[:-1], needs > 0, int(needs.sum())
-        n_bins = min(total // 16, 2048 * int(np.count_nonzero(is_open)), MOST_BINS)
-        sizes = (4 + needs * (n_bins / total)).astype(np.int64) * is_open
+        is_open = needs > 0
+        total = int(needs.sum())
+        n_bins = min(total // ENTRIES_PER_BIN, MOST_BINS_PER_GROUP * int(np.count_nonzero(is_open)), MOST_BINS)
+        sizes = (FEWEST_BINS_PER_GROUP + needs * (n_bins / total)).astype(np.int64) * is_open
         super().__init__(search, sizes)
         if search.score_range:
             low, high = search.score_range
-            origins, lengths = np.array(low), np.array(max(high - low, 1e-9))
+            origins = np.array(low)
+            lengths = np.array(max(high - low, 1e-9))
         else:
-            is_tied, is_unbounded = windows["low"] == windows["high"], windows["first_row"] == MIN_KEY
-            first = np.where(is_unbounded, 0.0, windows["first_row"])
-            last = np.where(is_unbounded, float(n_rows), windows["last_row"])
-            origins = first * is_tied
-            lengths = np.where(is_tied, last - first, (windows["high"] - windows["low"]) * is_open) + 1.0
+            # The bins span a window's keys, counted from its lowest, or its rows if all of its keys are equal.
+            windows = search.windows[:-1]
+            is_tied = windows["low"] == windows["high"]
+            is_unbounded = windows["first_row"] == MIN_KEY
+            first_rows = np.where(is_unbounded, 0.0, windows["first_row"])
+            last_rows = np.where(is_unbounded, float(n_rows), windows["last_row"])
+            origins = first_rows * is_tied
+            lengths = np.where(is_tied, last_rows - first_rows, (windows["high"] - windows["low"]) * is_open) + 1.0
         self._binning = np.zeros(len(needs), BINNING)
-        self._binning["start"], self._binning["last"] = self._starts[:-1], sizes - 1
-        self._binning["origin"], self._binning["scale"] = origins, sizes / lengths
+        self._binning["start"] = self._starts[:-1]
+        self._binning["last"] = sizes - 1
+        self._binning["origin"] = origins
+        self._binning["scale"] = sizes / lengths
 
     def add(self, block: OpenBlock) -> OpenBlock:
-        return self._fill(cuts.fill_bins, block, self._binning, self._search.score_range is not None)
+        by_score = self._search.score_range is not None
+        return self._fill(cuts.fill_bins, block, self._binning, by_score)
 
     def finish(self) -> CutSearch:
         return self.narrowed(self._search)
 
     def narrowed(self, search: CutSearch) -> CutSearch:
+        """Return the search with each window shrunk to the bin that holds its cut."""
         windows = search.windows.copy()
         has_narrowed = cuts.narrow(windows, self._binning, self._merged_slots()[0])
-        if not search.splits_ties:
+        if not search.splits_ties:  # a window with one score left is done
             windows["low"][windows["low"] == windows["high"]] = MAX_KEY
         # If nothing narrowed, as when rows share a number, only a sort can end the search.
-        return search._replace(windows=windows, sortable=LATER_SORT if has_narrowed else np.inf, score_range=None)
+        sortable = LATER_SORT if has_narrowed else np.inf
+        return search._replace(windows=windows, sortable=sortable, score_range=None)
 
 
 class EarlyHistograms(Reduction["EarlyHistograms"]):
     """A first round that is made before the quotas are known, in an earlier pass. Each group gets as many bins."""
 
     def __init__(self, extract: Extract, grouping: Grouping, low: float, high: float, n_rows: int) -> None:
-        self.grouping, self._start = grouping, partial(CutSearch.start, extract, grouping, low=low, high=high)
+        self.grouping = grouping
+        self._start = partial(CutSearch.start, extract, grouping, low=low, high=high)
         guesses = np.full(grouping.n_groups, n_rows // grouping.n_groups + 1)
         self._round = _Histograms(self._start(guesses), guesses, n_rows)
 
@@ -231,5 +278,5 @@ class EarlyHistograms(Reduction["EarlyHistograms"]):
         return self
 
     def search(self, quotas: np.ndarray) -> CutSearch:
-        """As it would stand after its first round."""
+        """Return the search for these quotas, as it would stand after its first round."""
         return self._round.narrowed(self._start(quotas))

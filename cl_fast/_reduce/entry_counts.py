@@ -12,10 +12,14 @@ from .joint import Joint
 
 
 class CountMarked(Reduction[np.ndarray]):
-    """The rows with all of the `marks` and, if `confident`, with a best rival that reaches its threshold."""
+    """Counts each class's rows that have all of the `marks`.
+
+    With `confident`, a row's best rival must also reach its threshold.
+    """
 
     def __init__(self, joint: Joint, marks: int, confident: bool) -> None:
-        self._close_rows, self._marks = joint.close_rows, marks
+        self._close_rows = joint.close_rows
+        self._marks = marks
         self._thresholds = joint.thresholds - scan.TOLERANCE if confident else np.zeros_like(joint.thresholds)
         self._counts = np.zeros(len(joint.thresholds), np.int64)
 
@@ -32,29 +36,32 @@ class CountMarked(Reduction[np.ndarray]):
 
 
 class CountConfusion(Reduction[Counts]):
-    """The rows by label and argmax."""
+    """Counts the rows by label and argmax."""
 
     def __init__(self, joint: Joint) -> None:
-        self._close_rows, self._class_sizes = joint.close_rows, joint.class_sizes
-        self._keys = self._cells = np.empty(0, np.int64)
+        self._close_rows = joint.close_rows
+        self._class_sizes = joint.class_sizes
+        self._keys = np.empty(0, np.int64)  # label * n_classes + argmax, ascending
+        self._cells = np.empty(0, np.int64)
 
-    def _gain(self, keys: np.ndarray, cells: np.ndarray) -> None:
+    def _add_cells(self, keys: np.ndarray, cells: np.ndarray) -> None:
         self._keys, self._cells = merge_cells([self._keys, keys], [self._cells, cells])
 
     def add(self, block: OpenBlock) -> OpenBlock:
         n_classes = len(self._class_sizes)
         for batch in block.batches(self._close_rows):
-            listed = np.empty(len(batch), np.int64)
-            listed = listed[: entries.list_suspects(batch, n_classes, listed)]
-            if n_classes**2 <= len(listed):  # a table is then quicker than a sort, and no larger
-                table = np.bincount(listed)
-                self._gain(np.flatnonzero(table), table[table > 0])
+            keys = np.empty(len(batch), np.int64)
+            n_suspects = entries.list_suspects(batch, n_classes, keys)
+            keys = keys[:n_suspects]
+            if n_classes**2 <= n_suspects:  # a table is then quicker than a sort, and no larger
+                table = np.bincount(keys)
+                self._add_cells(np.flatnonzero(table), table[table > 0])
             else:
-                self._gain(*np.unique(listed, return_counts=True))
+                self._add_cells(*np.unique(keys, return_counts=True))
         return block
 
     def merge(self, other: Self) -> None:
-        self._gain(other._keys, other._cells)
+        self._add_cells(other._keys, other._cells)
 
     def finish(self) -> Counts:
         labels, columns = np.divmod(self._keys, len(self._class_sizes))
