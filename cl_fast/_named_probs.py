@@ -6,7 +6,10 @@ from ._options import Label
 
 
 class NamedProbs(np.ndarray):
-    """Only the array that was returned has `class_names`. What is made from it may have other columns."""
+    """An array of probabilities that carries the label of each column.
+
+    Only the array that was returned has `class_names`. What is made from it may have other columns.
+    """
 
     class_names: list[Label] | None = None
 
@@ -15,6 +18,7 @@ class NamedProbs(np.ndarray):
 
 
 def with_names(probs: np.ndarray, names: list[Label]) -> np.ndarray:
+    """Return a view of the probabilities that carries these class names."""
     named = probs.view(NamedProbs)
     named.class_names = names
     return named
