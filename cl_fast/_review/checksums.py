@@ -10,7 +10,7 @@ from .._map.examples import shown_text
 from .audited import Audited
 from .decisions import Line
 
-ColumnsByRole = Mapping[str, Sequence[str]]  # those that the audit read
+type ColumnsByRole = Mapping[str, Sequence[str]]  # the columns that the audit read, under "labels", "shown" and so on
 
 
 def _hash(texts: Sequence[str]) -> str:
@@ -25,7 +25,10 @@ def _lasting_columns(columns: ColumnsByRole) -> list[str]:
 def checksum_of(shown: Mapping[str, str], columns: ColumnsByRole) -> str:
     """Return a hash of the shown columns' names and one of a row's values, or "" if nothing was shown."""
     names = _lasting_columns(columns)
-    return f"{_hash(names)}_{_hash([shown[name].strip() for name in names])}" if names else ""
+    if not names:
+        return ""
+    values = [shown[name].strip() for name in names]
+    return f"{_hash(names)}_{_hash(values)}"
 
 
 def checksums_in(rows: pa.Table, columns: ColumnsByRole) -> dict[int, str]:
@@ -33,23 +36,29 @@ def checksums_in(rows: pa.Table, columns: ColumnsByRole) -> dict[int, str]:
     names = _lasting_columns(columns)
     if not names:
         return {}
-    shown = [{name: shown_text(value) for name, value in row.items()} for row in rows.select(names).to_pylist()]
-    return {row: checksum_of(each, columns) for row, each in zip(rows["row"].to_pylist(), shown, strict=True)}
+    checksums = {}
+    for number, values in zip(rows["row"].to_pylist(), rows.select(names).to_pylist(), strict=True):
+        shown = {name: shown_text(value) for name, value in values.items()}
+        checksums[number] = checksum_of(shown, columns)
+    return checksums
 
 
 def lines_to_check(lines: Sequence[Line], audited: Audited) -> list[Line]:
     """Return the lines that have a checksum, and go by their row number."""
-    with_checksum = (line for line in lines if line.verdict.checksum)
     return [
-        line for line in with_checksum if audited.counts_rows_of(line.verdict) and not audited.goes_by_id(line.verdict)
+        line
+        for line in lines
+        if line.verdict.checksum and audited.counts_rows_of(line.verdict) and not audited.goes_by_id(line.verdict)
     ]
 
 
-def require_same_examples(lines: Sequence[Line], checksums: Mapping[int, str], audited: Audited) -> None:
+def require_same_examples(lines: Sequence[Line], checksums: dict[int, str], audited: Audited) -> None:
     """Refuse a line whose reviewer saw other values in the same columns than its row has now."""
     for line in lines_to_check(lines, audited):
+        if line.verdict.row not in checksums:
+            continue
         names_then, _, values_then = line.verdict.checksum.partition("_")
-        names_now, _, values_now = checksums.get(line.verdict.row or 0, "").partition("_")
+        names_now, _, values_now = checksums[line.verdict.row].partition("_")
         if names_then == names_now and values_then != values_now:
             raise InputError(
                 f"{line.where} is about another example than row {line.verdict.row} is now: its shown columns differ. "

@@ -33,8 +33,10 @@ class Wanted:
 
     @classmethod
     def of(cls, verdicts: Sequence[Verdict], has_ids: bool) -> Wanted:
-        ids = [each.id for each in verdicts if each.id and has_ids]
-        return cls(ids, [each.row for each in verdicts if each.row is not None])
+        """Return the row numbers that these verdicts name, and their ids too if the data has any."""
+        ids = [verdict.id for verdict in verdicts if verdict.id] if has_ids else []
+        numbers = [verdict.row for verdict in verdicts if verdict.row is not None]
+        return cls(ids, numbers)
 
     def _may_have_id(self, ids: pa.Array) -> np.ndarray:
         """Return a mask of the wanted ids. It may have a few others too, which does no harm."""
@@ -53,7 +55,7 @@ class Wanted:
 
 
 def rows_of(numbers: np.ndarray, ids: pa.Array | None, classes: np.ndarray, n_classes: int) -> list[AuditedRow]:
-    """Make a record of each row. A label outside the classes becomes NO_CLASS."""
+    """Return a record of each row. A label outside the classes becomes NO_CLASS."""
     values = [None] * len(numbers) if ids is None else ids.to_pylist()
     texts = [None if value is None else id_text(value) for value in values]
     labels = [label if 0 <= label < n_classes else NO_CLASS for label in classes.tolist()]
@@ -61,7 +63,7 @@ def rows_of(numbers: np.ndarray, ids: pa.Array | None, classes: np.ndarray, n_cl
 
 
 class FindRows(Reduction[list[AuditedRow]]):
-    """Collects the wanted rows."""
+    """Collects the number, the id and the label of each wanted row."""
 
     title = "Decisions"
 
@@ -72,17 +74,23 @@ class FindRows(Reduction[list[AuditedRow]]):
 
     def add(self, block: OpenBlock) -> OpenBlock:
         reader = block.input.reader.columns.get("ids")
+        if not reader:
+            self._add_piece(block, 0, block.n_rows, ids=None)
+            return block
         start = 0
-        for ids in id_pieces(reader, block.digest.span) if reader else [None]:
-            stop = block.n_rows if ids is None else start + len(ids)
-            numbers = block.numbers_of(np.arange(start, stop))
-            places = self._wanted.places_in(numbers, ids)
-            if len(places):
-                classes = block.input.codes.classes[start + places]
-                found_ids = None if ids is None else ids.take(places)
-                self._rows += rows_of(numbers[places], found_ids, classes, self._n_classes)
-            start = stop
+        for ids in id_pieces(reader, block.digest.span):
+            self._add_piece(block, start, start + len(ids), ids)
+            start += len(ids)
         return block
+
+    def _add_piece(self, block: OpenBlock, start: int, stop: int, ids: pa.Array | None) -> None:
+        """Collect the wanted ones among the block's rows from `start` to `stop`, which have these ids."""
+        numbers = block.numbers_of(np.arange(start, stop))
+        places = self._wanted.places_in(numbers, ids)
+        if len(places):
+            classes = block.input.codes.classes[start + places]
+            found_ids = None if ids is None else ids.take(places)
+            self._rows += rows_of(numbers[places], found_ids, classes, self._n_classes)
 
     def merge(self, other: Self) -> None:
         self._rows += other._rows

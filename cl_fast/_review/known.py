@@ -32,11 +32,13 @@ def held_rows(result: Result) -> list[AuditedRow]:
     return rows
 
 
-def match_known(result: Result, lines: Sequence[Line], more_rows: Iterable[AuditedRow] = ()) -> tuple[Match, ...]:
-    """Add verdicts to the result's own. Those on rows that it does not hold get the status "no_row"."""
+def match_known(result: Findings, lines: Sequence[Line], more_rows: Iterable[AuditedRow] = ()) -> tuple[Match, ...]:
+    """Return the result's verdicts and those of these lines. One on a row that it lacks gets the status "no_row"."""
+    review = result.review
     if not lines:
-        return result.review.matches
+        return review.matches
     audited = Audited.of(result, result.has_ids)
-    if result.review.spot_check:
-        require_same_examples(lines, checksums_in(result.review.spot_check.rows, result.columns), audited)
-    return match_verdicts(lines, [*held_rows(result), *more_rows], audited, result.review.matches, has_all=False)
+    if review.spot_check:
+        require_same_examples(lines, checksums_in(review.spot_check.rows, result.columns), audited)
+    rows = [*held_rows(result), *more_rows]
+    return match_verdicts(lines, rows, audited, earlier=review.matches, has_all=False)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from .._errors import InputError
+from .._errors import InputError, Option
 from . import fit
 from .audited import Audited
 from .decisions import Line
@@ -14,7 +14,8 @@ from .verdicts import AuditedRow, Match, Verdict
 def _ids_of_several_rows(lines: Sequence[Line]) -> set[str]:
     """Return the ids that the lines give to two rows in data of one size. They are shared, or rows have moved."""
     numbers = defaultdict(set)
-    for verdict, _, _ in lines:
+    for line in lines:
+        verdict = line.verdict
         if verdict.id and verdict.row is not None:
             numbers[verdict.id, verdict.n_rows].add(verdict.row)
     return {text for (text, _), rows in numbers.items() if len(rows) > 1}
@@ -33,7 +34,8 @@ class _RowIndex:
         self._ids_repeat = any(len(rows) > 1 for text, rows in self._by_id.items() if text)
         self._ids_of_several_rows = _ids_of_several_rows(lines)
 
-    def _by_its_id(self, verdict: Verdict) -> Match:
+    def _find_by_id(self, verdict: Verdict) -> Match:
+        """Return the verdict with the row that has its id. Where several do, its row number must tell which."""
         rows = self._by_id.get(verdict.id, [])
         is_drop = verdict.verdict == "drop"
         if self._audited.counts_rows_of(verdict):
@@ -45,7 +47,8 @@ class _RowIndex:
         if not rows:
             return Match(verdict, "done" if self._has_all and is_drop else "no_row")
         # Where ids repeat and rows have gone, the one row that is left may not be the one to drop.
-        may_be_twin = is_drop and self._ids_repeat and (verdict.n_rows or 0) > self._audited.n_rows
+        has_lost_rows = verdict.n_rows is not None and verdict.n_rows > self._audited.n_rows
+        may_be_twin = is_drop and self._ids_repeat and has_lost_rows
         if len(rows) > 1 or may_be_twin:
             return Match(verdict, "shared_id")
         return Match(verdict, "applies", rows[0])
@@ -54,11 +57,36 @@ class _RowIndex:
         """Return the verdict with its row. Where there is one, `with_statuses` has yet to decide the status."""
         verdict = line.verdict
         if self._audited.goes_by_id(verdict):
-            return self._by_its_id(verdict)
+            return self._find_by_id(verdict)
         if verdict.row is None:
-            raise InputError(f"{line.where} has only an id, and the audit has no ids. Audit with id_col or ids.")
-        row = self.by_number.get(verdict.row) if self._audited.counts_rows_of(verdict) else None
-        return Match(verdict, "applies" if row else "no_row", row)
+            raise InputError(
+                t"{line.where} has only an id, and the audit has no ids. "
+                t"Audit with {Option('id_col')} or {Option('ids')}."
+            )
+        if self._audited.counts_rows_of(verdict) and verdict.row in self.by_number:
+            return Match(verdict, "applies", self.by_number[verdict.row])
+        return Match(verdict, "no_row")
+
+
+class _MergedFiles:
+    """The verdicts of several files, in which one that several of them hold is kept once.
+
+    A verdict that one file holds twice is kept twice, as its reviewer may have changed their mind and changed it back.
+    """
+
+    def __init__(self) -> None:
+        self.matches: list[Match] = []
+        self._counts: Counter[tuple[str | None, Verdict]] = Counter()  # of each verdict in each file
+        self._places: dict[tuple[Verdict, int], int] = {}  # of a verdict's first copy in any file, its second, ...
+
+    def add(self, match: Match, file: str | None) -> int:
+        """Keep a verdict unless another file has supplied it, and return its place in `matches`."""
+        self._counts[file, match.verdict] += 1
+        copy = (match.verdict, self._counts[file, match.verdict])
+        place = self._places.setdefault(copy, len(self.matches))
+        if place == len(self.matches):
+            self.matches.append(match)
+        return place
 
 
 def _completed(match: Match, audited: Audited) -> Match:
@@ -67,8 +95,8 @@ def _completed(match: Match, audited: Audited) -> Match:
     row = match.row
     if row is None:
         return match
-    if not verdict.id:
-        verdict = verdict._replace(id=row.id or "")
+    if row.id and not verdict.id:
+        verdict = verdict._replace(id=row.id)
     if verdict.row is None or verdict.n_rows is None:
         verdict = verdict._replace(row=row.number, n_rows=audited.n_rows)
     # A row that has the new label already does not tell which one the reviewer saw.
@@ -102,21 +130,10 @@ def match_verdicts(
     found = [index.find(line) for line in lines]
     fit.require_ids_and_rows_agree(lines, found, index.by_number, audited)
 
-    # A line can stand in a file twice, as when its reviewer changed their mind and changed it back.
-    matches: list[Match] = []
-    places: dict[tuple[Verdict, int], int] = {}
-    repeats: Counter[tuple[str | None, Verdict]] = Counter()
-
-    def add(match: Match, file: str | None) -> int:
-        repeats[file, match.verdict] += 1
-        place = places.setdefault((match.verdict, repeats[file, match.verdict]), len(matches))
-        if place == len(matches):
-            matches.append(match)
-        return place
-
+    merged = _MergedFiles()
     for match in earlier:
-        add(match, None)
-    line_places = [add(_completed(match, audited), line.file) for line, match in zip(lines, found, strict=True)]
-    matches = with_statuses(matches, audited, newest=set(line_places))
+        merged.add(match, file=None)
+    line_places = [merged.add(_completed(match, audited), line.file) for line, match in zip(lines, found, strict=True)]
+    matches = with_statuses(merged.matches, audited, newest=set(line_places))
     fit.require_same_data(lines, [matches[place] for place in line_places], audited, has_all)
     return tuple(matches)

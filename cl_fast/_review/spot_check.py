@@ -12,7 +12,7 @@ from . import measurement
 from .measurement import Measurement, Stratum
 from .verdicts import ReviewedRow
 
-ENOUGH_ROWS = 100  # for a measurement, however large the sample is
+ENOUGH_ROWS = 100  # so many answers give a measurement, however large the sample is
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class SpotCheck:
 
     @cached_property
     def _answers(self) -> list[bool | None]:
+        """Whether each row is wrong, in the order of the sample, or None where it has no answer."""
         return [self.is_wrong.get(number) for number in self.rows["row"].to_pylist()]
 
     def answered_by(self, reviewed: Iterable[ReviewedRow]) -> SpotCheck:
@@ -55,11 +56,15 @@ class SpotCheck:
         if count < self._n_needed:
             return None
         scores = np.array(self.rows["score"][:count].to_pylist())
-        return measurement.measure(self.strata, self.strata_of_rows[:count], scores, np.array(self._answers[:count]))
+        is_wrong = np.array(self._answers[:count])
+        return measurement.measure(self.strata, self.strata_of_rows[:count], scores, is_wrong)
 
     def _first_open_row(self) -> str:
+        """Return the words that name the first row without an answer."""
         [row] = self.rows[self._n_usable : self._n_usable + 1].to_pylist()
-        return f"row {row['row']}" if row.get("id") is None else f"the id {row['id']!r}"
+        if row.get("id") is None:
+            return f"row {row['row']}"
+        return f"the id {row['id']!r}"
 
     @property
     def shortfall(self) -> str:
@@ -84,7 +89,7 @@ class SpotCheck:
 
     @property
     def plain(self) -> dict[str, object]:
-        """All but the rows, as JSON holds it."""
+        """The strata and the answers, as values for JSON. The rows are saved apart."""
         return {
             "strata": [each._asdict() for each in self.strata],
             "strata_of_rows": self.strata_of_rows.tolist(),
@@ -96,8 +101,8 @@ class SpotCheck:
         """Put a sample together again from its rows and its `plain` values."""
         answers = zip(rows["row"].to_pylist(), plain["is_wrong"], strict=True)
         return cls(
-            rows,
-            [Stratum(**each) for each in plain["strata"]],
-            np.array(plain["strata_of_rows"]),
-            {row: answer for row, answer in answers if answer is not None},
+            rows=rows,
+            strata=[Stratum(**each) for each in plain["strata"]],
+            strata_of_rows=np.array(plain["strata_of_rows"]),
+            is_wrong={row: answer for row, answer in answers if answer is not None},
         )

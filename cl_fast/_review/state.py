@@ -14,6 +14,8 @@ MOST_LISTED_ROWS = 20_000  # in one list of the report
 
 @dataclass(eq=False)
 class Review:
+    """The verdicts that an audit was given, and the rows that it offers for review besides its issues."""
+
     matches: tuple[Match, ...] = ()  # every verdict that the audit was given, in the order of its files
     spot_check: SpotCheck | None = None  # `Result.measure` replaces it with one that has other answers
     disputed_rows: pa.Table | None = None  # their `row`, `id`, shown columns and `given_label`, for the report
@@ -25,4 +27,5 @@ class Review:
 
     @property
     def measurement(self) -> Measurement | None:
+        """What the spot check says of the data, or None without one that has enough answers."""
         return self.spot_check.measurement if self.spot_check else None

@@ -11,7 +11,7 @@ from .verdicts import NO_CLASS, AuditedRow, Match, Status, Verdict
 
 DROPPED = -2  # in place of the class that a verdict gives its row
 EVERYONE = None  # in place of a reviewer
-ANY_LABEL = None
+ANY_LABEL = None  # in place of the label that a reviewer saw
 
 
 class _Claim(NamedTuple):
@@ -25,24 +25,29 @@ class _Claim(NamedTuple):
 
     @property
     def has_no_class(self) -> bool:
+        """Whether the new label is not one of the classes."""
         return self.verdict.verdict == "relabel" and self.right == NO_CLASS
 
     @property
     def is_signed(self) -> bool:
-        """Lines without a name and a time could each be anybody's."""
+        """Whether the verdict has a name or a time. Those with neither could each be anybody's."""
         return bool(self.verdict.reviewer or self.verdict.time)
 
 
 def _claim_of(place: int, verdict: Verdict, row: AuditedRow, audited: Audited, is_newest: bool) -> _Claim:
+    """Look up the classes of a verdict's labels. One that names no given label saw the row's own."""
     seen = audited.class_of(verdict.given_label) if verdict.given_label else row.label
     if verdict.verdict == "relabel":
         right = audited.class_of(verdict.label)
+    elif verdict.verdict == "drop":
+        right = DROPPED
     else:
-        right = DROPPED if verdict.verdict == "drop" else seen
+        right = seen
     return _Claim(place, verdict, seen, right, is_newest)
 
 
 def _time_of(verdict: Verdict) -> datetime:
+    """Return when a verdict was given. A time without a zone is in UTC."""
     try:
         time = datetime.fromisoformat(verdict.time)
     except ValueError:
@@ -54,7 +59,7 @@ def _time_of(verdict: Verdict) -> datetime:
 
 
 def _in_order(claims: list[_Claim]) -> list[_Claim]:
-    """Sort by time. A line without one comes after all that stand above it."""
+    """Return the claims in order of time. A line without one comes after all that stand above it."""
     if len({claim.right for claim in claims}) == 1:  # their order changes nothing, so their times need not be read
         return claims
     latest = datetime.min.replace(tzinfo=UTC)
@@ -65,7 +70,7 @@ def _in_order(claims: list[_Claim]) -> list[_Claim]:
     return sorted(claims, key=lambda claim: times[claim.place])
 
 
-def _current(claims: list[_Claim], row: AuditedRow) -> set[int]:
+def _current_places(claims: list[_Claim], row: AuditedRow) -> set[int]:
     """Return the places of the claims that are about the row as it is now.
 
     One that corrects an earlier correction counts too, so that uncleaned data ends as it would after both rounds.
@@ -77,7 +82,7 @@ def _current(claims: list[_Claim], row: AuditedRow) -> set[int]:
     return {claim.place for claim in usable if claim.seen in labels or claim.right == row.label}
 
 
-def _replaced(ordered: list[_Claim], current: set[int]) -> set[int]:
+def _replaced_places(ordered: list[_Claim], current: set[int]) -> set[int]:
     """Return the places of the claims that a later one replaces: the same reviewer's, or one that settles the row.
 
     A later claim that is stale replaces only those that are about the label that it saw.
@@ -94,8 +99,9 @@ def _replaced(ordered: list[_Claim], current: set[int]) -> set[int]:
             replaced.add(claim.place)
         is_current = claim.place in current
         if claim.is_signed or claim.verdict.settles:
-            reviewer = EVERYONE if claim.verdict.settles else claim.verdict.reviewer
-            later.add((reviewer, ANY_LABEL if is_current else claim.seen))
+            whose = EVERYONE if claim.verdict.settles else claim.verdict.reviewer
+            about = ANY_LABEL if is_current else claim.seen
+            later.add((whose, about))
         if is_current and claim.right != claim.seen:
             corrected_later.add(claim.seen)
     # Where nothing tells who gave them, a file that is passed to `clean` or `measure` overrides the audit's.
@@ -106,8 +112,9 @@ def _replaced(ordered: list[_Claim], current: set[int]) -> set[int]:
 
 
 def _statuses(claims: list[_Claim], row: AuditedRow) -> dict[int, Status]:
-    current = _current(claims, row)
-    replaced = _replaced(_in_order(claims), current) if len(claims) > 1 else set()
+    """Return the status of each claim on one row, by its place."""
+    current = _current_places(claims, row)
+    replaced = _replaced_places(_in_order(claims), current) if len(claims) > 1 else set()
     remaining = [claim for claim in claims if claim.place not in replaced and not claim.has_no_class]
     # Those who saw the same label differ, or agree, also after one's correction has been made.
     seen = {claim.seen for claim in remaining if claim.place in current}
@@ -129,7 +136,7 @@ def _statuses(claims: list[_Claim], row: AuditedRow) -> dict[int, Status]:
 
 
 def with_statuses(matches: Sequence[Match], audited: Audited, newest: Collection[int]) -> list[Match]:
-    """Give each verdict that has a row its status. `newest` are the places of those in the files just read."""
+    """Return the matches, with the status of each that has a row. `newest` are the places of those just read."""
     rows: dict[int, AuditedRow] = {}
     claims_on: dict[int, list[_Claim]] = defaultdict(list)
     for place, match in enumerate(matches):
@@ -141,5 +148,6 @@ def with_statuses(matches: Sequence[Match], audited: Audited, newest: Collection
         row = rows[number]
         statuses = _statuses(claims, row)
         for claim in claims:
-            decided[claim.place] = Match(claim.verdict, statuses[claim.place], row, max(claim.right, NO_CLASS))
+            right_label = NO_CLASS if claim.right == DROPPED else claim.right
+            decided[claim.place] = Match(claim.verdict, statuses[claim.place], row, right_label)
     return decided

@@ -17,11 +17,12 @@ Status = Literal[
     "disputed",  # reviewers differ on the row
     "stale",  # the row has neither the label that the reviewer saw nor the new one
     "no_class",  # the new label is not one of the classes
-    "no_row",
+    "no_row",  # no known row has the id or the number
     "shared_id",  # several rows have the id, and nothing tells which is meant
 ]
-HOLDING = ("applies", "done", "disputed")  # the verdicts that say something of a row as it is now
+HOLDING = ("applies", "done", "disputed")  # the statuses of verdicts that say something of a row as it is now
 NO_CLASS = -1
+MOST_NAMED = 5  # rows or labels in a note
 
 
 class Verdict(NamedTuple):
@@ -35,7 +36,7 @@ class Verdict(NamedTuple):
     verdict: VerdictName
     label: str = ""  # the new one, for "relabel"
     given_label: str = ""  # the one that the reviewer saw
-    n_rows: int | None = None  # of the data that `row` counts in
+    n_rows: int | None = None  # the size of the data that `row` counts in
     reviewer: str = ""
     time: str = ""
     settles: bool = False  # whether it replaces the earlier verdicts of other reviewers too
@@ -78,6 +79,13 @@ class ReviewedRow(NamedTuple):
         return self.is_dropped or self.right_label != self.row.label
 
 
+def label_text(column: int, names: Sequence[Label] | None) -> str:
+    """Return a class as a file of decisions spells it, and "" for NO_CLASS."""
+    if column < 0:
+        return ""
+    return str(names[column] if names else column)
+
+
 def reviewed_rows(matches: Iterable[Match]) -> list[ReviewedRow]:
     """Return the rows whose verdicts apply, are done or are disputed, in row order."""
     found = {}
@@ -110,17 +118,23 @@ def notes_on(matches: Sequence[Match]) -> Iterator[str]:
     disputed = {match.row: match.verdict.subject for match in matches if match.status == "disputed"}
     if disputed:
         rows = counted(len(disputed), "row is", "rows are")
-        yield f"{rows} disputed, as reviewers differ: {listed(disputed.values(), 5)}. Settle them in the report."
+        named = listed(disputed.values(), MOST_NAMED)
+        yield f"{rows} disputed, as reviewers differ: {named}. Settle them in the report."
     for status, problem in _PROBLEMS.items():
         verdicts = [match.verdict for match in matches if match.status == status]
         if not verdicts:
             continue
-        names = dict.fromkeys(verdict.label if status == "no_class" else verdict.subject for verdict in verdicts)
-        yield f"{counted(len(verdicts), 'verdict is', 'verdicts are')} {problem}: {listed(names, 5)}."
+        finding = f"{counted(len(verdicts), 'verdict is', 'verdicts are')} {problem}"
         if status == "no_class":
+            labels = dict.fromkeys(verdict.label for verdict in verdicts)
+            yield f"{finding}: {listed(labels, MOST_NAMED)}."
             yield "If a class has been renamed, rename it in the decisions too."
+        else:
+            subjects = dict.fromkeys(verdict.subject for verdict in verdicts)
+            yield f"{finding}: {listed(subjects, MOST_NAMED)}."
     if gone := [match.verdict.subject for match in matches if match.status == "done" and match.row is None]:
-        yield f"{counted(len(gone), 'row to drop is', 'rows to drop are')} not in the data: {listed(gone, 5)}."
+        rows = counted(len(gone), "row to drop is", "rows to drop are")
+        yield f"{rows} not in the data: {listed(gone, MOST_NAMED)}."
 
 
 _PUBLIC_FIELDS = [
@@ -142,7 +156,10 @@ _SAVED_FIELDS = [*_PUBLIC_FIELDS, ("current_id", pa.string()), ("current_class",
 
 def saved_table(matches: Iterable[Match]) -> pa.Table:
     """Return the table that a result saves, from which `matches_in` gets all of the fields back."""
-    records = [(*each.verdict, each.status, *(each.row or (None, None, None)), each.right_label) for each in matches]
+    records = []  # each has the values of _SAVED_FIELDS, in their order
+    for match in matches:
+        row = (None, None, None) if match.row is None else match.row
+        records.append((*match.verdict, match.status, *row, match.right_label))
     columns = {name: [record[at] for record in records] for at, (name, _) in enumerate(_SAVED_FIELDS)}
     return pa.table(columns, pa.schema(_SAVED_FIELDS))
 
@@ -168,15 +185,18 @@ def matches_of_format_2(
     saved: Iterable[dict], dropped_ids: Iterable[str], names: Sequence[Label] | None, n_rows: int
 ) -> tuple[Match, ...]:
     """Convert what format 2 saved: one verdict a row, with its classes as columns, and the ids that were gone."""
-
-    def name_of(column: int) -> str:
-        return "" if column < 0 else str(names[column] if names else column)
-
     matches = []
-    for each in saved:
-        name = each["verdict"]
-        label = name_of(each["label"]) if name == "relabel" else ""
-        verdict = Verdict(each["row"], each["id"] or "", name, label, name_of(each["given"]), n_rows)
-        row = AuditedRow(each["row"], each["id"], each["given"])
-        matches.append(Match(verdict, "done" if name == "keep" else "applies", row, each["label"]))
-    return (*matches, *(Match(Verdict(None, gone, "drop"), "done") for gone in dropped_ids))
+    for fields in saved:
+        name = fields["verdict"]
+        verdict = Verdict(
+            row=fields["row"],
+            id=fields["id"] or "",
+            verdict=name,
+            label=label_text(fields["label"], names) if name == "relabel" else "",
+            given_label=label_text(fields["given"], names),
+            n_rows=n_rows,
+        )
+        row = AuditedRow(number=fields["row"], id=fields["id"], label=fields["given"])
+        matches.append(Match(verdict, "done" if name == "keep" else "applies", row, fields["label"]))
+    matches += [Match(Verdict(row=None, id=gone, verdict="drop"), "done") for gone in dropped_ids]
+    return tuple(matches)
