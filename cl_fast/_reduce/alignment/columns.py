@@ -4,76 +4,88 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..counts import Counts
+from ..._errors import Option
 from ..joint import Joint
 from .evidence import EVIDENCE, evidence_below, first_few, refusal
 
-SWAPPED_AGREEMENT = 0.25  # less than 70% noise leaves
+SWAPPED_AGREEMENT = 0.25  # classes that agree less are swapped; even 70% noise leaves more
+SHORTEST_CHAIN = 4  # classes in a permutation that is not seen as a cycle
+FEWEST_NEGATIVES = 30  # rows of class 0, for a column of scores to be checked
+SCORE_SURPLUS = 0.2  # by which the mean of such scores must exceed the share of class 1
 
 
 def check_columns(joint: Joint, names: Sequence[object] | None) -> None:
-    """Refuses classes that are in each other's columns."""
-    if swapped := _swapped_classes(joint):
-        name = (lambda index: index) if names is None else names.__getitem__
-        moves = [f"{name(label)!r} as {name(column)!r}" for label, column in swapped]
-        raise refusal(
-            f"The columns look misaligned: the model predicts the rows labelled {first_few(moves)}. "
-            "Put the columns, or class_names, in the model's order. Sorted as text, 10 comes before 2."
-        )
+    """Refuse classes that are in each other's columns."""
+    swapped = _swapped_classes(joint)
+    if not swapped:
+        return
+    if names is None:
+        names = range(len(joint.class_sizes))
+    moves = [f"{names[label]!r} as {names[column]!r}" for label, column in swapped.items()]
+    raise refusal(
+        t"The columns look misaligned: the model predicts the rows labelled {first_few(moves)}. "
+        t"Put the columns, or {Option('class_names')}, in the model's order. Sorted as text, 10 comes before 2."
+    )
 
 
-def _swapped_classes(joint: Joint) -> list[tuple[int, int]]:
-    """Each class that has changed places, with the column that it is in."""
-    counts, n_rows = joint.counted, int(joint.class_sizes.sum())
+def _swapped_classes(joint: Joint) -> dict[int, int]:
+    """Return the column that each class is in, for the classes that have changed places, in their order."""
+    counts = joint.counted
     # With two classes the argmax shows a swap even if the model never finds the rare one.
     if len(counts.diagonal) == 2:
-        swapped = evidence_below(n_rows - joint.n_suspects, n_rows, SWAPPED_AGREEMENT) > EVIDENCE
-        return [(0, 1), (1, 0)] * swapped
+        n_rows = int(joint.class_sizes.sum())
+        is_swapped = evidence_below(n_rows - joint.n_suspects, n_rows, SWAPPED_AGREEMENT) > EVIDENCE
+        return {0: 1, 1: 0} if is_swapped else {}
+
     ahead = np.flatnonzero(counts.cells > 2 * counts.diagonal[counts.labels])
     if len(ahead) < 2:
-        return []
-    ahead = ahead[counts.cells[ahead].argsort(kind="stable")]
-    cell_of = dict(zip(counts.labels[ahead].tolist(), ahead.tolist(), strict=True))  # the largest of each class
+        return {}
+    ahead = ahead[counts.cells[ahead].argsort(kind="stable")]  # so each class's largest cell is last, and is kept
+    cell_of = dict(zip(counts.labels[ahead].tolist(), ahead.tolist(), strict=True))
     moves = {label: int(counts.columns[cell]) for label, cell in cell_of.items()}
 
+    def n_moved(labels: list[int]) -> int:
+        return int(counts.cells[[cell_of[label] for label in labels]].sum())
+
     def is_clear(labels: list[int]) -> bool:
-        stayed = int(counts.diagonal[labels].sum())
-        moved = int(counts.cells[[cell_of[label] for label in labels]].sum())
-        return evidence_below(stayed, stayed + moved, SWAPPED_AGREEMENT) > EVIDENCE
+        n_stayed = int(counts.diagonal[labels].sum())
+        return evidence_below(n_stayed, n_stayed + n_moved(labels), SWAPPED_AGREEMENT) > EVIDENCE
 
-    # Classes that the model merely fails on lose their rows to good ones. Swapped classes lose them to each other.
-    swapped_labels = [label for cycle in _cycles(moves) if is_clear(cycle) for label in cycle]
-    # In a long permutation, one class that the model fails on breaks the cycle.
-    chained = list({column: label for label, column in moves.items() if column in moves}.values())
-    if len(chained) >= max(np.count_nonzero(joint.class_sizes) / 2, 4) and _hold_most(counts, chained, cell_of):
-        swapped_labels = chained if is_clear(chained) else swapped_labels
-    return [(label, moves[label]) for label in sorted(swapped_labels)]
-
-
-def _hold_most(counts: Counts, labels: list[int], cell_of: dict[int, int]) -> bool:
-    """Whether these classes each go to one column, and are not scattered as shuffled rows are."""
-    return bool(4 * counts.cells[[cell_of[label] for label in labels]].sum() > counts.given_sizes[labels].sum())
+    # In a long permutation, one class that the model fails on breaks the cycle, and leaves a chain.
+    label_moved_to = {column: label for label, column in moves.items() if column in moves}
+    chain = list(label_moved_to.values())
+    is_long = len(chain) >= max(np.count_nonzero(joint.class_sizes) / 2, SHORTEST_CHAIN)
+    # Each of its classes goes to one column, where shuffled rows would be scattered.
+    if is_long and 4 * n_moved(chain) > counts.given_sizes[chain].sum() and is_clear(chain):
+        swapped = chain
+    else:
+        # Classes that the model merely fails on lose their rows to good ones. Swapped ones lose them to each other.
+        swapped = [label for cycle in filter(is_clear, _cycles(moves)) for label in cycle]
+    return {label: moves[label] for label in sorted(swapped)}
 
 
 def _cycles(moves: dict[int, int]) -> Iterator[list[int]]:
+    """Yield each list of classes in which every one moves to the next, and the last to the first."""
     unseen = dict(moves)
-    for start in moves:
-        path, at = [], start
-        while at in unseen:
-            path.append(at)
-            at = unseen.pop(at)
-        if at in path:
-            yield path[path.index(at) :]
+    for label in moves:
+        path = []
+        while label in unseen:
+            path.append(label)
+            label = unseen.pop(label)
+        if label in path:
+            yield path[path.index(label) :]
 
 
 def check_binary_scores(joint: Joint) -> None:
-    """Refuses one column of scores that is the model's confidence in its prediction, and not P(class 1)."""
-    negatives, positives = joint.class_sizes.tolist()
-    mean_score = (negatives * (1 - joint.thresholds[0]) + positives * joint.thresholds[1]) / (negatives + positives)
+    """Refuse one column of scores that is the model's confidence in its prediction, and not P(class 1)."""
+    n_negatives, n_positives = joint.class_sizes.tolist()
+    n_rows = n_negatives + n_positives
+    mean_score = (n_negatives * (1 - joint.thresholds[0]) + n_positives * joint.thresholds[1]) / n_rows
     # Every negative row is a suspect and no positive one: the score hardly ever falls below a half.
-    never_negative = abs(joint.n_suspects - negatives) <= negatives // 100
-    if never_negative and negatives >= 30 and mean_score - positives / (negatives + positives) > 0.2:
+    is_never_negative = abs(joint.n_suspects - n_negatives) <= n_negatives // 100
+    if is_never_negative and n_negatives >= FEWEST_NEGATIVES and mean_score - n_positives / n_rows > SCORE_SURPLUS:
         raise refusal(
-            "The scores are above 0.5 for the rows of both classes, so they look like the model's confidence in "
-            "whichever class it predicted. Pass the probability of class 1, or the predictions as top_classes."
+            t"The scores are above 0.5 for the rows of both classes, so they look like the model's confidence in "
+            t"whichever class it predicted. Pass the probability of class 1, or the predictions as "
+            t"{Option('top_classes')}."
         )

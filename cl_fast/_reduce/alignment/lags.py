@@ -17,18 +17,22 @@ from .evidence import best_stretch
 type Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 LONGEST_LAG = 8
-SHARE_MENDED = 0.1  # of the disagreement in a stretch, at least
-MOST_CHUNKS = 1024  # of rows, from which a stretch is put together
+SHARE_MENDED = 0.1  # a shift must mend at least this share of the disagreement in its stretch
+MOST_CHUNKS = 1024  # a stretch is put together from chunks of rows
 
 
 class Shift(NamedTuple):
+    """A stretch of rows whose labels fit the predictions at some lag better than their own."""
+
     evidence: float  # in standard errors
-    rows: slice  # of the sample
+    rows: slice  # places in the sample
     lag: int  # how much further on the predictions are
 
     def describe(self, unit: str) -> str:
+        """Return the end of a sentence that starts with "The labels". `unit` is the word for a row."""
         distance = f"{abs(self.lag)} {unit}s" if abs(self.lag) > 1 else f"one {unit}"
-        return f"fit the probabilities {distance} {'later' if self.lag > 0 else 'earlier'} far better than their own"
+        direction = "later" if self.lag > 0 else "earlier"
+        return f"fit the probabilities {distance} {direction} far better than their own"
 
 
 def _standard_errors(gains: np.ndarray) -> float:
@@ -38,13 +42,17 @@ def _standard_errors(gains: np.ndarray) -> float:
 
 def find_shift(labels: np.ndarray, predictions: np.ndarray, numbers: np.ndarray, distance: Distance) -> Shift | None:
     """Return the clearest shift among sampled rows. `numbers` are their ascending places in the data set."""
+    if len(labels) <= LONGEST_LAG:
+        return None
     own = distance(labels, predictions).astype(np.float32)
-    chunk_rows = -(-len(own) // MOST_CHUNKS)
+    chunk_rows = math.ceil(len(own) / MOST_CHUNKS)
 
-    def weigh(lag: int) -> Shift:
+    def shift_at(lag: int) -> Shift:
+        """Return the stretch that this lag mends best, with the evidence for it."""
         earlier = slice(None, -abs(lag))
         later = slice(abs(lag), None)
-        of_labels, of_predictions = (earlier, later) if lag > 0 else (later, earlier)
+        of_labels = earlier if lag > 0 else later
+        of_predictions = later if lag > 0 else earlier
         is_paired = numbers[later] - numbers[earlier] == abs(lag)
         shifted = distance(labels[of_labels], predictions[of_predictions])
         gains = (own[of_labels] - shifted) * is_paired
@@ -58,11 +66,10 @@ def find_shift(labels: np.ndarray, predictions: np.ndarray, numbers: np.ndarray,
             return Shift(0.0, rows, lag)
         return Shift(min(_standard_errors(gains[rows]), _standard_errors(leads)), rows, lag)
 
-    if len(own) <= LONGEST_LAG:
-        return None
     enough = 1 + math.sqrt(2 * math.log(len(own)))  # the best of so many stretches is that good by chance, and 1 more
     # Where neighbours are alike, one step in the right direction already helps. That spares sound data the others.
-    best = max(weigh(1), weigh(-1), key=attrgetter("evidence"))
+    best = max(shift_at(1), shift_at(-1), key=attrgetter("evidence"))
     if best.evidence > enough - 2:
-        best = max((weigh(step * best.lag) for step in range(1, LONGEST_LAG + 1)), key=attrgetter("evidence"))
+        lags = [step * best.lag for step in range(1, LONGEST_LAG + 1)]
+        best = max(map(shift_at, lags), key=attrgetter("evidence"))
     return best if best.evidence > enough else None

@@ -5,13 +5,13 @@ import numpy as np
 from .evidence import best_stretch
 from .lags import Distance, find_shift
 
-RUN_GROUPS = 16
-STANDARD_ERRORS = 6  # by which a stretch must fall short; it is the worst of very many that were tried
-SHORTEST_STRETCH = 24  # groups of the sample
-NEIGHBOURHOOD = 32  # likewise
-AS_UNEVEN = 0.8  # from one group to the next, as the distance to a neighbour's prediction
-WEAKEST_MODEL = 0.15  # as a share of what perfect predictions would gain; a weaker one shows nothing
-NEARLY_CHANCE = 0.7  # of the distance to the prediction of any group
+RUN_GROUPS = 16  # the sample has runs of so many groups
+STANDARD_ERRORS = 6  # a stretch must fall short by so many, as it is the worst of very many that were tried
+SHORTEST_STRETCH = 24  # in groups of the sample
+NEIGHBOURHOOD = 32  # in groups of the sample
+AS_UNEVEN = 0.8  # how much the own distance must vary from group to group, as a share of how the crossed one does
+WEAKEST_MODEL = 0.15  # a model shows nothing unless it gains this share of what perfect predictions would
+NEARLY_CHANCE = 0.7  # a prediction is poor at this share of the distance to the prediction of any group
 
 
 def spread_runs(n_groups: int, wanted: int) -> np.ndarray:
@@ -20,7 +20,8 @@ def spread_runs(n_groups: int, wanted: int) -> np.ndarray:
         return np.arange(n_groups)
     length = min(RUN_GROUPS, wanted)
     n_runs = wanted // length
-    return (np.arange(n_runs)[:, None] * n_groups // n_runs + np.arange(length)).reshape(-1)
+    starts = np.arange(n_runs) * n_groups // n_runs
+    return (starts[:, None] + np.arange(length)).reshape(-1)
 
 
 def _partners(count: int, reach: int) -> np.ndarray:
@@ -31,53 +32,72 @@ def _partners(count: int, reach: int) -> np.ndarray:
     return partners
 
 
-def _error(values: np.ndarray) -> float:
-    """Return the standard error of the mean."""
+def _standard_error(values: np.ndarray) -> float:
     return float(values.std()) / len(values) ** 0.5
 
 
-def _stretch_at_chance(labels: np.ndarray, predictions: np.ndarray, distance: Distance) -> slice | None:
-    """Return the groups, perhaps all, whose labels are no nearer to their own predictions than to a neighbour's."""
-    if len(labels) < SHORTEST_STRETCH:
-        return None
-    near = _partners(len(labels), NEIGHBOURHOOD)
-    own = distance(labels, predictions)
-    crossed = distance(labels, predictions[near])
-    gains = crossed - own
+class _NeighbourTest:
+    """Compares how near each group's labels are to its own predictions, and to those of a neighbour."""
 
-    def is_at_chance(stretch: slice, expected_gain: float) -> bool:
-        if len(gains[stretch]) < SHORTEST_STRETCH:
+    def __init__(self, labels: np.ndarray, predictions: np.ndarray, distance: Distance) -> None:
+        self._labels = labels
+        self._predictions = predictions
+        self._distance = distance
+        self._near = _partners(len(labels), NEIGHBOURHOOD)
+        self._own = distance(labels, predictions)
+        self._crossed = distance(labels, predictions[self._near])
+        self._gains = self._crossed - self._own
+
+    def stretch_at_chance(self) -> slice | None:
+        """Return the groups, perhaps all, whose labels are no nearer to their own predictions than to a neighbour's."""
+        stretch = best_stretch(self._gains.mean() / 2 - self._gains)
+        other_gains = np.delete(self._gains, stretch)
+        if len(other_gains) >= SHORTEST_STRETCH and other_gains.mean() > STANDARD_ERRORS * _standard_error(other_gains):
+            if self._is_rest_sorted_by_score(stretch):
+                return None
+            expected_gain = float(other_gains.mean())
+        else:
+            # No sound groups to go by. Predictions that are any good gain about as much as they differ from each other.
+            stretch = slice(0, len(self._gains))
+            spreads = [self._distance(each, each[self._near]).mean() for each in (self._labels, self._predictions)]
+            expected_gain = min(spreads) / 2
+        if self._gains_nothing(stretch, expected_gain) and self._looks_shuffled(stretch, expected_gain):
+            return stretch
+        return None
+
+    def _is_rest_sorted_by_score(self, stretch: slice) -> bool:
+        """Return whether the groups outside a stretch are much nearer to their predictions at one end."""
+        first, _, last = (third.mean() for third in np.array_split(np.delete(self._own, stretch), 3))
+        return bool(max(first, last) > 2 * min(first, last) + 3 * _standard_error(self._own))
+
+    def _gains_nothing(self, stretch: slice, expected_gain: float) -> bool:
+        """Return whether a stretch clearly gains less than expected, and about nothing from end to end."""
+        gains = self._gains[stretch]
+        if len(gains) < SHORTEST_STRETCH:
             return False
-        error = max(gains[stretch].std(), gains.std()) / len(gains[stretch]) ** 0.5
-        if gains[stretch].mean() > expected_gain - STANDARD_ERRORS * error:
+        error = max(gains.std(), self._gains.std()) / len(gains) ** 0.5
+        if gains.mean() > expected_gain - STANDARD_ERRORS * error:
             return False
         # Sorting by a score gives a stretch that is at chance as a whole, but is below it at one end.
-        if any(
-            abs(third.mean()) > expected_gain / 8 + 3 * _error(third) for third in np.array_split(gains[stretch], 3)
-        ):
-            return False
+        thirds = np.array_split(gains, 3)
+        return not any(abs(third.mean()) > expected_gain / 8 + 3 * _standard_error(third) for third in thirds)
+
+    def _looks_shuffled(self, stretch: slice, expected_gain: float) -> bool:
+        """Return whether neither sorting nor a weak model explains why a stretch gains nothing."""
+        labels = self._labels
+        distance = self._distance
         far = _partners(len(labels), len(labels))
-        label_spread = distance(labels, labels[far]).mean()
+        own = self._own[stretch]
         # In sorted data a neighbour's prediction is as good as a group's own, but then both are good.
-        is_poor = own[stretch].mean() > NEARLY_CHANCE * distance(labels, predictions[far])[stretch].mean()
+        is_poor = own.mean() > NEARLY_CHANCE * distance(labels, self._predictions[far])[stretch].mean()
         # Sorting gathers the groups that disagree too. But they are then alike, or each disagrees about as much.
         is_mixed = all(
-            distance(each, each[near])[stretch].mean() > distance(each, each[far]).mean() / 2
-            for each in (labels, predictions)
+            distance(each, each[self._near])[stretch].mean() > distance(each, each[far]).mean() / 2
+            for each in (labels, self._predictions)
         )
-        is_uneven = abs(np.diff(own[stretch])).mean() > AS_UNEVEN * abs(np.diff(crossed[stretch])).mean()
-        return bool(is_poor and is_mixed and is_uneven and expected_gain > WEAKEST_MODEL * label_spread)
-
-    stretch = best_stretch(gains.mean() / 2 - gains)
-    rest = np.delete(gains, stretch)
-    if len(rest) >= SHORTEST_STRETCH and rest.mean() > STANDARD_ERRORS * _error(rest):
-        first, _, last = (third.mean() for third in np.array_split(np.delete(own, stretch), 3))
-        is_sorted_by_score = max(first, last) > 2 * min(first, last) + 3 * _error(own)
-        return stretch if not is_sorted_by_score and is_at_chance(stretch, float(rest.mean())) else None
-    # With no sound groups to go by: predictions that are any good gain about as much as they differ from each other.
-    spread = min(distance(each, each[near]).mean() for each in (labels, predictions))
-    everything = slice(0, len(labels))
-    return everything if is_at_chance(everything, spread / 2) else None
+        is_uneven = abs(np.diff(own)).mean() > AS_UNEVEN * abs(np.diff(self._crossed[stretch])).mean()
+        has_skill = expected_gain > WEAKEST_MODEL * distance(labels, labels[far]).mean()
+        return bool(is_poor and is_mixed and is_uneven and has_skill)
 
 
 def describe_misaligned(
@@ -87,7 +107,9 @@ def describe_misaligned(
     if shift := find_shift(labels, predictions, numbers, distance):
         stretch = numbers[shift.rows]
         finding = shift.describe(unit)
-    elif rows := _stretch_at_chance(labels, predictions, distance):
+    elif len(labels) < SHORTEST_STRETCH:
+        return None
+    elif rows := _NeighbourTest(labels, predictions, distance).stretch_at_chance():
         stretch = numbers[rows]
         finding = "agree with the probabilities no better than chance"
     else:

@@ -15,9 +15,10 @@ from ..base import Reducer, Reduction
 from ..counts import ratio
 from ..joint import Joint
 
-FEWEST_ROWS = 5  # in which one tag is missed and the other seen
-SHARE_OF_ROWS = 0.4  # the same, of the rows that have the tag
-NEAR_CHANCE = 0.3  # how much more often a tag is predicted where it is given than where it is not
+# A tag must be missed, and one other seen, in so many rows, and in this share of the rows that have it.
+FEWEST_ROWS = 5
+SHARE_OF_ROWS = 0.4
+NEAR_CHANCE = 0.3  # a tag is at chance unless it is predicted so much more often where it is given than elsewhere
 
 
 class CountCrossings(Reduction[Counter[tuple[int, int]]]):
@@ -30,18 +31,28 @@ class CountCrossings(Reduction[Counter[tuple[int, int]]]):
         self._is_chosen = is_chosen
         self._counts: Counter[tuple[int, int]] = Counter()
 
+    def _suspects_in(self, block: OpenBlock) -> np.ndarray:
+        """Return the entries of the chosen tags on which the model disagrees, in row order."""
+        found = []
+        for entries in block.batches(self._close_rows):
+            chosen = entries[self._is_chosen[entries["label"] // 2]]
+            found.append(chosen[chosen["tag"] & SUSPECT != 0])  # the field "tag" has an entry's row and marks
+        suspects = np.concatenate(found)
+        return suspects[suspects["tag"].argsort()]
+
     def add(self, block: OpenBlock) -> OpenBlock:
-        chosen = (each[self._is_chosen[each["label"] // 2]] for each in block.batches(self._close_rows))
-        pairs = np.concatenate([each[each["tag"] & SUSPECT != 0] for each in chosen])
-        pairs = pairs[pairs["tag"].argsort()]
-        rows = (pairs["tag"] >> ROW_SHIFT) // len(self._is_chosen)
-        tags, is_given = np.divmod(pairs["label"], 2)
+        suspects = self._suspects_in(block)
+        rows = (suspects["tag"] >> ROW_SHIFT) // len(self._is_chosen)
+        tags, is_given = np.divmod(suspects["label"], 2)
         missed = np.flatnonzero(is_given)
         seen = np.flatnonzero(is_given == 0)
+        # Pair each missed tag with all of the tags that are wrongly seen in its row.
         firsts = rows[seen].searchsorted(rows[missed])
         counts = rows[seen].searchsorted(rows[missed], "right") - firsts
         in_same_row = np.arange(counts.sum()) + np.repeat(firsts - (counts.cumsum() - counts), counts)
-        self._counts.update(zip(tags[missed].repeat(counts).tolist(), tags[seen[in_same_row]].tolist(), strict=True))
+        missed_tags = tags[missed].repeat(counts)
+        seen_tags = tags[seen[in_same_row]]
+        self._counts.update(zip(missed_tags.tolist(), seen_tags.tolist(), strict=True))
         return block
 
     def merge(self, other: Self) -> None:
@@ -53,11 +64,11 @@ class CountCrossings(Reduction[Counter[tuple[int, int]]]):
 
 def misplaced_rare_tags(engine: Reducer, joint: Joint, is_rare: np.ndarray) -> dict[int, int]:
     """Return the column that each misplaced tag fits. That takes a pass over the digest, if rare tags are at chance."""
-    sizes = joint.class_sizes[1::2]
+    sizes = joint.class_sizes[1::2]  # the rows that have tag j are class 2j + 1
     agreement = ratio(joint.counted.diagonal, joint.counted.given_sizes).reshape(-1, 2)
     is_at_chance = (agreement.sum(axis=1) - 1 < NEAR_CHANCE) & (sizes >= FEWEST_ROWS)
     if np.count_nonzero(is_at_chance) < 2 or not (is_at_chance & is_rare).any():
         return {}
     [crossings] = engine.reduce(CountCrossings(joint.close_rows, is_at_chance))
-    by_count = sorted((count, tag, column) for (tag, column), count in crossings.items())
+    by_count = sorted((count, tag, column) for (tag, column), count in crossings.items())  # the largest is kept
     return {tag: column for count, tag, column in by_count if count >= max(FEWEST_ROWS, SHARE_OF_ROWS * sizes[tag])}

@@ -1,5 +1,6 @@
 """A sample of short runs of rows, with the label and the prediction of each."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -9,11 +10,11 @@ from ..._digest.extracts import CloseRows
 from ..._kernels.sampling import SAMPLED_ROW, sample_runs
 from ..base import Reduction
 
-RUN_ROWS = 32
+RUN_ROWS = 32  # the length of a run
 FEWEST_RUNS = 160
 MOST_RUNS = 1024
-ROWS_PER_RUN = 512
-ALIKE = 0.9  # of the changes of class that shuffled rows have
+ROWS_PER_RUN = 512  # within those limits, one run is taken for so many rows of the data
+ALIKE = 0.9  # neighbours are alike below this share of the changes of class that shuffled rows have
 
 
 def copy_runs(block: OpenBlock, close_rows: CloseRows, starts: np.ndarray, runs: np.ndarray) -> None:
@@ -29,25 +30,31 @@ def predictions_of(rows: np.ndarray) -> np.ndarray:
 
 
 def _count_in_each_run(is_true: np.ndarray) -> np.ndarray:
-    return np.bitwise_count(np.packbits(is_true).view(f"u{RUN_ROWS // 8}")).astype(np.int64)  # faster than sum
+    """Return how many rows of each run are true. Counting the bits of one integer a run is faster than a sum."""
+    bits = np.packbits(is_true).view(f"u{RUN_ROWS // 8}")
+    return np.bitwise_count(bits).astype(np.int64)
 
 
 class RunSample(Reduction["RunSample"]):
-    """Which rows are taken follows from the number of rows alone, so every engine takes the same."""
+    """Evenly spaced runs of consecutive rows.
+
+    Which rows are taken follows from the number of rows alone, so every engine takes the same.
+    """
 
     def __init__(self, close_rows: CloseRows, n_rows: int, most_runs: int = MOST_RUNS) -> None:
         self._close_rows = close_rows
         self.n_rows = n_rows
         wanted = min(max(n_rows // ROWS_PER_RUN, FEWEST_RUNS), most_runs)
-        self.spacing = max(-(-n_rows // wanted), RUN_ROWS)
-        self.rows = np.zeros((-(-n_rows // self.spacing), RUN_ROWS), SAMPLED_ROW)
+        self.spacing = max(math.ceil(n_rows / wanted), RUN_ROWS)
+        self.rows = np.zeros((math.ceil(n_rows / self.spacing), RUN_ROWS), SAMPLED_ROW)
 
     def add(self, block: OpenBlock) -> OpenBlock:
         first_row = block.numbering.first_row
         if first_row + block.n_rows <= self.n_rows:  # or the input has grown, which the engine reports
             first = first_row // self.spacing
             stop = (first_row + block.n_rows - 1) // self.spacing + 1
-            copy_runs(block, self._close_rows, np.arange(first, stop) * self.spacing - first_row, self.rows[first:stop])
+            starts = np.arange(first, stop) * self.spacing - first_row
+            copy_runs(block, self._close_rows, starts, self.rows[first:stop])
         return block
 
     def merge(self, other: Self) -> None:
@@ -62,7 +69,7 @@ class RunSample(Reduction["RunSample"]):
         return self
 
     def has_alike_neighbours(self, class_sizes: np.ndarray) -> bool:
-        """Whether a label is that of the next row more often than by chance, as in sorted data or a time series."""
+        """Return whether a label is the next row's more often than by chance, as in sorted data or a time series."""
         shares = class_sizes / class_sizes.sum()
         return bool(self.n_changes < ALIKE * (1 - shares @ shares) * self.labels[:, 1:].size)
 
@@ -75,13 +82,14 @@ class Agreement:
         self.labels = rows["label"]
         self.predictions = predictions_of(rows)
         self.suspects = rows[rows["suspect"]]
-        self.n_rows, self.n_agreeing = len(rows), len(rows) - len(self.suspects)
+        self.n_rows = len(rows)
+        self.n_agreeing = len(rows) - len(self.suspects)
         self.rate = self.n_agreeing / max(self.n_rows, 1)
         self.chance = matching(self.labels, self.predictions)
 
 
 def matching(classes: np.ndarray, others: np.ndarray) -> float:
-    """The chance that one drawn from each is the same class."""
+    """Return the chance that two classes are the same, if one is drawn from each array."""
     ordered = np.sort(others)
     matches = ordered.searchsorted(classes, "right") - ordered.searchsorted(classes)
     return float(matches.sum()) / max(len(classes) * len(others), 1)

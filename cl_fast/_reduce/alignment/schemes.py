@@ -6,18 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._errors import listed
-from ..._read.overview import Overview
-from .evidence import refusal
+from ..._read.description import Overview
+from .evidence import MOST_NAMED, refusal
 from .runs import Agreement, RunSample
 
-RARER = 5  # times, for a class that one side hardly uses
+RARER = 5  # one side hardly uses a class if the other uses it so many times as often
+# Such classes must explain so many of the sample's suspects, and this share of them.
 FEWEST_TOKENS = 20
 SHARE_OF_SUSPECTS = 0.2
 
 
 def _entity_types(names: Sequence[object]) -> np.ndarray:
     """Return for each class a number that B-PER and I-PER share."""
-    return np.unique([re.sub(r"^[BIESLU]([-_]|$)", "", str(name)) for name in names], return_inverse=True)[1]
+    types = [re.sub(r"^[BIESLU]([-_]|$)", "", str(name)) for name in names]
+    return np.unique_inverse(types).inverse_indices
 
 
 def check_scheme(sample: RunSample, overview: Overview) -> None:
@@ -37,8 +39,11 @@ def check_scheme(sample: RunSample, overview: Overview) -> None:
         (labels[only_labelled], "The labels often have {}, which the model hardly predicts."),
     ):
         if len(classes) >= max(FEWEST_TOKENS, SHARE_OF_SUSPECTS * len(labels)):
-            names = (overview.names[index] if overview.names else index for index in np.unique(classes).tolist())
+            names = np.unique(classes).tolist()
+            if overview.names:
+                names = [overview.names[column] for column in names]
             raise refusal(
-                f"{finding.format(listed(names, 6))} The two look like different tagging schemes: in IOB1 an entity "
-                "starts with I-, in BIO with B-, and BIOES has E- and S- too. Convert the labels to the model's."
+                f"{finding.format(listed(names, MOST_NAMED))} The two look like different tagging schemes: in IOB1 "
+                "an entity starts with I-, in BIO with B-, and BIOES has E- and S- too. Convert the labels to the "
+                "model's."
             )
