@@ -11,7 +11,29 @@ _DONE_TO_FLAGS = {"drop": "dropped", "relabel": "given their suggested label", "
 
 @dataclass(frozen=True, repr=False)
 class Cleaned:
-    """What `clean` changed. A row with a verdict is not counted as flagged."""
+    """What `clean` changed. Print it for a summary.
+
+    Attributes
+    ----------
+    out : str
+        The folder that holds the copy.
+    action : "keep", "drop", "relabel" or "annotate"
+        What became of the flagged rows that have no verdict.
+    n_rows : int
+        The number of rows in the data.
+    n_written : int
+        The number of rows in the copy.
+    n_flagged : int
+        The number of flagged rows, without those that follow a verdict.
+    n_reviewed : int
+        The number of rows that follow a verdict.
+    n_dropped, n_relabelled : int
+        The numbers of rows that were left out and that got another label, by a verdict or by the action.
+    verdicts : dict
+        The number of verdicts with each status.
+    checked_by : tuple of str
+        What was compared with the audit besides the labels: the ids and the shown columns.
+    """
 
     out: str
     action: Action
@@ -20,7 +42,7 @@ class Cleaned:
     n_reviewed: int
     n_dropped: int
     n_relabelled: int
-    checked_by: tuple[str, ...]  # what was compared with the audit besides the labels: the ids and the shown columns
+    checked_by: tuple[str, ...]
     _matches: tuple[Match, ...]
     _ignores_review: bool  # the result was measured from verdicts, which `clean` was not given
 
@@ -30,7 +52,6 @@ class Cleaned:
 
     @property
     def verdicts(self) -> dict[str, int]:
-        """How many verdicts have each status."""
         return count_statuses(self._matches)
 
     def __repr__(self) -> str:

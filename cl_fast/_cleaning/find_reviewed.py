@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._errors import InputError
+from .._errors import InputError, Option
 from .._read.arrow.ids import as_ids
 from .._read.arrow.values import plain
 from .._result.result import Result
@@ -20,14 +20,21 @@ from .source import Source
 def _known_rows(result: Result, lines: Sequence[Line], audited: Audited) -> dict[int, AuditedRow]:
     """Return the rows that the result holds, by number. Of its issues, they are only those that the lines name."""
     wanted = Wanted.of([line.verdict for line in lines], result.has_ids)
-    named = [] if result.review.spot_check is None else [result.review.spot_check.rows]
+    tables = []
+    if result.review.spot_check:
+        tables.append(result.review.spot_check.rows)
     for issues in result.output.issue_tables():
         ids = as_ids(plain(issues["id"]), from_text=False) if "id" in issues.column_names else None
-        named.append(issues.take(wanted.places_in(issues["row"].to_numpy(), ids)))
+        places = wanted.places_in(issues["row"].to_numpy(), ids)
+        tables.append(issues.take(places))
     if lines_to_check(lines, audited):
-        checksums = {row: each for table in named for row, each in checksums_in(table, result.columns).items()}
+        checksums: dict[int, str] = {}
+        for table in tables:
+            checksums |= checksums_in(table, result.columns)
         require_same_examples(lines, checksums, audited)
-    rows = held_rows(result) + [row for table in named for row in rows_in(table, result)]
+    rows = held_rows(result)
+    for table in tables:
+        rows += rows_in(table, result)
     return {row.number: row for row in rows}
 
 
@@ -57,8 +64,8 @@ def _require_rows_for_ids(lines: Sequence[Line], known: dict[int, AuditedRow]) -
     for line in lines:
         if line.verdict.id and line.verdict.id not in known_ids:
             raise InputError(
-                f"{line.where} has the id {line.verdict.id!r}. The result holds only the ids of flagged and reviewed "
-                "rows, and no column of the data has them. Pass ids or id_col."
+                t"{line.where} has the id {line.verdict.id!r}. The result holds only the ids of flagged and reviewed "
+                t"rows, and no column of the data has them. Pass {Option('ids')} or {Option('id_col')}."
             )
 
 
@@ -82,4 +89,4 @@ def matches_for(lines: Sequence[Line], source: Source, result: Result, job: Job)
         found = _renumbered(found, known, result.n_rows)
     # Of a row that both have, the record with an id counts.
     rows = known | {row.number: row for row in found if data_has_ids or row.number not in known}
-    return match_verdicts(lines, rows.values(), audited, result.review.matches)
+    return match_verdicts(lines, rows.values(), audited, earlier=result.review.matches)

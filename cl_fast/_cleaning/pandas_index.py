@@ -1,4 +1,7 @@
-"""Keeps pandas' metadata true of a copy. An index of consecutive numbers is only there, and is lost with any row."""
+"""Keeps pandas' metadata true of a copy.
+
+An index of consecutive numbers is stored only in the metadata, so it must become a column if any row is dropped.
+"""
 
 import json
 from collections.abc import Sequence
@@ -8,13 +11,21 @@ import pyarrow as pa
 
 
 class RangeIndex(NamedTuple):
+    """An index of evenly spaced numbers, which pandas keeps in the metadata and not in a column."""
+
     name: str | None
     numbers: range
 
 
+def _pandas_entry(schema: pa.Schema, key: str) -> list:
+    """Return one of the lists in pandas' metadata, or an empty one if there is none."""
+    metadata = schema.pandas_metadata
+    return list(metadata.get(key, ())) if metadata else []
+
+
 def _index_columns(schema: pa.Schema) -> list[str | dict]:
     """Return the name of each column that is part of the index, or a description of a range."""
-    return list((schema.pandas_metadata or {}).get("index_columns", ()))
+    return _pandas_entry(schema, "index_columns")
 
 
 def _has_index_column(schema: pa.Schema) -> bool:
@@ -31,14 +42,15 @@ def range_index_of(schema: pa.Schema, n_rows: int) -> RangeIndex | None:
 
 
 def needs_index_column(shards: Sequence[tuple[pa.Schema, int]]) -> bool:
-    """Whether the index of shards with these schemas and sizes says more than where a row stands."""
+    """Return whether the index of shards with these schemas and sizes says more than where a row stands."""
     first_row = 0
     for schema, n_rows in shards:
         if _has_index_column(schema):
             return True
         index = range_index_of(schema, n_rows)
-        places = (range(n_rows), range(first_row, first_row + n_rows))
-        if index and (index.name is not None or index.numbers not in places):
+        in_shard = range(n_rows)
+        in_whole = range(first_row, first_row + n_rows)
+        if index and (index.name is not None or index.numbers not in (in_shard, in_whole)):
             return True
         first_row += n_rows
     return False
@@ -59,13 +71,15 @@ def indexes_to_add(shards: Sequence[tuple[pa.Schema, int]]) -> list[RangeIndex |
     return indexes
 
 
-def _with_notes(schema: pa.Schema, **changes: object) -> pa.Schema:
+def _with_pandas_entries(schema: pa.Schema, **changes: object) -> pa.Schema:
+    """Return the schema with these entries of pandas' metadata replaced."""
     return schema.with_metadata(schema.metadata | {b"pandas": json.dumps(schema.pandas_metadata | changes)})
 
 
 def with_index_column(schema: pa.Schema, index: RangeIndex) -> pa.Schema:
     """Return the schema with one more column, which pandas reads as the index."""
-    field_name = "__index_level_0__" if index.name is None or index.name in schema.names else str(index.name)
+    has_usable_name = index.name is not None and index.name not in schema.names
+    field_name = str(index.name) if has_usable_name else "__index_level_0__"
     schema = schema.append(pa.field(field_name, pa.int64()))
     if not schema.pandas_metadata:
         return schema
@@ -76,12 +90,16 @@ def with_index_column(schema: pa.Schema, index: RangeIndex) -> pa.Schema:
         "numpy_type": "int64",
         "metadata": None,
     }
-    return _with_notes(schema, index_columns=[field_name], columns=[*schema.pandas_metadata["columns"], column])
+    columns = [*schema.pandas_metadata["columns"], column]
+    return _with_pandas_entries(schema, index_columns=[field_name], columns=columns)
 
 
 def with_text_headings(schema: pa.Schema) -> pa.Schema:
-    """Have pandas read the columns' names as text. It fails on added ones if it expects numbers or several levels."""
-    levels = (schema.pandas_metadata or {}).get("column_indexes", [])
+    """Return a schema whose names pandas reads as text.
+
+    It fails on added columns if it expects numbers, or several levels.
+    """
+    levels = _pandas_entry(schema, "column_indexes")
     if len(levels) > 1 or any(level["numpy_type"] not in ("object", "str", "string") for level in levels):
-        return _with_notes(schema, column_indexes=[])
+        return _with_pandas_entries(schema, column_indexes=[])
     return schema

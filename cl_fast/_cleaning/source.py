@@ -21,13 +21,11 @@ class Source(Protocol):
     has_own_ids: bool = False  # whether ids were passed apart from it
 
     def goes_by_id(self, job: Job) -> bool:
-        """Whether its rows are joined with the plan by their ids, so that their order does not matter."""
+        """Return whether the rows are joined with the plan by their ids, so that their order does not matter."""
         return False
 
     def find(self, wanted: Wanted, job: Job) -> list[AuditedRow]:
         """Read the labels and the ids, and return the wanted rows."""
-        ...
 
     def copy(self, result: Result, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
         """Check the rows, and write their copy into a new or empty folder."""
-        ...

@@ -1,7 +1,7 @@
 """Puts new labels into a column in the form that its other labels have."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -16,20 +16,31 @@ from .job import Job
 
 
 def _number_of(column: int, names: list[Label] | None) -> Label:
-    return names[column] if names and not isinstance(names[0], str) else column
+    """Return the number that stands for a class: its name if the names are numbers, and otherwise its column."""
+    if names and not isinstance(names[0], str):
+        return names[column]
+    return column
 
 
-def _text_forms(names: list[Label] | None, example: str) -> Iterator[Callable[[int], str]]:
-    """Yield the ways in which text can stand for a class, with as many digits as the example has."""
+def _text_forms(column: int, names: list[Label] | None, example: str) -> Iterator[str]:
+    """Yield the texts that can stand for a class, with as many digits as the example has.
+
+    The forms come in the same order for every class, and the plainest is first.
+    """
     if names and isinstance(names[0], str):
-        yield lambda column: str(names[column])
-        yield lambda column: found[1] if (found := SYNSET.fullmatch(str(names[column]))) else str(names[column])
-    yield lambda column: str(_number_of(column, names))
-    yield lambda column: str(_number_of(column, names)).zfill(len(example))
-    n_decimals = len(example.partition(".")[2].partition("e")[0])
-    yield lambda column: f"{_number_of(column, names):.{n_decimals}{'e' if 'e' in example else 'f'}}"
-    for case in (str.upper, str.lower, str.title):
-        yield lambda column, case=case: case(str(bool(_number_of(column, names))))  # type: ignore[misc]
+        name = str(names[column])
+        yield name
+        synset = SYNSET.fullmatch(name)
+        yield synset[1] if synset else name
+    number = _number_of(column, names)
+    yield str(number)
+    yield str(number).zfill(len(example))
+    _, _, fraction = example.partition(".")
+    decimals, _, _ = fraction.partition("e")
+    notation = "e" if "e" in example else "f"
+    yield f"{number:.{len(decimals)}{notation}}"
+    truth = str(bool(number))
+    yield from (truth.upper(), truth.lower(), truth)
 
 
 class Spellings:
@@ -56,19 +67,28 @@ class Spellings:
                 self._texts.setdefault(column, text)
 
     def _like_the_others(self, column: int) -> str:
-        """Spell a class that no row has."""
+        """Return the text for a class that no row has, in the form that another class has."""
         names = self._job.class_names
         for known, spelt in self._texts.items():
+            if known >= self._job.n_classes:
+                continue
             example = spelt.strip()
-            for form in _text_forms(names, example):
-                if known < self._job.n_classes and form(known) == example:
-                    return re.sub(r"\S.*", "", spelt) + form(column)
-        return self._whole._text_of(column) if self._whole else next(_text_forms(names, ""))(column)
+            forms = zip(_text_forms(known, names, example), _text_forms(column, names, example), strict=True)
+            for of_known, of_column in forms:
+                if of_known == example:
+                    padding = re.sub(r"\S.*", "", spelt)
+                    return padding + of_column
+        if self._whole:
+            return self._whole._text_of(column)
+        return next(_text_forms(column, names, example=""))
 
     def _text_of(self, column: int) -> str:
+        """Return the text for a class. Read more of the labels until one has it."""
         while column not in self._texts and (labels := next(self._unread, None)) is not None:
             self._learn(labels)
-        return self._texts.get(column) or self._like_the_others(column)
+        if text := self._texts.get(column):
+            return text
+        return self._like_the_others(column)
 
     def labels_for(self, classes: np.ndarray, kind: pa.DataType) -> pa.Array:
         """Return the labels of some distinct classes, for a column of this type."""
@@ -81,7 +101,8 @@ class Spellings:
             values = pa.array([self._text_of(column) for column in classes.tolist()])
         try:
             # Arrow makes a decimal of an integer only if it has room for any integer.
-            labels = (values.cast(pa.string()) if pa.types.is_decimal(kind) else values).cast(kind)
+            castable = values.cast(pa.string()) if pa.types.is_decimal(kind) else values
+            labels = castable.cast(kind)
             if np.array_equal(job.classes_of(plain(labels)), classes):
                 return labels
         except pa.ArrowException:
@@ -96,7 +117,8 @@ class Spellings:
         if not pa.types.is_dictionary(labels.type):
             return _replaced(labels, places, self.labels_for(distinct, labels.type), which)
         new = self.labels_for(distinct, labels.type.value_type)
-        dictionary = pa.concat_arrays([labels.dictionary, new.filter(pc.invert(pc.is_in(new, labels.dictionary)))])
+        lacking = new.filter(pc.invert(pc.is_in(new, labels.dictionary)))
+        dictionary = pa.concat_arrays([labels.dictionary, lacking])
         try:
             new_indices = pc.index_in(new, dictionary).cast(labels.type.index_type)
         except pa.ArrowInvalid as error:
@@ -109,11 +131,12 @@ class Spellings:
         if not len(places):
             return labels
         labels = labels.copy()
-        if labels.size > len(labels):
+        if labels.size > len(labels):  # one-hot rows
             labels[places] = np.arange(labels.shape[1]) == classes[:, None]
             return labels
         distinct, which = np.unique(classes, return_inverse=True)
-        values = self.labels_for(distinct, pa.from_numpy_dtype(labels.dtype.newbyteorder("="))).to_pylist()
+        kind = pa.from_numpy_dtype(labels.dtype.newbyteorder("="))
+        values = self.labels_for(distinct, kind).to_pylist()
         new = np.array(values, labels.dtype)
         if new.tolist() != values:
             raise InputError(f"The labels, of type {labels.dtype}, cannot hold the new labels {listed(values)}.")
