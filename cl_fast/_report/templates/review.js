@@ -3,15 +3,19 @@ const byId = (id) => document.getElementById(id);
 const nameOf = (index) => data.classes[index] ?? "none";
 const LONGEST_NAME = 120;
 const clipped = (text) => (text.length > LONGEST_NAME ? `${text.slice(0, 40)}…${text.slice(-80)}` : text);
+const shortNameOf = (index) => clipped(nameOf(index));
+const withCommas = (number) => number.toLocaleString("en");
 const TABS = ["flagged", "sample", "disputed"];
-const listedRows = [...new Map([...data.disputed, ...data.sample, ...data.flagged].map((row) => [row.row, row])).values()];
-const disputedRows = () => listedRows.filter((row) => verdicts.isDisputed(row));
+// A row can be in several lists. Its record among the flagged rows says most, so that one is kept.
+const listedByNumber = new Map([...data.disputed, ...data.sample, ...data.flagged].map((row) => [row.row, row]));
+const disputedRows = () => [...listedByNumber.values()].filter((row) => verdicts.isDisputed(row));
 const isDone = (item) => !["", "disputed"].includes(item.element.dataset.verdict);
 let tab = "flagged";
-let items = []; // of the open tab: {row, element, state, buttons}
-let current = null;
+let items = []; // the rows of the open tab, each as {row, element, state, buttons}
+let current = null; // the item that the keys act on
 let isDownloaded = true;
 
+// Append a new element, and return it.
 function add(parent, tag, className, text) {
   const element = parent.appendChild(document.createElement(tag));
   element.className = className;
@@ -22,23 +26,24 @@ function add(parent, tag, className, text) {
 function addLabel(parent, caption, className, index, probability) {
   const line = add(parent, "div", "label");
   add(line, "span", "caption", caption);
-  add(line, "bdi", className, clipped(nameOf(index)));
+  add(line, "bdi", className, shortNameOf(index));
   if (probability !== undefined) add(line, "span", "caption", ` ${(100 * probability).toFixed(1)}%`);
 }
 
+// Append a row's picture, text, labels and buttons to the list, and return its item.
 function itemOf(row, list) {
   const element = add(list, "article", "item");
   const content = add(element, "div", "content");
   if (row.picture) Object.assign(add(content, "img", "picture"), { src: row.picture, alt: row.id });
-  const shown = row.shown;
-  for (const [name, text] of shown) {
+  for (const [name, text] of row.shown) {
     const line = add(content, "div", "text");
-    if (shown.length > 1) add(line, "span", "caption", `${name} `);
+    if (row.shown.length > 1) add(line, "span", "caption", `${name} `);
     add(line, "bdi", "", text);
   }
   const place = add(content, "div", "place");
   if (row.id) add(place, "bdi", "id", clipped(row.id));
-  add(place, "span", "", ` row ${row.row}${row.score === undefined ? "" : `, score ${row.score.toFixed(4)}`}`);
+  const score = row.score === undefined ? "" : `, score ${row.score.toFixed(4)}`;
+  add(place, "span", "", ` row ${row.row}${score}`);
 
   const labels = add(element, "div", "labels");
   addLabel(labels, "Given ", "given", row.given, row.givenProb);
@@ -46,11 +51,11 @@ function itemOf(row, list) {
 
   const actions = add(element, "div", "actions");
   const captions = { keep: "Keep", relabel: "Relabel", other: "Other…", drop: "Drop" };
-  const offered = Object.keys(captions).filter((action) => action !== "other" || row.suggested !== undefined);
-  const buttons = offered.map((action) => add(actions, "button", action, captions[action]));
+  if (row.suggested === undefined) delete captions.other; // Relabel then asks for the label
+  const buttons = Object.entries(captions).map(([action, caption]) => add(actions, "button", action, caption));
   const item = { row, element, buttons, state: add(actions, "div", "state") };
   element.onclick = (event) => {
-    select(item, false);
+    select(item, { scrolls: false });
     if (buttons.includes(event.target)) act(event.target.className);
   };
   return item;
@@ -61,37 +66,49 @@ function verdictOf(opinion, row) {
   return opinion.label === row.given ? "keep" : "relabel";
 }
 
+// Return who said what of a disputed row, as in "Ann: drop".
+function describeOpinion(opinion, row) {
+  const verdict = verdictOf(opinion, row);
+  const said = verdict === "relabel" ? shortNameOf(opinion.label) : verdict;
+  return `${clipped(opinion.reviewer) || "Unnamed"}: ${said}`;
+}
+
+// Show on an item what the verdicts on its row come to.
 function paint(item) {
   const opinions = verdicts.opinionsOn(item.row);
-  let verdict = opinions.length ? verdictOf(opinions[0], item.row) : "";
-  let state = verdict === "relabel" ? `Now ${clipped(nameOf(opinions[0].label))}` : "";
+  let verdict = "";
+  let state = "";
   if (verdicts.isDisputed(item.row)) {
-    const said = (opinion) => (verdictOf(opinion, item.row) === "relabel" ? clipped(nameOf(opinion.label)) : verdictOf(opinion, item.row));
     verdict = "disputed";
-    state = `Disputed. ${opinions.map((opinion) => `${clipped(opinion.reviewer) || "Unnamed"}: ${said(opinion)}`).join("; ")}`;
+    state = `Disputed. ${opinions.map((opinion) => describeOpinion(opinion, item.row)).join("; ")}`;
+  } else if (opinions.length) {
+    verdict = verdictOf(opinions[0], item.row);
+    if (verdict === "relabel") state = `Now ${shortNameOf(opinions[0].label)}`;
   }
   item.element.dataset.verdict = verdict;
   item.state.textContent = state;
   for (const button of item.buttons) button.setAttribute("aria-pressed", button.className === verdict);
 }
 
+// Show a message above the list, or hide it if the text is empty.
 function say(text) {
   Object.assign(byId("message"), { textContent: text, hidden: !text });
 }
 
+// Paint the changed items, and bring the counts and buttons up to date.
 function refresh(changed = items) {
   changed.forEach(paint);
   const done = items.filter(isDone).length;
-  Object.assign(byId("progress"), { max: items.length || 1, value: done });
-  byId("count").textContent = `${done.toLocaleString("en")} of ${items.length.toLocaleString("en")} reviewed`;
+  Object.assign(byId("progress"), { max: Math.max(items.length, 1), value: done });
+  byId("count").textContent = `${withCommas(done)} of ${withCommas(items.length)} reviewed`;
   const nDisputed = disputedRows().length;
   byId("tab-disputed").hidden = !nDisputed && tab !== "disputed";
-  byId("tab-disputed").textContent = `Disputed (${nDisputed.toLocaleString("en")})`;
+  byId("tab-disputed").textContent = `Disputed (${withCommas(nDisputed)})`;
   byId("undo").disabled = !verdicts.history.length;
   if (!verdicts.isStored) say("This browser cannot keep the verdicts. Download them before you leave the page.");
 }
 
-function select(item, scrolls = true) {
+function select(item, { scrolls = true } = {}) {
   current?.element.classList.remove("current");
   current = item ?? null;
   current?.element.classList.add("current");
@@ -106,7 +123,8 @@ function move(step) {
   select(listed[listed.indexOf(current) + step] ?? current);
 }
 
-function decide(verdict, label) {
+// Record a verdict on the current row, and go on to the next.
+function giveVerdict(verdict, label) {
   const wasDisputed = verdicts.isDisputed(current.row);
   verdicts.give(current.row, label === current.row.given ? "keep" : verdict, label);
   isDownloaded = false;
@@ -116,52 +134,82 @@ function decide(verdict, label) {
 
 function pickLabel() {
   const options = byId("labels");
-  if (!options.children.length) for (const name of Object.values(data.classes)) add(options, "option", "").value = name;
+  if (!options.children.length) {
+    for (const name of Object.values(data.classes)) add(options, "option", "").value = name;
+  }
   byId("label").value = "";
   byId("label").setCustomValidity("");
   byId("picker").showModal();
 }
 
-// The whole name, or a part that only one class has.
+// Return the class that has this name, or else the only one whose name contains it. Undefined if there is none.
 function typedClass(typed) {
+  const named = classNamed(typed);
+  if (named !== undefined) return named;
   const having = Object.keys(data.classes).filter((index) => nameOf(index).toLowerCase().includes(typed.toLowerCase()));
-  return classNamed(typed) ?? (having.length === 1 ? Number(having[0]) : undefined);
+  return having.length === 1 ? Number(having[0]) : undefined;
 }
 
+// Return the label that Relabel gives without asking: the suggested one, or the other of two. Otherwise undefined.
+function obviousLabel(row) {
+  if (row.suggested !== undefined) return row.suggested;
+  if (data.nClasses !== 2) return undefined;
+  return Object.keys(data.classes).map(Number).find((index) => index !== row.given);
+}
+
+// Do what a button or its key asks for: "keep", "drop", "relabel" or "other".
 function act(action) {
   if (!current) return;
-  if (action === "keep" || action === "drop") return decide(action);
-  const others = Object.keys(data.classes).map(Number).filter((index) => index !== current.row.given);
-  const label = action === "other" ? undefined : (current.row.suggested ?? (data.nClasses === 2 ? others[0] : undefined));
-  return label === undefined ? pickLabel() : decide("relabel", label);
+  if (action === "keep" || action === "drop") {
+    giveVerdict(action);
+    return;
+  }
+  const label = obviousLabel(current.row);
+  if (action === "other" || label === undefined) pickLabel();
+  else giveVerdict("relabel", label);
 }
 
 function undo() {
   const keys = verdicts.undo();
-  isDownloaded &&= !keys.length;
+  if (keys.length) isDownloaded = false;
   refresh();
   const item = visible().find((each) => keys.includes(keyOf(each.row)));
   if (item) select(item);
-  say(item || !keys.length ? "" : `Undid ${keys.some(isOwn) ? "a verdict on a row that is not listed here" : "the loading"}.`);
+  if (item || !keys.length) say("");
+  else if (keys.some(isOwn)) say("Undid a verdict on a row that is not listed here.");
+  else say("Undid the loading.");
 }
 
 const pairOf = (row) => `${row.given} ${row.suggested}`;
 
+// Fill a menu with the values that the flagged rows have, commonest first. Its choice stays if that is among them.
 function fillOptions(id, valueOf, captionOf) {
-  const counts = new Map();
-  for (const row of data.flagged) counts.set(valueOf(row), [row, (counts.get(valueOf(row))?.[1] ?? 0) + 1]);
-  const options = [...counts].sort((one, other) => other[1][1] - one[1][1]);
-  const chosen = byId(id).value;
-  byId(id).replaceChildren(new Option("all", ""));
-  for (const [value, [row, count]] of options) byId(id).add(new Option(`${captionOf(row)} (${count})`, value, false, `${value}` === chosen));
+  const groups = new Map();
+  for (const row of data.flagged) {
+    const value = String(valueOf(row));
+    if (!groups.has(value)) groups.set(value, { value, caption: captionOf(row), count: 0 });
+    groups.get(value).count += 1;
+  }
+  const menu = byId(id);
+  const chosen = menu.value;
+  menu.replaceChildren(new Option("all", ""));
+  for (const { value, caption, count } of [...groups.values()].sort((one, other) => other.count - one.count)) {
+    menu.add(new Option(`${caption} (${count})`, value, false, value === chosen));
+  }
 }
 
-function filter() {
+// Hide the flagged rows that do not have the chosen class or pair.
+function applyFilters() {
   const role = byId("role").value;
-  fillOptions("filter", (row) => row[role], (row) => clipped(nameOf(row[role])));
-  const [label, pair] = byId("filters").hidden ? ["", ""] : [byId("filter").value, byId("pair").value];
-  for (const { row, element } of items) element.hidden = (label !== "" && `${row[role]}` !== label) || (pair !== "" && pairOf(row) !== pair);
-  byId("shown").textContent = visible().length.toLocaleString("en");
+  fillOptions("filter", (row) => row[role], (row) => shortNameOf(row[role]));
+  const label = byId("filter").value;
+  const pair = byId("pair").value;
+  for (const { row, element } of items) {
+    const hasLabel = label === "" || String(row[role]) === label;
+    const hasPair = pair === "" || pairOf(row) === pair;
+    element.hidden = tab === "flagged" && !(hasLabel && hasPair);
+  }
+  byId("shown").textContent = withCommas(visible().length);
   select(firstOpen());
 }
 
@@ -172,11 +220,12 @@ function openTab(name) {
   byId("blind").hidden = name !== "sample";
   byId("settling").hidden = name !== "disputed";
   const list = document.createDocumentFragment();
-  items = (name === "disputed" ? disputedRows() : data[name]).map((row) => itemOf(row, list));
+  const rows = name === "disputed" ? disputedRows() : data[name];
+  items = rows.map((row) => itemOf(row, list));
   if (!items.length) add(list, "p", "empty", name === "disputed" ? "No row is disputed." : "No row was flagged.");
   byId("rows").replaceChildren(list);
   refresh();
-  filter();
+  applyFilters();
 }
 
 function download() {
@@ -211,40 +260,62 @@ const KEYS = {
   arrowleft: () => move(-1),
 };
 
+// Return what a key press does, or undefined if it is left to the browser.
+function shortcutFor(event) {
+  const key = event.key.toLowerCase();
+  if (event.ctrlKey || event.metaKey) return key === "z" && !event.shiftKey ? undo : undefined;
+  if (event.altKey || !Object.hasOwn(KEYS, key)) return undefined;
+  return KEYS[key];
+}
+
+// Take the focus from a menu or a field, so that the keys give verdicts again.
+const focusRows = () => byId("rows").focus({ preventScroll: true });
+
+// Read the reviewer's name and the verdicts that the browser keeps.
+function restoreReview() {
+  reviewer.restore();
+  byId("reviewer").value = reviewer.typed;
+  verdicts.restore();
+}
+
 document.onkeydown = (event) => {
-  const [key, hasControl] = [event.key.toLowerCase(), event.ctrlKey || event.metaKey];
-  const handler = hasControl ? key === "z" && !event.shiftKey && undo : !event.altKey && Object.hasOwn(KEYS, key) && KEYS[key];
+  const shortcut = shortcutFor(event);
   const isInView = byId("rows").getBoundingClientRect().bottom > 0;
-  if (!handler || !isInView || byId("picker").open || event.target.matches("select, #reviewer")) return;
+  if (!shortcut || !isInView || byId("picker").open || event.target.matches("select, #reviewer")) return;
   event.preventDefault();
-  handler();
+  shortcut();
 };
-byId("label").oninput = () => byId("label").setCustomValidity(typedClass(byId("label").value) === undefined ? "Choose a class of the list." : "");
-byId("picker").onsubmit = () => decide("relabel", typedClass(byId("label").value));
+byId("label").oninput = () => {
+  const isClass = typedClass(byId("label").value) !== undefined;
+  byId("label").setCustomValidity(isClass ? "" : "Choose a class of the list.");
+};
+byId("picker").onsubmit = () => giveVerdict("relabel", typedClass(byId("label").value));
 for (const id of ["filter", "role", "pair"]) {
   byId(id).onchange = () => {
-    if (id !== "role") byId(id === "pair" ? "filter" : "pair").value = "";
-    filter();
-    byId("rows").focus({ preventScroll: true }); // so that the keys give verdicts again
+    if (id === "filter") byId("pair").value = "";
+    if (id === "pair") byId("filter").value = "";
+    applyFilters();
+    focusRows();
   };
 }
 for (const each of TABS) byId(`tab-${each}`).onclick = () => openTab(each);
 byId("reviewer").oninput = () => reviewer.rename(byId("reviewer").value);
-byId("reviewer").onchange = () => byId("rows").focus({ preventScroll: true });
+byId("reviewer").onchange = focusRows;
 byId("undo").onclick = undo;
 byId("download").onclick = download;
 byId("load").onclick = () => byId("file").click();
-byId("file").onchange = (event) => event.target.files[0] && load(event.target.files[0]);
+byId("file").onchange = (event) => {
+  const [file] = event.target.files;
+  if (file) load(file);
+};
 window.onstorage = () => {
-  reviewer.restore();
-  byId("reviewer").value = reviewer.typed;
-  verdicts.restore();
+  restoreReview();
   refresh();
 };
+// Any value but undefined makes the browser ask before the page is left.
 window.onbeforeunload = () => (verdicts.isStored || isDownloaded ? undefined : true);
 
-reviewer.restore();
-byId("reviewer").value = reviewer.typed;
-verdicts.restore();
-fillOptions("pair", pairOf, (row) => `${clipped(nameOf(row.given))} → ${clipped(nameOf(row.suggested))}`);
-openTab(data.flagged.length || !data.sample.length ? "flagged" : "sample");
+restoreReview();
+fillOptions("pair", pairOf, (row) => `${shortNameOf(row.given)} → ${shortNameOf(row.suggested)}`);
+const hasOnlySample = !data.flagged.length && data.sample.length > 0;
+openTab(hasOnlySample ? "sample" : "flagged");
