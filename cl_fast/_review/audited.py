@@ -7,8 +7,10 @@ import numpy as np
 
 from .._options import Label
 from .._read.labels import LabelCoder
-from .._result.findings import Findings
 from .verdicts import NO_CLASS, Verdict, label_text
+
+if TYPE_CHECKING:
+    from .._result.result import Result
 
 if TYPE_CHECKING:
     from .._result.result import Result
@@ -27,7 +29,7 @@ class Audited:
         self._class_by_label: dict[str, int] = {}
 
     @classmethod
-    def of(cls, result: Findings, has_ids: bool) -> Audited:
+    def of(cls, result: Result, has_ids: bool) -> Audited:
         """Describe the data that a result is about."""
         return cls(result.n_rows, result.class_names, result.counts.given_sizes, has_ids)
 

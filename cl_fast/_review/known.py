@@ -32,7 +32,7 @@ def held_rows(result: Result) -> list[AuditedRow]:
     return rows
 
 
-def match_known(result: Findings, lines: Sequence[Line], more_rows: Iterable[AuditedRow] = ()) -> tuple[Match, ...]:
+def match_known(result: Result, lines: Sequence[Line], more_rows: Iterable[AuditedRow] = ()) -> tuple[Match, ...]:
     """Return the result's verdicts and those of these lines. One on a row that it lacks gets the status "no_row"."""
     review = result.review
     if not lines:

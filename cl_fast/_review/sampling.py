@@ -140,7 +140,9 @@ class DrawRows(Reduction[SpotCheck]):
         details = details_at(self._overview, block, places)
         columns = {name: details[name].combine_chunks() for name in details.column_names} if details else {}
         labels = Labels(self._overview.names)
-        self._tables.append(issue_table(issues, np.arange(len(places)), labels, columns, n_tags=0, n_threads=1))
+        self._tables.append(
+            issue_table(issues, np.arange(len(places)), labels, columns, overview=self._overview, n_threads=1)
+        )
         self._strata.append(self._strata_of_bins[bins[places]])
         return block
 

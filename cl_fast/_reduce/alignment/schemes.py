@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._errors import listed
-from ..._read.description import Overview
+from ..._read.overview import Overview
 from .evidence import MOST_NAMED, refusal
 from .runs import Agreement, RunSample
 
