@@ -1,7 +1,7 @@
 """The commands and their options."""
 
-import re
 from contextlib import suppress
+from functools import partial
 from typing import Any, get_args
 
 import click
@@ -12,51 +12,38 @@ from .. import _cli
 from .._errors import InputError
 from .._options import MethodName, TaskName
 from .._version import __version__
+from . import exit_status
+from .option_spelling import spell_option
 
-ABOVE_RATE = 3  # an exit status; 1 is for failures, and 2 for refusals
 DTYPES = ("float16", "float32", "float64")
-WIDTHS = (2, 8, 16, 100)  # one for each build of the kernels
+WIDTHS = (2, 8, 16, 100)  # a number of classes for each build of the kernels
 
 
 class Refusal(click.ClickException):
-    exit_code = 2
+    """An `InputError`, as click reports it."""
 
-
-def _with_flags(message: str) -> str:
-    """Advice in the command line's terms."""
-    message = re.sub(r"class_names=range\(1, \d+\)", "class_names with a file of those numbers", message)
-    message = re.sub(r'task="(\w+)"', r"--task \1", message)
-    message = message.replace('class_names="sorted"', "--class-names sorted").replace(
-        "class_names=[0, 255]", "class_names with a file of 0 and 255"
-    )
-    message = (
-        message.replace("pass threshold=", "pass --threshold ")
-        .replace("pass features in place of pred_probs", "pass --features in place of --probs")
-        .replace("scores=True", "--scores")
-        .replace("logits=True", "--logits")
-        .replace("check_alignment=False", "--no-check-alignment")
-    )
-    message = message.replace("spot_check=", "--spot-check ").replace('blank_tags="', '--blank-tags "')
-    message = message.replace("Csv(path, header=True)", "--header").replace("Csv(path, header=False)", "--no-header")
-    message = re.sub(r'Csv\(path, decimal=(".")\)', r"--decimal \1", message)
-    message = message.replace("Csv(path, ...)", "--header, --no-header or --delimiter")
-    names = "|".join(each.name for each in audit.params if each.name and "_" in each.name and each.name != "pred_probs")
-    return re.sub(rf"(?<![^ ])({names})(?=[ ,=]|\.( |$))", lambda found: "--" + found[1].replace("_", "-"), message)
+    exit_code = exit_status.REFUSED
 
 
 class Commands(cloup.Group):
+    """A group of commands that end with a message and an exit status, in place of a traceback."""
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise Refusal(_with_flags(str(error))) from error
-        except BrokenPipeError:
+            assert ctx.invoked_subcommand
+            running = self.commands[ctx.invoked_subcommand]
+            # Other commands advise on how to audit, as `measure` does if there is no spot check.
+            spell = partial(spell_option, commands=[running, audit])
+            raise Refusal(error.message_with(spell)) from error
+        except BrokenPipeError:  # click ends quietly on this one
             raise
         except (OSError, ImportError) as error:
             raise click.ClickException(str(error)) from error
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
-            ctx.exit(130)
+            ctx.exit(exit_status.INTERRUPTED)
 
 
 @cloup.group(
@@ -68,16 +55,21 @@ def main() -> None:
 
 
 class Rate(click.ParamType):
+    """A share below 1, written as 0.05 or as 5%."""
+
     name = "rate"
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> float:
         with suppress(ValueError):
-            rate = float(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
+            rate = float(value.removesuffix("%"))
+            if value.endswith("%"):
+                rate /= 100
             if 0 <= rate < 1:
                 return rate
         self.fail(f"{value!r} is not a share below 1. For five percent, pass 0.05 or 5%.")
 
 
+# The options that several commands share.
 _labels = option(
     "--labels",
     multiple=True,
@@ -132,6 +124,7 @@ The exit status is 2 for input that is refused, and 3 for --fail-above.
 
 
 def _require_no_stray_argument() -> None:
+    """Refuse an argument that belongs to no option, as the shell leaves when it expands a glob."""
     if extra := click.get_current_context().args:
         raise InputError(f"{extra[0]} follows no option. Put a glob in quotes, so that the shell does not expand it.")
 
@@ -226,10 +219,13 @@ def audit(
     _require_no_stray_argument()
     if fail_above is not None and given["top"] is not None:
         raise InputError("--top limits the flags, so --fail-above could pass any data. Leave one out.")
-    share = _cli.actions.run_audit(_cli.actions.Outputs(out, report, as_json, images, csv, report_rows), given)
+    outputs = _cli.actions.Outputs(
+        out=out, report=report, as_json=as_json, images=images, csv=csv, report_rows=report_rows
+    )
+    share = _cli.actions.run_audit(outputs, given)
     if fail_above is not None and share > fail_above:
         click.echo(f"{share:.2%} is flagged, which is above {fail_above:.2%}.", err=True)
-        click.get_current_context().exit(ABOVE_RATE)
+        click.get_current_context().exit(exit_status.ABOVE_RATE)
 
 
 @main.command(context_settings={"allow_extra_args": True})
@@ -270,7 +266,7 @@ def examples(folder: str) -> None:
 @_images
 def report(folder: str, out: str | None, images: str | None, rows: int | None, decisions: tuple[str, ...]) -> None:
     """Write an HTML report of a saved result, in which to review its rows."""
-    click.echo(_cli.actions.run_report(folder, out, images, rows, decisions))
+    click.echo(_cli.actions.run_report(folder, out=out, images=images, rows=rows, decisions=decisions))
 
 
 @main.command()

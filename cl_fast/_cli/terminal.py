@@ -8,24 +8,27 @@ from functools import cache
 
 from .._kernels.compiler.jit import on_compiling
 from .._options import Progress
+from .exit_status import INTERRUPTED
+
+_CLEAR_LINE = "\r\x1b[K"
 
 
 @cache  # so that it is said once
 def _say_compiling() -> None:
-    start = "\r\x1b[K" if sys.stderr.isatty() else ""
+    start = _CLEAR_LINE if sys.stderr.isatty() else ""
     print(f"{start}Compiling for this machine and kind of input. Later runs skip this.", file=sys.stderr)
 
 
 def _exit_if_interrupted(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python drops a Ctrl-C that lands in one of the compiler's callbacks."""
+    """Exit on a Ctrl-C that lands in one of the compiler's callbacks, where Python would drop it."""
     if unraisable.exc_type is KeyboardInterrupt:
-        os._exit(130)
+        os._exit(INTERRUPTED)
     sys.__unraisablehook__(unraisable)
 
 
 @contextmanager
 def working() -> Iterator[Progress | None]:
-    """Yields the callback of a progress bar, if there is a terminal to draw it on."""
+    """Yield the callback of a progress bar, or None if there is no terminal. Meanwhile, say so if kernels compile."""
     sys.unraisablehook = _exit_if_interrupted
     with on_compiling(_say_compiling):
         if not sys.stderr.isatty():
