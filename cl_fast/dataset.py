@@ -1,7 +1,6 @@
-"""The quality of whole classes, under cleanlab's names. Tables are pandas DataFrames.
+"""The quality of whole classes, under cleanlab's names. Tables are pandas DataFrames, so this needs an extra.
 
 Each function works from labels and probabilities, from a `confident_joint`, or from a `joint` with `num_examples`.
-`**options` are the input options of `audit`.
 """
 
 from typing import TYPE_CHECKING, Any, Unpack
@@ -28,9 +27,43 @@ def rank_classes_by_label_quality(
     multi_label: bool = False,
     **options: Unpack[ReadingKeywords],
 ) -> "pd.DataFrame":
-    """A row for each class, noisiest first."""
-    named: InputKeywords = {**options, "class_names": class_names}
-    return Health(labels, pred_probs, joint, confident_joint, num_examples, multi_label, named).classes()
+    """Estimate how many wrong labels each class has, and how many of its rows went to other classes.
+
+    Parameters
+    ----------
+    labels, pred_probs : array, table or path
+        Each row's given class and out-of-sample probabilities, in any form that `cl_fast.audit` takes.
+    class_names : sequence, mapping or path, optional
+        The name of each column of the probabilities. The result then shows the names too.
+    num_examples, joint, confident_joint : optional
+        In place of the probabilities, pass the K x K counts, or P(given, true) and the number of rows.
+    multi_label : bool
+        True is refused. For tags, use `cl_fast.multilabel_classification.dataset`.
+    **options
+        The input options of `cl_fast.audit`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each class, noisiest first. "Label Issues" and "Label Noise" are the number and the share of its
+        labels that are wrong. The two "Inverse" columns are those of its true rows that have another label.
+
+    Examples
+    --------
+    >>> table = cl_fast.dataset.rank_classes_by_label_quality(confident_joint=[[9, 1], [4, 6]])
+    >>> table[["Class Index", "Label Issues", "Inverse Label Issues"]].to_numpy().tolist()
+    [[1, 4, 1], [0, 1, 4]]
+    """
+    health = Health(
+        labels,
+        pred_probs,
+        joint=joint,
+        confident_joint=confident_joint,
+        num_examples=num_examples,
+        multi_label=multi_label,
+        options={**options, "class_names": class_names},
+    )
+    return health.classes()
 
 
 def find_overlapping_classes(
@@ -45,9 +78,44 @@ def find_overlapping_classes(
     multi_label: bool = False,
     **options: Unpack[ReadingKeywords],
 ) -> "pd.DataFrame":
-    """A row for each pair of classes, most confused first; with `asymmetric`, for each direction."""
-    named: InputKeywords = {**options, "class_names": class_names}
-    return Health(labels, pred_probs, joint, confident_joint, num_examples, multi_label, named).pairs(asymmetric)
+    """Estimate how often each pair of classes is confused in the labels.
+
+    Parameters
+    ----------
+    labels, pred_probs : array, table or path
+        Each row's given class and out-of-sample probabilities, in any form that `cl_fast.audit` takes.
+    asymmetric : bool
+        Whether to list the two directions of a pair apart. Class A is then the given label, and B the true one.
+    class_names : sequence, mapping or path, optional
+        The name of each column of the probabilities. The result then shows the names too.
+    num_examples, joint, confident_joint : optional
+        In place of the probabilities, pass the K x K counts, or P(given, true) and the number of rows.
+    multi_label : bool
+        True is refused. For tags, use `cl_fast.multilabel_classification.dataset`.
+    **options
+        The input options of `cl_fast.audit`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair, most confused first, with the number of such rows and their share of all.
+
+    Examples
+    --------
+    >>> table = cl_fast.dataset.find_overlapping_classes(confident_joint=[[9, 0, 1], [0, 7, 3], [0, 2, 8]])
+    >>> table[["Class Index A", "Class Index B", "Num Overlapping Examples"]].to_numpy().tolist()
+    [[1, 2, 5], [0, 2, 1], [0, 1, 0]]
+    """
+    health = Health(
+        labels,
+        pred_probs,
+        joint=joint,
+        confident_joint=confident_joint,
+        num_examples=num_examples,
+        multi_label=multi_label,
+        options={**options, "class_names": class_names},
+    )
+    return health.pairs(asymmetric)
 
 
 def overall_label_health_score(
@@ -61,8 +129,43 @@ def overall_label_health_score(
     verbose: bool = True,
     **options: Unpack[InputKeywords],
 ) -> float:
-    """The estimated share of labels that are right."""
-    return Health(labels, pred_probs, joint, confident_joint, num_examples, multi_label, options).score(verbose)
+    """Estimate the share of the labels that are right.
+
+    Parameters
+    ----------
+    labels, pred_probs : array, table or path
+        Each row's given class and out-of-sample probabilities, in any form that `cl_fast.audit` takes.
+    num_examples, joint, confident_joint : optional
+        In place of the probabilities, pass the K x K counts, or P(given, true) and the number of rows.
+    multi_label : bool
+        True is refused. For tags, use `cl_fast.multilabel_classification.dataset`.
+    verbose : bool
+        Whether to print the score, and the number of wrong labels.
+    **options
+        The input options of `cl_fast.audit`.
+
+    Returns
+    -------
+    float
+        The share, in [0, 1].
+
+    Examples
+    --------
+    >>> labels = [0, 0, 0, 1, 1, 1]
+    >>> probs = [[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.3, 0.7], [0.2, 0.8], [0.1, 0.9]]
+    >>> round(float(cl_fast.dataset.overall_label_health_score(labels, probs, verbose=False)), 2)
+    0.83
+    """
+    health = Health(
+        labels,
+        pred_probs,
+        joint=joint,
+        confident_joint=confident_joint,
+        num_examples=num_examples,
+        multi_label=multi_label,
+        options=options,
+    )
+    return health.score(verbose)
 
 
 def health_summary(
@@ -78,10 +181,48 @@ def health_summary(
     verbose: bool = True,
     **options: Unpack[ReadingKeywords],
 ) -> dict[str, Any]:
-    """The other three and the joint, from one count."""
-    named: InputKeywords = {**options, "class_names": class_names}
-    health = Health(labels, pred_probs, joint, confident_joint, num_examples, multi_label, named)
-    classes, pairs = health.classes(), health.pairs(asymmetric)
+    """Estimate the share of right labels, the noise of each class and the overlap of each pair, from one count.
+
+    Parameters
+    ----------
+    labels, pred_probs : array, table or path
+        Each row's given class and out-of-sample probabilities, in any form that `cl_fast.audit` takes.
+    asymmetric : bool
+        As for `find_overlapping_classes`.
+    class_names : sequence, mapping or path, optional
+        The name of each column of the probabilities. The result then shows the names too.
+    num_examples, joint, confident_joint : optional
+        In place of the probabilities, pass the K x K counts, or P(given, true) and the number of rows.
+    multi_label : bool
+        True is refused. For tags, use `cl_fast.multilabel_classification.dataset`.
+    verbose : bool
+        Whether to print the tables and the score.
+    **options
+        The input options of `cl_fast.audit`.
+
+    Returns
+    -------
+    dict
+        "joint" is P(given, true). "overall_label_health_score", "classes_by_label_quality" and "overlapping_classes"
+        are what the other three functions of this module return.
+
+    Examples
+    --------
+    >>> summary = cl_fast.dataset.health_summary(confident_joint=[[9, 1], [4, 6]], verbose=False)
+    >>> summary["joint"].round(2).tolist()
+    [[0.45, 0.05], [0.2, 0.3]]
+    """
+    health = Health(
+        labels,
+        pred_probs,
+        joint=joint,
+        confident_joint=confident_joint,
+        num_examples=num_examples,
+        multi_label=multi_label,
+        options={**options, "class_names": class_names},
+    )
+    classes = health.classes()
+    pairs = health.pairs(asymmetric)
     if verbose:
         print(f"Classes, noisiest first:\n{classes}\n\nPairs, most confused first:\n{pairs}\n")
     return {

@@ -1,4 +1,4 @@
-"""cleanlab's rule for pixels."""
+"""cleanlab's rule for flagging pixels."""
 
 from dataclasses import replace
 
@@ -14,13 +14,18 @@ from .._reduce.thresholds import LOWEST_THRESHOLD
 from . import shared
 
 
-def flags(engine: LocalEngine) -> np.ndarray:
-    """Flat. As `prune_by_count`, except that a pixel which is no suspect can use up a place, and that any
-    argmax in a class without pixels is confident."""
+def flat_mask(engine: LocalEngine) -> np.ndarray:
+    """Return whether each pixel is flagged, with all images in one vector.
+
+    The rule is `prune_by_count`, except that a pixel which is no suspect can use up a place in the quota, and that
+    any argmax in a class without pixels is confident.
+    """
     joint = shared.count_joint(engine)
-    lenient = replace(joint, thresholds=np.where(joint.class_sizes > 0, joint.thresholds, LOWEST_THRESHOLD))
-    rows, quotas = low_rows(joint), count_over_classes(engine, lenient, SUSPECT, confident=True)
-    search = CutSearch.start(rows, over_classes(joint, Score.SELF_CONFIDENCE), quotas, 0.0, joint.highest_suspect)
-    [search] = find_cuts(engine, search, first=[Keep(rows)])
+    thresholds = np.where(joint.class_sizes > 0, joint.thresholds, LOWEST_THRESHOLD)
+    candidates = low_rows(joint)
+    quotas = count_over_classes(engine, replace(joint, thresholds=thresholds), SUSPECT, confident=True)
+    grouping = over_classes(joint, Score.SELF_CONFIDENCE)
+    search = CutSearch.start(candidates, grouping, quotas, low=0.0, high=joint.highest_suspect)
+    [search] = find_cuts(engine, search, first=[Keep(candidates)])
     rules = [rule_of(search, joint.close_rows)]
     return engine.mask(flagger_of(MethodSettings(rank_by="self_confidence"), joint.close_rows, SUSPECT, rules))
