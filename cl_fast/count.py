@@ -211,7 +211,7 @@ def estimate_joint(
             counts = multilabel.calibrated(confident_joint, labels, options)
         return counts.dense(counts.totals)
     if confident_joint is not None:
-        return shared.joint_from(confident_joint, labels, pred_probs, shared.input_options(options))
+        return shared.joint_from(confident_joint, labels, pred_probs, options)
     joint = shared.count_joint(shared.open_engine(labels, pred_probs, options))
     return joint.calibrated.dense(joint.class_sizes.sum())
 
@@ -261,7 +261,7 @@ def num_label_issues(
     if estimation_method == "off_diagonal_custom":
         if confident_joint is None:
             raise InputError('estimation_method="off_diagonal_custom" needs confident_joint.')
-        return shared.calibrated(confident_joint, labels, pred_probs, shared.input_options(options)).cells.sum()
+        return shared.calibrated(confident_joint, labels, pred_probs, options).cells.sum()
     joint = shared.count_joint(shared.open_engine(labels, pred_probs, options))
     if estimation_method == "off_diagonal":
         return np.int64(joint.n_errors)
@@ -310,7 +310,7 @@ def estimate_latent(
     [[0.8, 0.0], [0.2, 1.0]]
     """
     counts = Counts.from_dense(confident_joint, whole=False)
-    sizes = shared.class_sizes(labels, len(counts.diagonal), shared.input_options(options))
+    sizes = shared.class_sizes(labels, len(counts.diagonal), options)
     return LatentEstimates(counts, sizes, py_method, converge_latent_estimates).arrays
 
 

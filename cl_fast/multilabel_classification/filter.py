@@ -118,7 +118,7 @@ def find_multilabel_issues_per_class(
     """
     engine = multilabel.open_engine(labels, pred_probs, {"threads": n_jobs, **options})
     settings = multilabel.selection_of(
-        engine.overview.n_tags,
+        engine.overview.width,
         filter_by=filter_by,
         frac_noise=frac_noise,
         num_to_remove_per_class=num_to_remove_per_class,
