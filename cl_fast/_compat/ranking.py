@@ -41,10 +41,8 @@ def worst_first(
 ) -> np.ndarray:
     """Score the rows, and return the numbers of the masked ones, lowest score first."""
     # A label probability that float32 holds exactly orders as it would in float64, in half of the memory.
-    has_one_column = engine.description.values.column.shape[1:] in (
-        (),
-        (1,),
-    )  # the other class has 1 - p, which is rounded
+    values = engine.description.values.column
+    has_one_column = values.shape[1:] in ((), (1,))  # the other class has 1 - p, which is rounded
     is_input_value = method == "self_confidence" and not adjust_pred_probs and not has_one_column
     fits_float32 = is_input_value and shared.float_type(engine).itemsize <= 4
     rows = np.flatnonzero(mask)

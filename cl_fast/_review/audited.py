@@ -12,9 +12,6 @@ from .verdicts import NO_CLASS, Verdict, label_text
 if TYPE_CHECKING:
     from .._result.result import Result
 
-if TYPE_CHECKING:
-    from .._result.result import Result
-
 
 class Audited:
     """The size and the classes of the data, and whether its rows have ids."""

@@ -12,12 +12,12 @@ from .verdicts import Match, ReviewedRow, reviewed_rows
 MOST_LISTED_ROWS = 20_000  # in one list of the report
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Review:
     """The verdicts that an audit was given, and the rows that it offers for review besides its issues."""
 
     matches: tuple[Match, ...] = ()  # every verdict that the audit was given, in the order of its files
-    spot_check: SpotCheck | None = None  # `Result.measure` replaces it with one that has other answers
+    spot_check: SpotCheck | None = None
     disputed_rows: pa.Table | None = None  # their `row`, `id`, shown columns and `given_label`, for the report
 
     @cached_property
