@@ -4,7 +4,7 @@ import os
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-from ._errors import InputError, require_choice, require_count
+from ._errors import InputError, Option, require_choice, require_count
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,13 @@ class Csv(os.PathLike[str]):
         is_character = isinstance(delimiter, str) and len(delimiter.encode()) == 1 and delimiter not in '"\r\n'
         if not (delimiter is None or is_character):
             raise InputError(
-                f"delimiter={delimiter!r} is not valid. Pass one ASCII character, such as a comma or a tab."
+                t"{Option('delimiter')}={delimiter!r} is not valid. Pass one ASCII character, such as a comma or a tab."
             )
         if not isinstance(self.header, bool | None):
-            raise InputError(f"header={self.header!r} is not valid. Pass True or False; skip_rows says where it is.")
+            raise InputError(
+                t"{Option('header')}={self.header!r} is not valid. Pass True or False; {Option('skip_rows')} says "
+                t"where it is."
+            )
         require_count("skip_rows", self.skip_rows, 0, optional=True)
         if self.decimal is not None:
             require_choice("decimal", self.decimal, (".", ","))

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from .._output.tables import SUGGESTION
+from .._read import npy
+from .._read.locations import Location
 from .._read.parts import Column, ColumnReader, Piece
-from .._storage.location import Location
-from .._storage.writing import write_npy_header
 from .editor import Editor
 from .job import Batch, Job
 
@@ -58,5 +58,5 @@ def copy_arrays(labels: Column, editor: Editor, folder: Location) -> None:
             for name, array in arrays.items():
                 if name not in streams:
                     streams[name] = stack.enter_context((folder / f"{name}.npy").create())
-                    write_npy_header(streams[name], array.dtype, (labels.shape[0], *array.shape[1:]))
+                    npy.write_header(streams[name], array.dtype, (labels.shape[0], *array.shape[1:]))
                 streams[name].write(array.tobytes())

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .._errors import InputError, listed
-from .._storage.location import Location
-from .._storage.saving import DRAFT, draft_name
+from .._read.locations import Location
+from .._storage.drafts import DRAFT, draft_in, require_writable_on_disk
 
 SCRATCH = "_scratch"  # within a draft, for files that a cluster's workers need to read
 FLUSH_SECONDS = 1
@@ -20,11 +20,8 @@ def require_empty(out: Location) -> None:
     """Refuse anything but a new or empty folder that can be written to."""
     if out.exists() and not out.is_folder():
         raise InputError(f"{out} exists already. The cleaned data needs a new or empty folder.")
-    if out.local:
-        nearest = next(path for path in (out.local, *out.local.parents) if path.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-            raise InputError(f"Cannot write to {out}: {nearest} is not a folder that can be written to.")
-    names = sorted(info.base_name for info in out.contents() if info.base_name not in _SYSTEM_FILES)
+    require_writable_on_disk(out, "write to")
+    names = sorted(name for name in out.names() if name not in _SYSTEM_FILES)
     if drafts := [name for name in names if name.startswith(DRAFT)]:
         raise InputError(
             f"{out} holds {drafts[0]}, of a run that is going on or was killed. If it is over, empty {out}."
@@ -47,15 +44,14 @@ def _move_up(draft: Path) -> None:
         for name in set(names) - set(os.listdir(draft)):
             (draft.parent / name).rename(draft / name)
         raise
-    draft.rmdir()
 
 
 def _flush(folder: Path) -> None:
-    """Have the system write all files in a folder to the disk. A full disk may show only now."""
+    """Have the system write all files in a folder to the disk."""
     for parent, _, names in os.walk(folder):
         for name in names:
-            with suppress(FileNotFoundError), open(Path(parent, name), "rb+") as file:  # Spark moves its files
-                os.fsync(file.fileno())
+            with suppress(FileNotFoundError):  # Spark moves its files
+                Location(os.path.join(parent, name)).flush()
 
 
 @contextmanager
@@ -81,19 +77,14 @@ def _flushed(folder: Path) -> Iterator[None]:
 def _drafted_on_disk(final: Path) -> Iterator[Location]:
     # A folder that is there is filled, and not replaced: it has its own permissions, and may be a mount point.
     is_there = final.exists()
-    draft = Location.of((final if is_there else final.parent) / draft_name())
-    draft.make_folder()
-    try:
+    with draft_in(Location.of(final if is_there else final.parent)) as draft:
+        draft.make_folder()
         with _flushed(Path(draft.path)):
             yield draft
         if is_there:
             _move_up(Path(draft.path))
         else:
             os.rename(draft.path, final)
-    except BaseException:
-        with suppress(OSError):
-            draft.remove()
-        raise
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from .._output.tables import SCORE
 from .._read.arrow.parquet import ParquetTable
 from .._read.arrow.tables import PEEK_ROWS, Table
 from .._read.arrow.values import plain, reading, storage_type
-from .._storage.location import Location
+from .._read.locations import Location
 from .._storage.writing import write_behind
 from .editor import Editor
 from .job import Job
@@ -127,8 +127,8 @@ class ParquetCopy:
     def _batches(self) -> Iterator[pa.RecordBatch]:
         """Yield some megabytes of rows at a time."""
         if first := next(self._read(PEEK_ROWS), None):
-            stamp = self.table.stamp
-            stored_bytes = (stamp.size or 0) / self.table.n_rows if stamp else 0
+            file = self.table.location
+            stored_bytes = (file.size or 0) / self.table.n_rows if file else 0
             row_bytes = max(first.nbytes / len(first), stored_bytes, 1)
             yield from self._read(int(min(BATCH_BYTES // row_bytes + 1, BATCH_ROWS)))
 

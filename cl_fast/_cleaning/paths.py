@@ -4,27 +4,24 @@ import glob
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote
 
 from .._describe.formats import SUFFIXES
 from .._errors import InputError
 from .._read.arrow.parquet import ParquetTable
-from .._read.arrow.tables import PartitionTable, Table
+from .._read.arrow.tables import PartitionTable, Table, partition_keys_in
 from .._read.arrow.text import TextTable
-from .._read.parts import absolute_path
-from .._storage.location import Location
+from .._read.locations import Location, absolute_path
 
 
-def _normal(path: str, is_local: bool) -> PurePosixPath:
-    return PurePosixPath(Path(absolute_path(path)).as_posix() if is_local else path)
+def _normal(location: Location) -> PurePosixPath:
+    return PurePosixPath(location.path if location.store else Path(absolute_path(location.path)).as_posix())
 
 
 def _path_of(table: Table) -> PurePosixPath:
-    assert table.stamp
-    return _normal(table.stamp.path, is_local=table.stamp.filesystem is None)
+    assert table.location
+    return _normal(table.location)
 
 
 def file_of(table: Table) -> Table:
@@ -38,7 +35,7 @@ def _is_pattern(given: Location) -> bool:
 
 def _folder_named_by(given: Location) -> PurePosixPath:
     """Return the folder that was given, the one that a file is in, or the one that a pattern starts from."""
-    path = _normal(given.path, bool(given.local))
+    path = _normal(given)
     if _is_pattern(given):
         return PurePosixPath(*takewhile(lambda part: not glob.has_magic(part), path.parts))
     return path if given.is_folder() else path.parent
@@ -52,7 +49,7 @@ def _folder_of_dataset(tables: Sequence[Table]) -> PurePosixPath:
     """Return the folder of a `pyarrow.dataset`, above those that give it a column."""
     root = _common_folder([_path_of(table).parent for table in tables])
     keys = {key for table in tables for key in table.partition_keys}
-    while "=" in root.name and unquote(root.name.partition("=")[0]) in keys:
+    while keys.intersection(partition_keys_in([root.name])):
         root = root.parent
     return root
 
@@ -71,7 +68,7 @@ def names_of_copies(tables: Sequence[Table], given: Sequence[Location]) -> list[
     Shards keep their names, and their folders below what was `given`. So a folder such as year=2024 gives the copy a
     column only if it gave the data one.
     """
-    if not all(table.stamp for table in tables):
+    if not all(table.location for table in tables):
         return ["data.parquet"]
     root = _common_folder(list(map(_folder_named_by, given))) if given else _folder_of_dataset(tables)
     names = [_as_written(str(_path_of(table).relative_to(root)), table) for table in tables]
@@ -83,13 +80,9 @@ def names_of_copies(tables: Sequence[Table], given: Sequence[Location]) -> list[
     return names
 
 
-def _would_match(path: Sequence[str], pattern: Sequence[str]) -> bool:
-    """Whether a pattern matches a path or one of its folders. Both are split into their names."""
-    if not pattern or not path:
-        return not pattern
-    if pattern[0] == "**":
-        return _would_match(path, pattern[1:]) or _would_match(path[1:], pattern)
-    return fnmatchcase(path[0], pattern[0]) and _would_match(path[1:], pattern[1:])
+def _would_match(path: PurePosixPath, pattern: PurePosixPath) -> bool:
+    """Return whether a pattern matches a path or one of its folders, hidden or not."""
+    return any(each.full_match(pattern) for each in (path, *path.parents))
 
 
 def _real(location: Location) -> PurePosixPath:
@@ -107,7 +100,7 @@ def require_outside_paths(out: Location, names: Sequence[str], given: Sequence[L
         if each.filesystem.type_name != out.filesystem.type_name:
             continue
         real = _real(each)
-        is_matched = _is_pattern(each) and any(_would_match((real_out / name).parts, real.parts) for name in names)
+        is_matched = _is_pattern(each) and any(_would_match(real_out / name, real) for name in names)
         if is_matched or real_out.is_relative_to(real):
             raise _inside_error(out)
 
@@ -117,10 +110,10 @@ def require_outside_table(out: Location, shards: Sequence[Location]) -> None:
     if not shards or shards[0].filesystem.type_name != out.filesystem.type_name:
         return
     real_out = _real(out)
-    real_folders = {path: _real(Location(out.filesystem, path, path)) for path in {each.parent.path for each in shards}}
+    real_folders = {path: _real(Location(path, out.store)) for path in {each.parent.path for each in shards}}
     files = {real_folders[each.parent.path] / posixpath.basename(each.path) for each in shards}
     root = _common_folder(list(real_folders.values()))
-    is_table = len(files) > 1 or Location(out.filesystem, str(root / "_SUCCESS"), "").exists()  # as Spark marks one
+    is_table = len(files) > 1 or Location(str(root / "_SUCCESS"), out.store).exists()  # as Spark marks one
     if not (is_table and real_out.is_relative_to(root)):
         return
     folders = {folder for file in files for folder in file.parents if folder.is_relative_to(root)}
@@ -128,7 +121,7 @@ def require_outside_table(out: Location, shards: Sequence[Location]) -> None:
         return
     expected = {*files, *folders, real_out, *real_out.parents}
     for folder in sorted(folders):
-        names = [info.base_name for info in Location(out.filesystem, str(folder), "").contents()]
+        names = Location(str(folder), out.store).names()
         if any(name[0] not in "._" and folder / name not in expected for name in names):
             return
     raise _inside_error(out)

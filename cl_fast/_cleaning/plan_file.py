@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._storage.location import Location
+from .._read.locations import Location
 from .._storage.writing import write_behind
 
 WINDOW_BITS = 20  # the entries of this many rows, as a power of two, are in memory at a time
@@ -60,7 +60,7 @@ class PlanReader:
 
     def __init__(self, plan: PlanFile) -> None:
         self._plan = plan
-        self._source = plan.file.filesystem.open_input_file(plan.file.path)
+        self._source = plan.file.open_for_arrow()
         self._file = pa.ipc.open_file(self._source)
         self._window = -1
         self._entries = pa.RecordBatch.from_pylist([], self._file.schema)

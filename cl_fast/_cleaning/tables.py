@@ -2,13 +2,12 @@
 
 import posixpath
 from collections.abc import Sequence
-from urllib.parse import unquote
 
 import pyarrow as pa
 
-from .._read.arrow.tables import PartitionTable, Table
+from .._read.arrow.tables import PartitionTable, Table, partition_keys_in
 from .._read.arrow.text import TextTable
-from .._storage.location import Location
+from .._read.locations import Location
 from .editor import Editor
 from .job import Job
 from .pandas_index import indexes_to_add
@@ -21,7 +20,7 @@ def _lost_keys(table: Table, name: str, dataset_schema: pa.Schema | None) -> dic
     """Return the partition keys of a `pyarrow.dataset` that other readers would not find in the copy's path."""
     if dataset_schema is None or not isinstance(table, PartitionTable):
         return {}
-    in_path = {unquote(folder.partition("=")[0]) for folder in name.split("/")[:-1] if "=" in folder}
+    in_path = partition_keys_in(name.split("/")[:-1])
     lost = {key: value for key, value in table.keys.items() if key not in in_path}
     return {key: pa.scalar(value, dataset_schema.field(key).type) for key, value in lost.items()}
 
@@ -52,6 +51,6 @@ class TableCopies:
         for name, copy in self._copies.items():
             (folder / posixpath.dirname(name)).make_folder()
             n_written += copy.write(editor, folder / name)
-            if copy.table.stamp:
-                copy.table.stamp.verify()
+            if copy.table.location:
+                copy.table.location.verify()
         return n_written

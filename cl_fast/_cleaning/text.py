@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from .._errors import InputError
 from .._kernels.lines import ANY_SPACES, LAST_FIELD, LINE, QUOTE, find_rows, write_rows
-from .._read.arrow.text import SPACES, WHOLE_LINE, TextTable, open_stream
+from .._read.arrow.layouts import SPACES, WHOLE_LINE
+from .._read.arrow.text import TextTable
 from .._read.arrow.values import text_buffers
-from .._read.files import File
+from .._read.locations import Location
 from .._read.matrices import frozen
-from .._storage.location import Location
 from .._storage.writing import write_behind
 from .editor import Editor, Edits
 from .job import Job
@@ -195,7 +195,7 @@ class TextCopy:
         dialect = self.table.dialect
         n_written = 0
         with (
-            open_stream(File.of(self.table.stamp)) as source,
+            self.table.location.open_unpacked() as source,
             target.filesystem.open_output_stream(target.path, compression="detect") as sink,
         ):
             text = source.read(max(CHUNK_BYTES, 4 * dialect.block_bytes))

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._errors import InputError
-from .._read.arrow.text import SPACES, WHOLE_LINE, TextTable
+from .._read.arrow.layouts import SPACES, WHOLE_LINE
+from .._read.arrow.text import TextTable
 from .job import Job
 
 

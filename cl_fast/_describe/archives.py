@@ -2,9 +2,9 @@
 
 from zipfile import BadZipFile, ZipFile
 
-from .._errors import InputError, listed
+from .._errors import InputError, Option, listed
 from .._read.arrays import sparse_part
-from .._read.files import File
+from .._read.locations import Location
 from .._read.parts import Part
 from .._read.streams import member_part
 from .._read.tensors import tensor_names, tensor_part
@@ -24,22 +24,22 @@ def _chosen(path: str, names: list[str], wanted: str | None) -> str:
         return wanted or names[0]
     problem = f"has no array named {wanted!r}" if wanted else f"holds {len(names)} arrays"
     raise InputError(
-        f"{path} {problem}: it has {listed(names) or 'none'}. Name the one to read with label_col, probs_col or "
-        "features_col."
+        t"{path} {problem}: it has {listed(names) or 'none'}. Name the one to read with {Option('label_col')}, "
+        t"{Option('probs_col')} or {Option('features_col')}."
     )
 
 
-def open_safetensors(file: File, array: str | None = None) -> Part:
-    if file.filesystem:
+def open_safetensors(file: Location, array: str | None = None) -> Part:
+    if file.store:
         raise InputError(f"{file.path} is in a store, and the safetensors library reads only local files. Download it.")
     name = _chosen(file.path, tensor_names(file.path), array)
     return tensor_part(file.path, name)._replace(form=f"the tensor {name!r}")
 
 
-def open_npz(file: File, array: str | None = None) -> Part:
-    """Other things are zip files too."""
+def open_npz(file: Location, array: str | None = None) -> Part:
+    """Open an .npz file. Refuse PyTorch, Excel and other zip files."""
     try:
-        with file.open() as stream, ZipFile(stream) as archive:
+        with file.open_seekable() as stream, ZipFile(stream) as archive:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
     except BadZipFile as error:
         raise InputError(f"{file.path} is a zip file that is truncated or damaged: {error}") from error
@@ -55,15 +55,15 @@ def open_npz(file: File, array: str | None = None) -> Part:
     return member_part(file, f"{name}.npy", sizes[f"{name}.npy"])._replace(form=f"the array {name!r}")
 
 
-def _open_sparse(file: File) -> Part:
+def _open_sparse(file: Location) -> Part:
     try:
         import scipy.sparse
 
-        with file.open() as stream:
+        with file.open_seekable() as stream:
             return sparse_part(scipy.sparse.load_npz(stream).tocsr(), file.path)
     except (ImportError, ValueError, KeyError, BadZipFile) as error:
         raise InputError(f"Cannot read {file.path} as a SciPy sparse matrix: {error}") from error
 
 
-def open_array(file: File, name: str) -> Part:
+def open_array(file: Location, name: str) -> Part:
     return (open_npz if file.path.lower().endswith(".npz") else open_safetensors)(file, name)

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from .._errors import InputError, listed
+from .._errors import InputError, Option, listed
 from .._options import ClassNames, Label
-from .._read.files import file_at, without_secrets
+from .._read.locations import Location, without_secrets
 
 
 def not_utf8_error(path: str) -> InputError:
@@ -26,26 +26,29 @@ def class_names_from(given: ClassNames | None) -> list[Label] | None:
     """A list of distinct strings or of distinct integers."""
     if given is None:
         return None
-    where = without_secrets(os.fspath(given)) if isinstance(given, str | os.PathLike) else "class_names"
-    listing = _read_file(os.fspath(given)) if isinstance(given, str | os.PathLike) else given
+    where: str | Option = Option("class_names")
+    listing: object = given
+    if isinstance(given, str | os.PathLike):
+        where = without_secrets(os.fspath(given))
+        listing = _read_file(os.fspath(given))
     if isinstance(listing, Mapping):
         listing = _by_column(listing, where)
     if isinstance(listing, set | frozenset | str) or not isinstance(listing, Iterable):
-        raise InputError(f"{where} must be a list with a name for each column, in order.")
+        raise InputError(t"{where} must be a list with a name for each column, in order.")
     names = listing.to_pylist() if hasattr(listing, "to_pylist") else list(listing)
     names = [name.item() if isinstance(name, np.generic) else name for name in names]
     if all(isinstance(name, int | float) and float(name).is_integer() for name in names):
         names = [int(name) for name in names]
     elif not all(isinstance(name, str) for name in names):
-        raise InputError(f"{where} must be all strings or all integers. It has {listed(names, 5)}.")
+        raise InputError(t"{where} must be all strings or all integers. It has {listed(names, 5)}.")
     repeated = {name: count for name, count in Counter(names).items() if count > 1}
     if repeated and not isinstance(names[0], str):
-        raise InputError(f"{where} gives the labels {listed(repeated)} to more than one column.")
+        raise InputError(t"{where} gives the labels {listed(repeated)} to more than one column.")
     # ImageNet has two classes named "crane".
     return [f"{name} ({index})" if name in repeated else name for index, name in enumerate(names)]
 
 
-def _by_column(mapping: Mapping[object, object], where: str) -> list[object]:
+def _by_column(mapping: Mapping[object, object], where: str | Option) -> list[object]:
     """Takes names by column, columns by name, or a model's config."""
     if isinstance(inner := mapping.get("id2label"), Mapping):
         mapping = inner
@@ -54,7 +57,7 @@ def _by_column(mapping: Mapping[object, object], where: str) -> list[object]:
         mapping = {column: name for name, column in mapping.items()} if is_distinct else {}
     names = {str(column): name for column, name in mapping.items()}
     if not mapping or set(names) != set(map(str, range(len(mapping)))):
-        raise InputError(f"{where} must map each of the column numbers 0..K-1 to a name, or the reverse.")
+        raise InputError(t"{where} must map each of the column numbers 0..K-1 to a name, or the reverse.")
     ordered = [names[str(column)] for column in range(len(mapping))]
     return [
         " ".join(map(str, name)) if isinstance(name, list | tuple) else name for name in ordered
@@ -63,9 +66,9 @@ def _by_column(mapping: Mapping[object, object], where: str) -> list[object]:
 
 def _read_file(path: str) -> object:
     """One name a line; or JSON: a list, names by index, or indices by name. Lines of digits are integers."""
-    file = file_at(path)
+    file = Location.as_given(path)
     try:
-        with file.open() as stream:
+        with file.open_seekable() as stream:
             text = stream.read().decode("utf-8-sig")
     except UnicodeError as error:
         raise not_utf8_error(file.path) from error

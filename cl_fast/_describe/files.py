@@ -9,8 +9,8 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from .._csv import Csv
-from .._errors import InputError, listed
-from .._read.files import File, file_at, without_secrets
+from .._errors import InputError, Option, listed
+from .._read.locations import NOTHING_SAID, Location, without_secrets
 from . import archives
 from .formats import MASKS, OF_PICTURES, PICTURE_SUFFIXES, SUFFIXES, TEXT_SUFFIXES
 from .versioned import require_unversioned, without_caches
@@ -61,7 +61,7 @@ def _no_shards_error(folder: PurePath, files: list[PurePath]) -> InputError:
     if not pictures:
         return InputError(f"The folder {folder} holds no file that ends in {listed(SUFFIXES)}.")
     could_be_masks = all(path.suffix.lower() == ".png" and path.parent == pictures[0].parent for path in pictures)
-    return InputError(f"The folder {folder} holds only pictures. {MASKS if could_be_masks else OF_PICTURES}")
+    return InputError(t"The folder {folder} holds only pictures. {MASKS if could_be_masks else OF_PICTURES}")
 
 
 def _shards(folder: PurePath, files: list[PurePath]) -> list[str]:
@@ -83,8 +83,8 @@ def _shards(folder: PurePath, files: list[PurePath]) -> list[str]:
     if len({re.sub(r"[0-9]+", "", path.name) for path in found if path.suffix in (".npy", *archives.SUFFIXES)}) > 1:
         names = listed(sorted(path.name for path in found))
         raise InputError(
-            f"The files in {folder} do not look like shards of one array: {names}. Pass a glob or a list. "
-            'If each is an image, pass task="segmentation".'
+            t"The files in {folder} do not look like shards of one array: {names}. Pass a glob or a list. "
+            t"If each is an image, pass {Option('task', 'segmentation')}."
         )
     return [str(path) for path in found]
 
@@ -100,23 +100,26 @@ def _find(path: str, in_folder: Chooser) -> set[str]:
         raise InputError(f"No file matches {path}.")
     found = {file for match in matches for file in files_of(match)}
     if found != {path}:
-        require_unversioned(Path(file).absolute() for file in found)
+        require_unversioned(found)
     return found
 
 
-def expand(paths: Any, in_folder: Chooser = _shards) -> list[File]:
-    """A list keeps its order; the matches of a glob or folder come in natural order."""
+def expand(paths: Any, in_folder: Chooser = _shards) -> list[Location]:
+    """Return the files that paths stand for.
+
+    A list keeps its order. The matches of a glob or folder come in natural order.
+    """
     files = []
     for each in paths if isinstance(paths, list | tuple) else [paths]:
         given = os.fspath(each)
-        path, filesystem, _ = file_at(given)
-        if filesystem:
+        location = Location.as_given(given)
+        if location.store:
             from . import stores  # it needs pyarrow
 
-            found = stores.find(filesystem, path, without_secrets(given), in_folder)
+            found = stores.find(location.store, location.path, without_secrets(given), in_folder)
         else:
-            found = _find(path, in_folder)
+            found = _find(location.path, in_folder)
         ordered = sorted(without_caches(list(found)), key=lambda file: (natural_order(file), file))
-        layout = replace(each, path="") if isinstance(each, Csv) else Csv("")
-        files += [File(file, filesystem, layout) for file in ordered]
+        said = replace(each, path="") if isinstance(each, Csv) else NOTHING_SAID
+        files += [Location(path, location.store, csv=said) for path in ordered]
     return files

@@ -1,11 +1,17 @@
 """Folders with superseded files beside the live ones: tables with a log, and Hugging Face's caches."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
 from fnmatch import fnmatch
-from pathlib import PurePath
+from pathlib import Path, PurePath, PurePosixPath
+from typing import TYPE_CHECKING
 
 from .._errors import InputError
+from .._read.locations import Location
+
+if TYPE_CHECKING:
+    import pyarrow.fs
 
 _LIVE_FILES = {
     "Delta": "deltalake.DeltaTable(folder).to_pyarrow_dataset()",
@@ -14,34 +20,48 @@ _LIVE_FILES = {
     "Spark streaming": "the DataFrame that spark.read gives for the folder",
     "Databricks commit": "the DataFrame that spark.read gives for the folder",
 }
-Lister = Callable[[PurePath], list[str]]  # the names in a folder; none if there is no such folder
-Exists = Callable[[PurePath], bool]
+_LOG_FOLDERS = {"_delta_log": "Delta", ".hoodie": "Hudi", "_spark_metadata": "Spark streaming"}
 
 
-def local_names(folder: PurePath) -> list[str]:
-    return os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+def _errors_of_closed(folder: Location) -> tuple[type[Exception], ...]:
+    """Return what is raised for a folder that is closed to the reader, as those above the data may be."""
+    if not folder.store:
+        return (OSError,)
+    import pyarrow as pa
+
+    return OSError, pa.ArrowException
 
 
-def _table_format(folder: PurePath, exists: Exists, names_in: Lister) -> str | None:
-    if exists(folder / "_delta_log"):
-        return "Delta"
-    if exists(folder / ".hoodie"):
-        return "Hudi"
-    if exists(folder / "_spark_metadata"):
-        return "Spark streaming"
-    return "Iceberg" if any(".metadata.json" in name for name in names_in(folder / "metadata")) else None
+def _names_in(folder: Location) -> list[str]:
+    with suppress(*_errors_of_closed(folder)):
+        return folder.names()
+    return []
 
 
-def require_unversioned(
-    files: Iterable[PurePath], exists: Exists = os.path.exists, names_in: Lister = local_names
-) -> None:
-    """Refuses files that were found by listing a table whose log says which of them are live."""
-    files = [file for file in files if file.suffix == ".parquet" or file.name.startswith("part-")]
-    for folder in sorted({table for each in {file.parent for file in files} for table in _possible_tables(each)}):
-        if kind := _table_format(folder, exists, names_in):
-            raise _versioned_error(folder, kind)
-    if files and any(name.startswith("_committed_") for name in names_in(min(files).parent)):  # each folder has one
-        raise _versioned_error(min(files).parent, "Databricks commit")
+def _table_format(folder: PurePath, store: "pyarrow.fs.FileSystem | None") -> str | None:
+    """Return the name of the format whose log the folder holds, if any."""
+    for name, kind in _LOG_FOLDERS.items():
+        log = Location(str(folder / name), store)
+        with suppress(*_errors_of_closed(log)):
+            if log.exists():
+                return kind
+    metadata = _names_in(Location(str(folder / "metadata"), store))
+    return "Iceberg" if any(".metadata.json" in name for name in metadata) else None
+
+
+def require_unversioned(paths: Iterable[str], store: "pyarrow.fs.FileSystem | None" = None) -> None:
+    """Refuse files that were found by listing a table whose log says which of them are live."""
+    files = (PurePosixPath(path) if store else Path(path).absolute() for path in paths)
+    shards = [file for file in files if file.suffix == ".parquet" or file.name.startswith("part-")]
+    if not shards:
+        return
+    folders = {shard.parent for shard in shards}
+    for table in sorted({table for folder in folders for table in _possible_tables(folder)}):
+        if kind := _table_format(table, store):
+            raise _versioned_error(table, kind)
+    first = min(shards).parent  # each folder of such a table has the mark
+    if any(name.startswith("_committed_") for name in _names_in(Location(str(first), store))):
+        raise _versioned_error(first, "Databricks commit")
 
 
 def _versioned_error(folder: PurePath, kind: str) -> InputError:

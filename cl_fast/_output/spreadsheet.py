@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from .._errors import InputError
 from .._map.examples import id_text
+from .._read.locations import Location
 from .._storage import saving
-from .._storage.location import Location
+from .._storage.drafts import replace_file
 from .tables import BATCH_ROWS
 
 # Python, Arrow and the report's JavaScript all run these patterns, without regard to case.
@@ -91,10 +92,10 @@ def csv_pieces(table: pa.Table) -> Iterable[bytes]:
 
 
 def require_writable(file: Location) -> None:
-    if file.exists() and not (saving.is_issues_csv(file) or file.info().size == 0):
+    if file.exists() and not (saving.is_issues_csv(file) or file.size == 0):
         raise InputError(f"{file} exists and is not a CSV of cl_fast's issues. Choose another file name.")
 
 
 def write_issues(issues: pa.Table, file: Location) -> None:
     require_writable(file)
-    saving.replace_file(file, chain([codecs.BOM_UTF8], csv_pieces(issues)))  # by which Excel knows UTF-8
+    replace_file(file, chain([codecs.BOM_UTF8], csv_pieces(issues)))  # by which Excel knows UTF-8

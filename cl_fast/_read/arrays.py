@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .parts import Part, Piece, RowReader, Stamp
+from .locations import Location
+from .parts import Part, Piece, RowReader
 
 RESIDENT_BYTES = 64 << 20  # of one mapping, before its pages are handed back
 FAULT_BYTES = 4 << 20  # the most that one page fault maps
@@ -74,7 +75,7 @@ def array_part(array: np.ndarray, name: str) -> Part:
     part = Part(name, array.shape, partial(_SliceReader, array), array.itemsize, needs_copy, array.nbytes)
     if not isinstance(root, np.memmap) or not isinstance(root.base, mmap.mmap):
         return part
-    part = part._replace(bytes_in_memory=0, stamp=Stamp.of(str(root.filename)) if root.filename else None)
+    part = part._replace(bytes_in_memory=0, location=Location(str(root.filename)).stamped() if root.filename else None)
     if root.mode == "c" or root.nbytes <= RESIDENT_BYTES:  # dropping private pages would undo the user's changes
         return part
     return part._replace(open=partial(_MapReader, np.asarray(array), root.base))

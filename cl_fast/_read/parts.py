@@ -1,20 +1,19 @@
 """A column is a run of parts, such as shards, each of which can be opened to read ranges of its rows."""
 
 import math
-import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, pairwise
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .._errors import InputError
+from .locations import Location
 
 if TYPE_CHECKING:
-    import pyarrow.fs
+    from .arrow.layouts import TextLayout
 
 BATCH_BYTES = 16 << 20  # of ids or text that are read at once
 NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A", "n/a", "#N/A")  # as text files spell them
@@ -30,43 +29,14 @@ def thread_map[Item, Answer](function: Callable[[Item], Answer], items: Sequence
         return list(pool.map(function, items))
 
 
-def absolute_path(path: str | Path) -> str:
-    """Return the absolute path, without "..", of the file that the system would open.
-
-    `os.path.abspath` would strike out "link/..", which leads above the link's target. Links after the last ".." keep
-    their names, since their targets may have no suffix, as in a download cache.
-    """
-    names = Path(path).absolute().parts
-    if os.pardir not in names:
-        return os.path.abspath(path)
-    n_to_resolve = len(names) - names[::-1].index(os.pardir)
-    return str(Path(*names[:n_to_resolve]).resolve().joinpath(*names[n_to_resolve:]))
-
-
-class Stamp(NamedTuple):
-    """What a file looked like when it was described."""
-
-    path: str
-    filesystem: "pyarrow.fs.FileSystem | None"
-    size: int | None
-    modified: int | None
-
-    @classmethod
-    def of(cls, path: str, filesystem: "pyarrow.fs.FileSystem | None" = None) -> Stamp:
-        if filesystem is not None:
-            info = filesystem.get_file_info(path)
-            return cls(path, filesystem, info.size, info.mtime_ns)
-        path = absolute_path(path)
-        try:
-            status = os.stat(path)
-        except FileNotFoundError:
-            return cls(path, None, None, None)
-        return cls(path, None, status.st_size, status.st_mtime_ns)
+class Stamp:  # ALIAS, of a stamped Location
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.path = location.path
+        self.filesystem = location.store
 
     def verify(self) -> None:
-        now = Stamp.of(self.path, self.filesystem)
-        if (now.size, now.modified) != (self.size, self.modified):
-            raise InputError(f"{self.path} changed while it was being read. Run again once it is complete.")
+        self.location.verify()
 
 
 class RowReader(Protocol):
@@ -90,26 +60,38 @@ class Part(NamedTuple):
     bytes_in_memory: int = 0
     from_text: bool = False
     is_file: bool = False  # another process can open it
-    stamp: Stamp | None = None
+    location: Location | None = None  # of the file that it is read from, with a stamp
     values_per_row: int | None = None  # stored in a sparse matrix, on average
     batch_offsets: Sequence[int] = ()  # rows that a read cannot cross without a copy
     decoding_offsets: Sequence[int] = ()  # rows at which decoding can start, if not at any
     measure_row: Callable[[], int] | None = None  # gives the bytes of a value, where they have no fixed size
     sources: tuple[Part, ...] = ()  # what it is computed from
-    form: str = ""  # what was guessed of its layout, for the summary
+    form: str = ""  # what was guessed of its file, in words for the summary
+    layout: "TextLayout | None" = None  # if its file is text
     group_rows: int = 1  # if it is read in whole groups, such as images, the rows of each
     is_planar: bool = False  # its pieces are `Planes`
 
     @property
-    def stamps(self) -> list[Stamp]:
-        return [self.stamp] if self.stamp else [stamp for source in self.sources for stamp in source.stamps]
+    def locations(self) -> list[Location]:
+        """The files that it is read or computed from."""
+        if self.location:
+            return [self.location]
+        return [location for source in self.sources for location in source.locations]
+
+    @property
+    def stamp(self) -> Stamp | None:  # ALIAS
+        return Stamp(self.location) if self.location else None
+
+    @property
+    def stamps(self) -> list[Stamp]:  # ALIAS
+        return list(map(Stamp, self.locations))
 
     @property
     def is_shareable(self) -> bool:
         """Whether several threads may read it. Nothing says so of another library's arrays."""
         if self.sources:
             return all(source.is_shareable for source in self.sources)
-        return bool(self.is_file or self.bytes_in_memory or self.stamp)
+        return bool(self.is_file or self.bytes_in_memory or self.location)
 
     @property
     def row_bytes(self) -> int:
@@ -190,8 +172,8 @@ class ColumnReader:
             if self._reader is None or index != self._index:
                 self.close()
                 self._index, self._reader = index, part.open()
-            if part.stamp and not part.stamp.filesystem:  # in a store it is a request, so only the last pass checks
-                part.stamp.verify()
+            if part.location and not part.location.store:  # in a store it is a request, so only the last pass checks
+                part.location.verify()
             stop = int(min(span.stop, column.borders[index + 1], start + 1 + most_bytes / part.row_bytes))
             yield self._reader.read(start - offset, stop - offset)
             start = stop

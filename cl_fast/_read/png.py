@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._errors import InputError, needs_extra
-from .files import File
+from .locations import Location
 from .parts import Part, RowReader
 
 if TYPE_CHECKING:
@@ -18,18 +18,18 @@ GREY = 0  # a colour type in the header
 
 
 @contextmanager
-def _opened(file: File) -> "Iterator[Image]":
+def _opened(file: Location) -> "Iterator[Image]":
     with needs_extra("images"):
         from PIL import Image
     try:
-        with file.open() as stream, Image.open(stream, formats=("PNG",)) as picture:
+        with file.open_seekable() as stream, Image.open(stream, formats=("PNG",)) as picture:
             yield picture
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read {file.path} as a PNG mask: {error}") from error
+        raise InputError(f"Cannot read {file} as a PNG mask: {error}") from error
 
 
 class _MaskReader(RowReader):
-    def __init__(self, file: File, step: int) -> None:
+    def __init__(self, file: Location, step: int) -> None:
         self._file = file
         self._step = step
 
@@ -41,23 +41,23 @@ class _MaskReader(RowReader):
             return pixels[start:stop] // self._step if self._step > 1 else pixels[start:stop]
         if pixels.shape[2] >= 3 and (pixels[..., :2] != pixels[..., 1:3]).any():
             raise InputError(
-                f"{self._file.path} has a colour for each class. Save masks with the class number in each pixel."
+                f"{self._file} has a colour for each class. Save masks with the class number in each pixel."
             )
         return pixels[start:stop, :, 0]
 
 
-def _step_between_values(file: File) -> int:
+def _step_between_values(file: Location) -> int:
     """Pillow spreads grey values of 1, 2 or 4 bits over 0 to 255. Of colours it keeps only the upper 8 bits."""
-    with file.open() as stream:
+    with file.open_seekable() as stream:
         n_bits, colour_type = stream.read(26)[24:]
     if n_bits > 8 and colour_type != GREY:
-        raise InputError(f"{file.path} has 16 bits in each of several channels. Save masks with one channel.")
+        raise InputError(f"{file} has 16 bits in each of several channels. Save masks with one channel.")
     return int(255 // (2**n_bits - 1)) if n_bits < 8 and colour_type == GREY else 1
 
 
-def mask_part(file: File) -> Part:
-    stamp = file.stamp()
+def mask_part(file: Location) -> Part:
+    file = file.stamped()
     with _opened(file) as picture:
         shape = picture.height, picture.width
-    reader = partial(_MaskReader, File.of(stamp), _step_between_values(file))
-    return Part(file.path, shape, reader, 1, needs_decoding=True, is_file=True, stamp=stamp)
+    reader = partial(_MaskReader, file, _step_between_values(file))
+    return Part(str(file), shape, reader, item_size=1, needs_decoding=True, is_file=True, location=file)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._errors import InputError, needs_extra
-from .parts import Part, RowReader, Stamp
+from .locations import Location
+from .parts import Part, RowReader
 
 
 @contextmanager
@@ -40,11 +41,11 @@ def tensor_names(path: str) -> list[str]:
 
 
 def tensor_part(path: str, name: str) -> Part:
-    stamp = Stamp.of(path)
+    file = Location(path).stamped()
     with _opened(path) as tensors:
         shape = tuple(tensors.get_slice(name).get_shape())
     if not shape:
         raise InputError(f"{name!r} in {path} is a single value. Pass a value for each row.")
-    reader = partial(_TensorReader, stamp.path, name)
+    reader = partial(_TensorReader, file.path, name)
     item_size = reader().read(0, 1).itemsize if all(shape) else 8
-    return Part(path, shape, reader, item_size, needs_decoding=True, is_file=True, stamp=stamp)
+    return Part(path, shape, reader, item_size, needs_decoding=True, is_file=True, location=file)

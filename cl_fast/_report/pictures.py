@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from .._errors import needs_extra
-from .._read.parts import absolute_path
+from .._read.locations import absolute_path
 
 with needs_extra("report"):
     from PIL import Image, ImageOps

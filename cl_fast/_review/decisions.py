@@ -3,18 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, cast, get_args
 
 from .._describe import files
 from .._describe.class_names import not_utf8_error
-from .._errors import InputError
+from .._errors import InputError, Option
 from .._options import PathLike
 from .._output.spreadsheet import guarded, unguarded
-from .._read import arrow
-from .._read.csv_module import long_fields
-from .._read.files import File
+from .._read.csv_module import Record, csv_records
 from .._read.labels import as_number
+from .._read.locations import Location
 from .verdicts import Verdict, VerdictName
 
 DecisionFiles = PathLike | Sequence[PathLike]
@@ -121,17 +120,19 @@ def _labels_came_with_the_sheet(header: _Header, has_label_in_every_line: bool) 
     return has_label_in_every_line and (is_renamed or "label" in header.data_columns)
 
 
-def _lines_in(text: io.TextIOWrapper, path: str, most: int) -> list[Line]:
-    header = _read_header(text, path)
+def _lines_in(records: Iterable[Record], header: _Header, path: str, most: int) -> list[Line]:
+    """Return the verdicts in the records below a header. Refuse more than `most`."""
     ignored = set(header.data_columns) - {"label"}
     places = {name: at for at, name in enumerate(header.headings) if name in COLUMNS and name not in ignored}
-    reader = csv.reader(text, delimiter=header.delimiter, skipinitialspace=header.has_spaces, strict=True)
     lines: list[Line] = []
     with_verdict: list[Line] = []
     kept_with_other_label: list[Line] = []
     has_label_in_every_line = True
-    for fields in filter(any, reader):
-        number = header.line_number + reader.line_num
+    for record in records:
+        fields = record.fields
+        if not any(fields):
+            continue
+        number = header.line_number + record.stop
         where = _where(path, number)
         if any(field.strip() for field in fields[len(header.headings) :]):
             raise InputError(
@@ -162,10 +163,12 @@ def _lines_in(text: io.TextIOWrapper, path: str, most: int) -> list[Line]:
     return with_verdict
 
 
-def _read_file(file: File, most: int) -> list[Line]:
+def _read_file(file: Location, most: int) -> list[Line]:
     try:
-        with io.TextIOWrapper(arrow.text.open_stream(file), "utf-8-sig", newline="") as text, long_fields():
-            return _lines_in(text, file.path, most)
+        with io.TextIOWrapper(file.open_unpacked(), "utf-8-sig", newline="") as text:
+            header = _read_header(text, file.path)
+            with csv_records(text, header.delimiter, skip_spaces=header.has_spaces, strict=True) as records:
+                return _lines_in(records, header, file.path, most)
     except UnicodeError as error:
         raise not_utf8_error(file.path) from error
     except (csv.Error, OSError) as error:
@@ -177,7 +180,9 @@ def read_decisions(paths: DecisionFiles | None) -> list[Line]:
     if paths is None or (isinstance(paths, list | tuple) and not paths):
         return []
     if not files.names_files(paths):
-        raise InputError(f"decisions must be the path of a CSV file, or a list of those, not {type(paths).__name__}.")
+        raise InputError(
+            t"{Option('decisions')} must be the path of a CSV file, or a list of those, not {type(paths).__name__}."
+        )
     lines: list[Line] = []
     for file in {file.path: file for file in files.expand(paths)}.values():
         lines += _read_file(file, MOST_VERDICTS - len(lines))

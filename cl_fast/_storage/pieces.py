@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from .location import Location, chunks_of
+from .._read.locations import Location, chunks_of
 from .saving import unshared_error
+from .writing import write_file
 
 
 def write_piece(folder: Location, name: str, arrays: Iterable[np.ndarray], number: int) -> None:
     if not folder.is_folder():
         raise unshared_error(folder)
-    folder.write_file(f"{name}-{number}", lambda file: file.writelines(array.data for array in arrays))
+    write_file(folder, f"{name}-{number}", lambda file: file.writelines(array.data for array in arrays))
 
 
 def take_pieces(folder: Location, name: str, numbers: Iterable[int]) -> Iterator[bytes]:

@@ -6,41 +6,55 @@ put in their places. Until they all are, readers find them in the staging folder
 """
 
 import json
-import os
 import re
+import shutil
 import time
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import xxhash
 
 from .._errors import InputError, listed
-from .location import Location, SavedFile, chunks_of
+from .._read.locations import CHUNK_BYTES, Location
+from .drafts import HIDDEN, draft_in, replace_file, require_writable_on_disk
+from .writing import SavedFile
 
-FORMAT, FORMAT_VERSION = "cl_fast result", 3
-ISSUES_FILE, MASK_FILE = "issues.parquet", "mask.npy"
-CLASSES_FILE, PAIRS_FILE, SUMMARY_FILE = "classes.parquet", "class_pairs.parquet", "summary.json"
-SCORES_FILE, SCORE_PARTS = "scores.npy", "scores.parquet"  # the second is from Spark, whose rows have no order
-GROUPS_FILE, PREVIEWS_FILE = "groups.parquet", "previews.parquet"
-SPOT_CHECK_FILE, VERDICTS_FILE, DISPUTED_FILE = "spot_check.parquet", "verdicts.parquet", "disputed.parquet"
+FORMAT = "cl_fast result"
+FORMAT_VERSION = 3
+SUMMARY_FILE = "summary.json"
+ISSUES_FILE = "issues.parquet"
+MASK_FILE = "mask.npy"
+CLASSES_FILE = "classes.parquet"
+PAIRS_FILE = "class_pairs.parquet"
+SCORES_FILE = "scores.npy"
+SCORE_PARTS = "scores.parquet"  # from Spark, whose rows have no order
+GROUPS_FILE = "groups.parquet"
+PREVIEWS_FILE = "previews.parquet"
+SPOT_CHECK_FILE = "spot_check.parquet"
+VERDICTS_FILE = "verdicts.parquet"
+DISPUTED_FILE = "disputed.parquet"
 REVIEW_FILES = (SPOT_CHECK_FILE, VERDICTS_FILE, DISPUTED_FILE)
 SMALL_FILES = (CLASSES_FILE, PAIRS_FILE, GROUPS_FILE, PREVIEWS_FILE, *REVIEW_FILES)  # all that a report needs
 DATA_FILES = (ISSUES_FILE, MASK_FILE, SCORES_FILE, SCORE_PARTS, *SMALL_FILES)
 OPTIONAL_FILES = (SCORES_FILE, SCORE_PARTS, GROUPS_FILE, PREVIEWS_FILE, *REVIEW_FILES)
 MEASUREMENT_FILE = "measurement.json"  # added to a saved result, which is too large to save again for it
-REPORT_FILE, REPORT_MARK = "report.html", b'<meta name="generator" content="cl_fast">'
+REPORT_FILE = "report.html"
+REPORT_MARK = b'<meta name="generator" content="cl_fast">'
 CSV_FILE = "issues.csv"
 # As it is written. A spreadsheet that saves it again, with a person's notes, drops the quotes.
 _ISSUES_HEADER = re.compile(rb'\xef\xbb\xbf"(row|image)",.*"(suggested_label|problem)",.*"score"\n')
 # People's files, which a save leaves alone: with a name or "(1)" added, and as a spreadsheet's lock file.
 _DECISIONS = re.compile(r".*decisions.*\.(csv#?|tsv|txt|xlsx|ods)", re.IGNORECASE)
-HIDDEN = ".cl_fast-"
-STAGING, LOCK_FILE, DRAFT = f"{HIDDEN}staging-", f"{HIDDEN}lock", f"{HIDDEN}draft-"
+STAGING = f"{HIDDEN}staging-"
+LOCK_FILE = f"{HIDDEN}lock"
 FORMAT_1_STAGING = f"{HIDDEN}committed"  # holds the summary too, after a kill
 SUMMARY_ATTEMPTS = 5
-STARTED_FILE, FINISHED_FILE, ABANDONED_SECONDS = "started", "finished", 24 * 3600
+# In a store, these files in a staging folder tell whether its save is still running.
+STARTED_FILE = "started"
+FINISHED_FILE = "finished"
+ABANDONED_SECONDS = 24 * 3600
 
 
 def checksum_of(summary: Mapping[str, object]) -> str:
@@ -99,34 +113,39 @@ def is_issues_csv(file: Location) -> bool:
     return False
 
 
+# Files that are added to a saved result, and what tells each from a user's own file of that name.
+_ADDED_FILES: dict[str, Callable[[Location], bool]] = {
+    REPORT_FILE: is_report,
+    CSV_FILE: is_issues_csv,
+    MEASUREMENT_FILE: lambda file: _summary_in(file) is not None,
+}
+
+
 def _may_replace(folder: Location, name: str, summary: Mapping[str, object] | None) -> bool:
+    """Return whether a save can go on with this name in the folder: the file is its own, or one it leaves alone."""
     if name.startswith(HIDDEN) or name == ".DS_Store" or _DECISIONS.fullmatch(name):
         return True
-    if name in (REPORT_FILE, CSV_FILE):
-        return (is_report if name == REPORT_FILE else is_issues_csv)(folder / name) or not (folder / name).exists()
-    if name == MEASUREMENT_FILE:
-        return _summary_in(folder / name) is not None or not (folder / name).exists()
+    file = folder / name
+    if name in _ADDED_FILES:
+        return _ADDED_FILES[name](file) or not file.exists()
     if summary is None or name not in (*DATA_FILES, SUMMARY_FILE):
         return False
     if name not in OPTIONAL_FILES or name in str(summary.get("files")):  # which may be damaged
         return True
     # Such a file that the result does not list is the user's own, unless a save has yet to remove it.
-    return (folder / staging_of(summary)).exists() or not (folder / name).exists()
+    return (folder / staging_of(summary)).exists() or not file.exists()
 
 
 def require_replaceable(folder: Location) -> None:
-    if folder.local:
-        nearest = next(path for path in (folder.local, *folder.local.parents) if path.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise InputError(f"Cannot save in {folder}: {nearest} is not a folder that can be written to.")
-        names = os.listdir(folder.local) if folder.local.exists() else []
-    elif folder.exists() and not folder.is_folder():
-        raise InputError(f"Cannot save in {folder}: it is a file.")
-    else:
+    """Refuse a folder that cannot be written to, or that holds more than a result."""
+    require_writable_on_disk(folder, "save in")
+    if folder.store:
+        if folder.exists() and not folder.is_folder():
+            raise InputError(f"Cannot save in {folder}: it is a file.")
         folder.make_folder()
-        names = [info.base_name for info in folder.contents()]
-        if not names:  # fail now, and not after the audit, if the store cannot be written to
-            trial = folder / draft_name()
+    names = folder.names()
+    if folder.store and not names:  # fail now, and not after the audit, if the store cannot be written to
+        with draft_in(folder) as trial:
             trial.create().close()
             trial.remove()
     # Read after the listing: a save that runs meanwhile writes its summary before its other files appear.
@@ -136,62 +155,38 @@ def require_replaceable(folder: Location) -> None:
         raise InputError(f"{folder} holds more than a cl_fast result ({listed(others, 5)}). Save in another folder.")
 
 
-def draft_name() -> str:
-    """Return a hidden name for a file or folder that is not yet whole."""
-    return f"{DRAFT}{uuid.uuid4().hex}"
-
-
-def replace_file(file: Location, data: bytes | Iterable[bytes | memoryview]) -> None:
-    """Write a file so that readers see the old one or the new one, whole, also after an error or an interruption."""
-    pieces = [data] if isinstance(data, bytes) else data
-    draft = file.parent / draft_name()
-    try:
-        if file.local is None:
-            # Closing a stream completes its upload, even one that was interrupted. So that is not the file's own.
-            with draft.create() as upload:
-                for piece in pieces:
-                    upload.write(piece)
-            file.filesystem.copy_file(draft.path, file.path)
-            return
-        file.local.parent.mkdir(parents=True, exist_ok=True)
-        with open(draft.path, "wb") as stream:
-            stream.writelines(pieces)
-            stream.flush()
-            os.fsync(stream.fileno())
-        os.replace(draft.path, file.path)
-    finally:
-        with suppress(OSError):
-            draft.remove()
-
-
 def save(folder: Location, write: Callable[[Location], list[SavedFile]], summary: Mapping[str, object]) -> None:
-    """`write` makes the result's files in the empty folder that it is given."""
+    """Replace the result in a folder. `write` makes its files in the empty folder that it is given."""
     require_replaceable(folder)
     if not folder.local:
         staging, files = _commit(folder, write, summary)
-        return _copy_into_place(folder, staging, files)
+        _copy_into_place(folder, staging, files)
+        return
     from filelock import FileLock
 
     folder.make_folder()
     with FileLock(folder.local / LOCK_FILE):
         # No other save is running, so every staging folder but the current result's was left by a kill.
-        _remove_staging_folders(folder, keep=staging_of(read_summary(folder) or {}))
+        for abandoned in _staging_folders(folder, but=_current_staging(folder)):
+            abandoned.remove()
         staging, files = _commit(folder, write, summary)
         _move_into_place(folder, Path(staging.path), files)
-        _remove_staging_folders(folder)
+        for spent in _staging_folders(folder):
+            spent.remove()
 
 
 def _commit(
     folder: Location, write: Callable[[Location], list[SavedFile]], values: Mapping[str, object]
 ) -> tuple[Location, list[SavedFile]]:
+    """Write the files into a new staging folder, and then the summary that names it. Return it and the files."""
     summary: dict[str, object] = {"format": FORMAT, "format_version": FORMAT_VERSION, "save_id": uuid.uuid4().hex}
     staging = folder / staging_of(summary)
     staging.make_folder()
     try:
-        if not folder.local:  # folders in a store have no time, so this tells when one was abandoned
+        if folder.store:  # folders in a store have no time, so this tells when one was abandoned
             (staging / STARTED_FILE).create().close()
         files = write(staging)
-        if any((staging / file.name).info().size != file.size for file in files):
+        if any((staging / file.name).size != file.size for file in files):
             raise unshared_error(folder)
         summary |= {"has_mask": any(file.name == MASK_FILE for file in files), **values}
         summary["files"] = [file._asdict() for file in files]
@@ -199,10 +194,10 @@ def _commit(
         replace_file(folder / SUMMARY_FILE, json.dumps(summary, indent=1).encode())
     except BaseException:
         with suppress(OSError):
-            if not _is_current(folder, staging):  # an interruption can come just after the summary is replaced
+            if staging != _current_staging(folder):  # an interruption can come just after the summary is replaced
                 staging.remove()
         raise
-    for name in (REPORT_FILE, CSV_FILE, MEASUREMENT_FILE):  # they show the earlier result
+    for name in _ADDED_FILES:  # they show the earlier result
         (folder / name).remove()
     return staging, files
 
@@ -211,19 +206,14 @@ def unshared_error(folder: Location) -> InputError:
     return InputError(f"The workers and the driver do not see the same {folder}. Save where they all can.")
 
 
-def _is_current(folder: Location, staging: Location) -> bool:
-    return staging == folder / staging_of(read_summary(folder) or {})
+def _current_staging(folder: Location) -> Location:
+    """Return the staging folder that the summary names now."""
+    return folder / staging_of(read_summary(folder) or {})
 
 
-def _staging_names(folder: Location) -> list[str]:
-    names = os.listdir(folder.local) if folder.local else [info.base_name for info in folder.contents()]
-    return [name for name in names if name.startswith((STAGING, FORMAT_1_STAGING))]
-
-
-def _remove_staging_folders(folder: Location, keep: str | None = None) -> None:
-    for name in _staging_names(folder):
-        if name != keep:
-            (folder / name).remove()
+def _staging_folders(folder: Location, but: Location | None = None) -> list[Location]:
+    found = [folder / name for name in folder.names() if name.startswith((STAGING, FORMAT_1_STAGING))]
+    return [staging for staging in found if staging != but]
 
 
 def _move_into_place(folder: Location, staging: Path, files: list[SavedFile]) -> None:
@@ -236,37 +226,45 @@ def _move_into_place(folder: Location, staging: Path, files: list[SavedFile]) ->
 
 
 def _is_running(staging: Location) -> bool:
+    """Return whether the save with this staging folder in a store has neither finished nor been abandoned."""
     files = [info for info in staging.contents(recursive=True) if info.is_file]
     is_stale = all(info.mtime and time.time() - info.mtime.timestamp() > ABANDONED_SECONDS for info in files)
     return not (files and is_stale) and not any(info.base_name == FINISHED_FILE for info in files)
 
 
+def _copy_files(folder: Location, staging: Location, files: list[SavedFile]) -> None:
+    for name in DATA_FILES:
+        (folder / name).remove()
+    for parts in {file.name.rpartition("/")[0] for file in files} - {""}:
+        (folder / parts).make_folder()
+    for file in files:
+        with (staging / file.name).open() as source, (folder / file.name).create() as target:
+            shutil.copyfileobj(source, target, CHUNK_BYTES)
+
+
 def _copy_into_place(folder: Location, staging: Location, files: list[SavedFile]) -> None:
-    """A store has no locks. If another save runs meanwhile, their copies may mix, so the staging folder is kept."""
+    """Put the files in their places in a store, and clear up after saves that are over.
 
-    def others() -> list[Location]:
-        return [folder / name for name in _staging_names(folder) if folder / name != staging]
+    A store has no locks. If another save runs meanwhile, their copies may mix, so the staging folder is kept.
+    """
 
-    has_rival = any(map(_is_running, others()))
+    def is_another_running() -> bool:
+        return any(map(_is_running, _staging_folders(folder, but=staging)))
+
+    has_overlapped = is_another_running()
     try:
-        for name in DATA_FILES:
-            (folder / name).remove()
-        for parts in {file.name.rpartition("/")[0] for file in files} - {""}:
-            (folder / parts).make_folder()
-        for file in files:
-            with (staging / file.name).open() as source, (folder / file.name).create() as target:
-                for chunk in chunks_of(source):
-                    target.write(chunk)
-    except OSError:  # a rival has removed a file
-        if not (has_rival := has_rival or any(map(_is_running, others())) or not _is_current(folder, staging)):
+        _copy_files(folder, staging, files)
+    except OSError:  # another save may have removed a file
+        if not (has_overlapped or is_another_running() or staging != _current_staging(folder)):
             raise
-    for other in others():
+        has_overlapped = True
+    for other in _staging_folders(folder, but=staging):
         if _is_running(other):
-            has_rival = True
-        elif not _is_current(folder, other):
-            with suppress(OSError):  # a rival is removing it too
+            has_overlapped = True
+        elif other != _current_staging(folder):
+            with suppress(OSError):  # another save is removing it too
                 other.remove()
-    if has_rival or not _is_current(folder, staging):
+    if has_overlapped or staging != _current_staging(folder):
         (staging / FINISHED_FILE).create().close()
     else:
         staging.remove()

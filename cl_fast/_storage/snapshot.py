@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from .location import chunks_of
+from .._read.locations import chunks_of
 
 if TYPE_CHECKING:
     import pyarrow.parquet as pq

@@ -1,14 +1,51 @@
 """Writes the files of a result, each from start to end."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Buffer, Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
+import xxhash
 
-from .location import Location, SavedFile
+from .._read import npy
+from .._read.locations import Location
+
+
+class SavedFile(NamedTuple):
+    name: str  # within the result's folder
+    size: int
+    checksum: str
+
+
+class _ChecksumWriter(io.RawIOBase):
+    """Passes bytes on to a stream, and keeps their checksum."""
+
+    def __init__(self, stream: pa.NativeFile) -> None:
+        self.stream = stream
+        self.checksum = xxhash.xxh3_64()
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return int(self.stream.tell())
+
+    def write(self, data: Buffer) -> int:
+        self.checksum.update(data)
+        return int(self.stream.write(data))
+
+
+def write_file(folder: Location, name: str, fill: Callable[[io.RawIOBase], object]) -> SavedFile:
+    """Make a file in a folder, and have `fill` write it."""
+    file = folder / name
+    with file.create() as stream:
+        writer = _ChecksumWriter(stream)
+        fill(writer)
+        size = writer.tell()
+    file.flush()
+    return SavedFile(name, size, writer.checksum.hexdigest())
 
 
 def write_behind[Item](write: Callable[[Item], object], items: Iterable[Item]) -> None:
@@ -19,10 +56,6 @@ def write_behind[Item](write: Callable[[Item], object], items: Iterable[Item]) -
             writing.result()
             writing = pool.submit(write, item)
         writing.result()
-
-
-def write_npy_header(file: io.RawIOBase, dtype: type | np.dtype, shape: tuple[int, ...]) -> None:
-    np.lib.format.write_array_header_1_0(file, {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape})
 
 
 def write_parquet(folder: Location, name: str, tables: Iterable[pa.Table]) -> SavedFile:
@@ -45,14 +78,14 @@ def write_parquet(folder: Location, name: str, tables: Iterable[pa.Table]) -> Sa
             del first
             write_behind(writer.write_table, filter(len, remaining))  # Spark warns of an empty row group
 
-    return folder.write_file(name, fill)
+    return write_file(folder, name, fill)
 
 
 def write_npy(
     folder: Location, name: str, dtype: type, shape: tuple[int, ...], pieces: Iterable[bytes | memoryview]
 ) -> SavedFile:
     def fill(file: io.RawIOBase) -> None:
-        write_npy_header(file, dtype, shape)
+        npy.write_header(file, dtype, shape)
         file.writelines(pieces)
 
-    return folder.write_file(name, fill)
+    return write_file(folder, name, fill)

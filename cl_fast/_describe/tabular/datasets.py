@@ -1,8 +1,5 @@
 """Opens the files of a `pyarrow.dataset`."""
 
-from collections.abc import Collection
-from pathlib import Path
-
 import pyarrow.dataset as ds
 import pyarrow.fs
 
@@ -12,8 +9,8 @@ from ..._read.arrow.ipc import IpcTable
 from ..._read.arrow.parquet import ParquetTable
 from ..._read.arrow.tables import PartitionTable, Table
 from ..._read.arrow.values import reading
+from ..._read.locations import Location
 from ..._read.parts import thread_map
-from ..stores import require_live
 from ..versioned import require_unversioned, without_caches
 
 
@@ -32,29 +29,23 @@ def tables_of(dataset: ds.Dataset) -> list[Table]:
     filesystem = fragments[0].filesystem
     if filesystem is None:
         raise InputError("The dataset reads from open files or buffers. Pass paths, or dataset.to_table().")
-    if isinstance(filesystem, pyarrow.fs.LocalFileSystem):
-        filesystem = None
+    store = None if isinstance(filesystem, pyarrow.fs.LocalFileSystem) else filesystem
     live = set(without_caches([fragment.path for fragment in fragments]))
-    _require_unversioned(live, filesystem)
+    handler = type(getattr(store, "handler", None))
+    if "deltalake" not in handler.__module__:  # its own file system comes with the live files alone
+        require_unversioned(live, store)
 
     def table_of(fragment: ds.FileFragment) -> Table:
-        return PartitionTable(_open(fragment, filesystem), ds.get_partition_keys(fragment.partition_expression))
+        return PartitionTable(_open(fragment, store), ds.get_partition_keys(fragment.partition_expression))
 
     return thread_map(table_of, [fragment for fragment in fragments if fragment.path in live])
 
 
-def _open(fragment: ds.FileFragment, filesystem: pyarrow.fs.FileSystem | None) -> Table:
+def _open(fragment: ds.FileFragment, store: pyarrow.fs.FileSystem | None) -> Table:
+    file = Location(fragment.path, store)
     with reading(fragment.path):
         if isinstance(fragment, ds.ParquetFileFragment):
-            return ParquetTable(fragment.path, filesystem, [group.id for group in fragment.row_groups])
+            return ParquetTable(file, [group.id for group in fragment.row_groups])
         if fragment.format.default_extname == "arrow":
-            return IpcTable(fragment.path, filesystem)
+            return IpcTable(file)
     raise InputError(f"{fragment.path}: a dataset must be Parquet or Arrow IPC. Pass text files by path.")
-
-
-def _require_unversioned(paths: Collection[str], filesystem: pyarrow.fs.FileSystem) -> None:
-    handler = type(getattr(filesystem, "handler", None)).__module__
-    if filesystem is None:
-        require_unversioned(Path(path).absolute() for path in paths)
-    elif "deltalake" not in handler:  # its own file system comes with the live files alone
-        require_live(paths, filesystem)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -13,14 +12,6 @@ NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.
 _IN_LIST = r"(?:[-+\d.,\se]++|nan|inf|np\.\w+\([^()]*\))"
 NUMBER_LIST = re.compile(rf"\[\[?{_IN_LIST}*+\]\]?|\{{{_IN_LIST}*+\}}|\((?=.*,){_IN_LIST}++\)", re.IGNORECASE)
 IsValue = Callable[[str], bool]
-
-
-class Record(NamedTuple):
-    """A record that is not blank."""
-
-    start: int  # how many lines lie above it
-    stop: int
-    fields: list[str]
 
 
 def is_number(field: str) -> bool:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from ..._errors import InputError, listed
-from ..._read.files import File
+from ..._errors import InputError, Option, listed
+from ..._read.csv_module import Record
+from ..._read.locations import Location
 from ..._read.parts import NULLS
-from .text_fields import NUMBER_LIST, IsValue, Record, has_known_name, has_path, is_number, kind_of
+from .text_fields import NUMBER_LIST, IsValue, has_known_name, has_path, is_number, kind_of
 
 MOST_TITLE_LINES = 10
 
@@ -92,10 +93,10 @@ def _without_hash(fields: list[str]) -> list[str]:
     return fields
 
 
-def first_row(rows: list[Record], width: int, is_value: IsValue, file: File) -> tuple[Record | None, Record | None]:
+def first_row(rows: list[Record], width: int, is_value: IsValue, file: Location) -> tuple[Record | None, Record | None]:
     """The header if there is one, and the first row of values. Titles and comments above them are passed over."""
-    has_header = file.layout.header
-    n_title_lines = MOST_TITLE_LINES if file.layout.skip_rows is None else 0
+    has_header = file.csv.header
+    n_title_lines = MOST_TITLE_LINES if file.csv.skip_rows is None else 0
     comment_header = None
     for at, row in enumerate(rows):
         fields = row.fields
@@ -115,8 +116,8 @@ def first_row(rows: list[Record], width: int, is_value: IsValue, file: File) -> 
                 return comment_header, row
         except _Unsure:
             raise InputError(
-                f"Line {row.start + 1} of {file.path} could be the header or a row: {listed(fields, 5)}. Pass "
-                "Csv(path, header=True) or Csv(path, header=False)."
+                t"Line {row.start + 1} of {file} could be the header or a row: {listed(fields, 5)}. Pass "
+                t"{Option('header', True, of_csv=True)} or {Option('header', False, of_csv=True)}."
             ) from None
         names = ["", *fields] if len(fields) == width - 1 else fields  # R gives its row names no heading
         return row._replace(fields=names), next(iter(below), None)

@@ -62,12 +62,13 @@ def table_part(table: Table, names: list[str], numeric: bool, width: int | None 
         item_size=items.byte_width if items is not None and pa.types.is_floating(items) else 8,
         needs_decoding=table.needs_decoding,
         from_text=table.from_text or names[0] in table.partition_keys,
-        is_file=table.stamp is not None,
-        stamp=table.stamp,
+        is_file=table.location is not None,
+        location=table.location,
         batch_offsets=table.batch_offsets,
         decoding_offsets=table.decoding_offsets,
         measure_row=columns.measure_row,
-        form=table.form,
+        form=str(table.layout) if table.layout else "",
+        layout=table.layout,
     )
 
 

@@ -5,25 +5,25 @@ from bisect import bisect_right
 from itertools import accumulate
 
 import pyarrow as pa
-import pyarrow.fs
 
 from .. import arrays
-from ..parts import Stamp
-from .tables import Batches, Table, open_file
+from ..locations import Location
+from .tables import Batches, Table
 
 
 class IpcTable(Table):
     """A local file is mapped, and uncompressed values are used where they lie."""
 
-    stamp: Stamp
+    location: Location
 
-    def __init__(self, path: str, filesystem: pyarrow.fs.FileSystem | None = None) -> None:
-        self.name, self.stamp = path, Stamp.of(path, filesystem)
-        with open_file(self.stamp) as source:
+    def __init__(self, location: Location) -> None:
+        self.name = str(location)
+        self.location = location.stamped()
+        with self.location.open_for_arrow() as source:
             self._is_file, self._size = source.read(6) == b"ARROW1", source.size()
             source.seek(0)
             self.schema = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(source).schema
-        self.needs_decoding = filesystem is not None or not self._lies_in_place()
+        self.needs_decoding = location.store is not None or not self._lies_in_place()
         # The format does not record how many rows it has, so the cheapest column is read.
         narrow = min(self.schema, key=lambda field: pa.types.is_nested(field.type))
         self.batch_offsets, self.n_rows = [0], 0
@@ -31,7 +31,7 @@ class IpcTable(Table):
         self.n_rows = self.batch_offsets[-1]
 
     def _lies_in_place(self) -> bool:
-        with pa.memory_map(self.stamp.path) as file:
+        with pa.memory_map(self.location.path) as file:
             whole = file.read_buffer()
         reader = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(whole)
         batches = map(reader.get_batch, range(reader.num_record_batches)) if self._is_file else reader
@@ -44,8 +44,8 @@ class IpcTable(Table):
         # Choosing fields saves decompressing the others, but copies those that are chosen.
         chosen = [self.schema.get_field_index(name) for name in columns if self.needs_decoding]
         options = pa.ipc.IpcReadOptions(included_fields=chosen)
-        with open_file(self.stamp) if self.stamp.filesystem else open(self.stamp.path, "rb") as file:
-            mapping = None if self.stamp.filesystem else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        with self.location.open_seekable() as file:
+            mapping = None if self.location.store else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             source = file if mapping is None else pa.BufferReader(pa.py_buffer(mapping))
             first = bisect_right(self.batch_offsets, row) - 1 if self._is_file else 0
             if self._is_file:

@@ -1,8 +1,8 @@
 """Reads text with a record in each line: JSON Lines, and fastText's predictions."""
 
 import json
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,73 +10,68 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from ..._errors import InputError, shortened
-from ..files import File
-from ..parts import Stamp
+from ..locations import Location
+from .layouts import RowCount, TextLayout
 from .tables import Batches, Table
-from .text import Dialect, lines_of, with_room_for_any_row
+from .text import lines_of, with_room_for_any_row
 from .values import list_lengths
 
 VALUE = "value"  # the name of the column, where lines are no objects
 FASTTEXT_MARK = "__label__"
+FASTTEXT_SCHEMA = pa.schema([(VALUE, pa.list_(pa.struct([("label", pa.string()), ("score", pa.float64())])))])
+
+
+def _count_lines(file: Location, layout: TextLayout) -> TextLayout:
+    return replace(layout, count=RowCount(sum(map(len, lines_of(file, layout.dialect)))))
+
+
+def records_in(lines: pa.Array, file: Location, has_objects: bool, first_row: int) -> list[dict[str, object]]:
+    """Parse lines of JSON with Python. Unless they are objects, each value gets the name `VALUE`."""
+    records = []
+    for row, line in enumerate(lines.to_pylist(), first_row):
+        try:
+            value = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"{file} must have one JSON value in each line, but row {row} (from 0) is not: {error}."
+            ) from error
+        if has_objects and not isinstance(value, dict):
+            raise InputError(f"{file} has an object in its first line, and none in row {row} (from 0).")
+        records.append(value if has_objects else {VALUE: value})
+    return records
 
 
 class _LinesTable(Table):
-    stamp: Stamp
+    """A table with a row in each line. A subclass parses them."""
 
-    def __init__(self, file: File, dialect: Dialect) -> None:
-        self.name = file.path
-        self.stamp = file.stamp()
-        with_room_for_any_row(self.name, dialect, self._count)
+    location: Location
+    layout: TextLayout
+
+    def __init__(self, file: Location, layout: TextLayout) -> None:
+        self.name = str(file)
+        self.location = file.stamped()
+        if layout.count is None:
+            layout = with_room_for_any_row(self.location, layout, _count_lines)
+        assert layout.count
+        self.layout = replace(layout, count=None)
+        self.schema = layout.schema
+        self.has_header = layout.dialect.has_header
+        self.n_rows = layout.count.n_rows
         self.decoding_offsets = (0, self.n_rows)
-
-    def _count(self, dialect: Dialect) -> None:
-        """Adopt the dialect, count the rows, and note the last."""
-        self._dialect = dialect
-        self.n_rows = 0
-        for lines in self._lines():
-            self.n_rows += len(lines)
-            self._last_line: str = lines[-1].as_py()
-
-    def _lines(self) -> Iterator[pa.Array]:
-        return filter(len, lines_of(self.stamp, self._dialect))
 
     def _parse(self, lines: pa.Array, columns: list[str], first_row: int) -> pa.Table:
         raise NotImplementedError
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         position = 0
-        for lines in self._lines():
+        for lines in lines_of(self.location, self.layout.dialect):
             if position + len(lines) > row:
                 yield position, self._parse(lines, columns, position).combine_chunks().to_batches()[0]
             position += len(lines)
 
 
 class JsonTable(_LinesTable):
-    """The types are those of the first block, and of the last line, where ids that count up are largest."""
-
-    form = "JSON Lines"
-
-    def __init__(self, file: File, dialect: Dialect, has_objects: bool) -> None:
-        super().__init__(file, dialect)
-        self.has_header = has_objects
-        records = self._records(next(self._lines()).to_pylist(), 0) + self._records([self._last_line], self.n_rows - 1)
-        del self._last_line  # the table is sent to workers
-        names = dict.fromkeys(name for record in records for name in record)
-        self.schema = pa.schema((name, _type_of([record.get(name) for record in records])) for name in names)
-
-    def _records(self, lines: list[str], first_row: int) -> list[dict[str, object]]:
-        records = []
-        for row, line in enumerate(lines, first_row):
-            try:
-                value = json.loads(line)
-            except (ValueError, RecursionError) as error:
-                raise InputError(
-                    f"{self.name} must have one JSON value in each line, but row {row} (from 0) is not: {error}."
-                ) from error
-            if self.has_header and not isinstance(value, dict):
-                raise InputError(f"{self.name} has an object in its first line, and none in row {row} (from 0).")
-            records.append(value if self.has_header else {VALUE: value})
-        return records
+    """Each line is a JSON value."""
 
     def _parse(self, lines: pa.Array, columns: list[str], first_row: int) -> pa.Table:
         schema = pa.schema(map(self.schema.field, columns))
@@ -89,7 +84,7 @@ class JsonTable(_LinesTable):
             if len(table := pyarrow.json.read_json(pa.BufferReader(data), blocks, parsing)) == len(lines):
                 return table
         # Python writes NaN and integers of any size, which Arrow does not read. It also says which row is at fault.
-        records = self._records(lines.to_pylist(), first_row)
+        records = records_in(lines, self.location, self.has_header, first_row)
         return pa.table([self._column([each.get(field.name) for each in records], field) for field in schema], schema)
 
     def _column(self, values: list[object], field: pa.Field) -> pa.Array:
@@ -112,23 +107,8 @@ def _as_text(value: object) -> str | None:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def _type_of(values: list[object]) -> pa.DataType:
-    """Return the type that holds these values exactly. Text holds any."""
-    integers = [value for value in values if type(value) is int]
-    if integers and not -(2**63) <= min(integers) <= max(integers) < 2**63:
-        return pa.uint64() if min(integers) >= 0 and max(integers) < 2**64 else pa.string()
-    try:
-        kind = pa.array(values, from_pandas=True).type
-    except pa.ArrowException, OverflowError, TypeError, UnicodeError:
-        return pa.string()
-    return pa.string() if pa.types.is_null(kind) else kind
-
-
 class FastTextTable(_LinesTable):
     """Each line is `__label__cat 0.9 __label__dog 0.1`."""
-
-    form, has_header = "fastText's predictions", False
-    schema = pa.schema([(VALUE, pa.list_(pa.struct([("label", pa.string()), ("score", pa.float64())])))])
 
     def _parse(self, lines: pa.Array, columns: list[str], first_row: int) -> pa.Table:
         words = pc.utf8_split_whitespace(lines)

@@ -21,13 +21,15 @@ class FlatTable(Table):
 
     def __init__(self, table: Table, starts: np.ndarray) -> None:
         self._table, self._starts = table, starts - starts[0]
-        self.name, self.n_rows, self.stamp = table.name, int(self._starts[-1]), table.stamp
+        self.name = table.name
+        self.n_rows = int(self._starts[-1])
+        self.location = table.location
         self.needs_decoding, self.has_header = table.needs_decoding, table.has_header
         self.batch_offsets = self._starts[list(table.batch_offsets)].tolist()
         self.decoding_offsets = self._starts[list(table.decoding_offsets)].tolist()
         kinds = ((field.name, item_type(field.type)) for field in table.schema)
         self.schema = pa.schema([(name, kind) for name, kind in kinds if kind is not None], table.schema.metadata)
-        self.form = table.form
+        self.layout = table.layout
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         first = max(min(int(self._starts.searchsorted(row, "right")), self._table.n_rows) - 1, 0)

@@ -1,13 +1,17 @@
 """What a table is to its readers, whatever its format."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from ..._errors import InputError
-from ..parts import Stamp
+from ..locations import Location
+from ..parts import Stamp  # ALIAS
+from .layouts import TextLayout
 
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 PEEK_ROWS = 256  # that are read to learn what a column holds
 Batches = Iterator[tuple[int, pa.RecordBatch]]  # each with the number of its first row
 
@@ -18,17 +22,21 @@ class Table(Protocol):
     name: str  # for messages
     schema: pa.Schema
     n_rows: int
-    stamp: Stamp | None = None  # if it is a file
+    location: Location | None = None  # with a stamp, if it is a file
     batch_offsets: Sequence[int] = ()  # rows that a read cannot cross without a copy
     decoding_offsets: Sequence[int] = ()  # rows at which decoding can start, if not at any
     needs_decoding: bool = True
     from_text: bool = False
     decimal_comma: bool = False  # in its text, where that is read as numbers. Labels and ids stay as they are
     has_header: bool = True
-    form: str = ""  # what was guessed of its layout, for the summary
+    layout: TextLayout | None = None  # if it is text
     n_blank_rows: int = 0  # past `n_rows`; they are rows only if the other input has as many more
     id_column: str | None = None  # if its format has one
     partition_keys: Collection[str] = ()  # columns that are read off the path
+
+    @property
+    def stamp(self) -> Stamp | None:  # ALIAS
+        return Stamp(self.location) if self.location else None
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         """Batches of these columns and about `size` rows, from one that starts at `row` or before."""
@@ -45,9 +53,13 @@ class PartitionTable(Table):
     def __init__(self, file: Table, keys: Mapping[str, object]) -> None:
         self.file = file
         self.keys = {key: value for key, value in keys.items() if key not in file.schema.names}
-        self.name, self.n_rows, self.stamp = file.name, file.n_rows, file.stamp
-        self.batch_offsets, self.needs_decoding = file.batch_offsets, file.needs_decoding
-        self.decoding_offsets, self.partition_keys = file.decoding_offsets, list(self.keys)
+        self.name = file.name
+        self.n_rows = file.n_rows
+        self.location = file.location
+        self.batch_offsets = file.batch_offsets
+        self.decoding_offsets = file.decoding_offsets
+        self.needs_decoding = file.needs_decoding
+        self.partition_keys = list(self.keys)
         fields = [*file.schema, *((key, pa.scalar(value).type) for key, value in self.keys.items())]
         self.schema = pa.schema(fields, file.schema.metadata)
 
@@ -63,5 +75,19 @@ class PartitionTable(Table):
         return self.file.value_bytes(column)
 
 
-def open_file(stamp: Stamp) -> pa.NativeFile:
-    return stamp.filesystem.open_input_file(stamp.path) if stamp.filesystem else pa.OSFile(stamp.path)
+def partition_keys_in(folders: Iterable[str]) -> dict[str, str | None]:
+    """Return the columns and values that Hive's names for folders give, as label=cat does.
+
+    `pyarrow.dataset` can do this too, but it imports pandas, which is slow.
+    """
+    keys = {}
+    for folder in folders:
+        if "=" in folder:
+            key, value = map(unquote, folder.split("=", 1))
+            keys[key] = None if value == HIVE_NULL else value
+    return keys
+
+
+def open_file(stamp: Stamp | None) -> pa.NativeFile:  # ALIAS
+    assert stamp
+    return stamp.location.open_for_arrow()

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,43 +10,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..._errors import InputError
-from ..files import File
-from ..parts import NULLS, Stamp
+from ..locations import Location
+from ..parts import NULLS
+from .layouts import SPACES, WHOLE_LINE, Dialect, RowCount, TextLayout
 from .quoting import LONGEST_ROW, Quoting, standard_chunks
 from .tables import Batches, Table
 from .values import bad_cell_error, item_type, lists_in_cells, numbers_of, reading
 
-WHOLE_LINE, SPACES = "\x1f", "\x1e"  # as delimiters: none, and any run of whitespace
 _BAD_CELL = re.compile(r"column #(?P<column>\d+): Row #(?P<row>\d+): .* to double: invalid value '(?P<text>.*)'", re.S)
-
-
-class Dialect(NamedTuple):
-    delimiter: str = WHOLE_LINE
-    block_bytes: int = 1 << 20
-    n_skipped: int = 0  # the lines above the first row, with the header
-    has_header: bool = False
-    decimal_comma: bool = False
-    splits_once: bool = False  # at the last whitespace, as a path may have some
-    quoted: bool = True
-    quoting: Quoting = Quoting()
-
-    def __str__(self) -> str:
-        fields = {WHOLE_LINE: "a value a line", SPACES: "fields between spaces"}
-        notes = [
-            fields.get(self.delimiter, f"fields between {self.delimiter!r}"),
-            "a header" if self.has_header else "no header",
-        ]
-        notes += ["decimal commas"] * self.decimal_comma
-        if self.quoted and self.quoting.has_backslashes:
-            notes.append("quotes escaped by backslashes")
-        return ", ".join(notes + [f"from line {self.n_skipped + 1}"] * (self.n_skipped > self.has_header))
-
-
-def open_stream(file: File) -> pa.NativeFile:
-    """The suffix says whether it is compressed."""
-    if file.filesystem:
-        return file.filesystem.open_input_stream(file.path, compression="detect")
-    return pa.input_stream(file.path, compression="detect")
 
 
 def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
@@ -55,8 +25,8 @@ def _skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
     return "skip" if is_comment or not row.text.strip() else "error"
 
 
-def _read(stamp: Stamp, dialect: Dialect, n_fields: int, kinds: dict[int, pa.DataType]) -> Iterator[pa.RecordBatch]:
-    """The fields at these places. Without threads, errors have row numbers."""
+def _read(file: Location, dialect: Dialect, n_fields: int, kinds: dict[int, pa.DataType]) -> Iterator[pa.RecordBatch]:
+    """Yield the fields at the places in `kinds`, as those types. Without threads, errors have row numbers."""
     blocks = pyarrow.csv.ReadOptions(
         column_names=list(map(str, range(n_fields))),
         skip_rows=dialect.n_skipped,
@@ -75,7 +45,7 @@ def _read(stamp: Stamp, dialect: Dialect, n_fields: int, kinds: dict[int, pa.Dat
         null_values=[*NULLS, *(f" {null}" for null in NULLS)],
         decimal_point="," if dialect.decimal_comma else ".",
     )
-    with open_stream(File.of(stamp)) as stream:
+    with file.open_unpacked() as stream:
         if dialect.quoting == Quoting() or not dialect.quoted:
             yield from pyarrow.csv.open_csv(stream, blocks, parsing, converting)
             return
@@ -96,20 +66,22 @@ def _renumbered(error: pa.ArrowInvalid, n_above: int) -> pa.ArrowInvalid:
     return pa.ArrowInvalid(re.sub(r"(?<=Row #)\d+", lambda row: str(int(row[0]) + n_above), str(error), count=1))
 
 
-def with_room_for_any_row[Found](name: str, dialect: Dialect, read: Callable[[Dialect], Found]) -> Found:
-    """Call `read`, which goes through the whole file, with larger blocks until they hold the longest row."""
+def with_room_for_any_row(
+    file: Location, layout: TextLayout, scan: Callable[[Location, TextLayout], TextLayout]
+) -> TextLayout:
+    """Call `scan`, which goes through the whole file, with larger blocks until they hold the longest row."""
     while True:
         try:
-            return read(dialect)
+            return scan(file, layout)
         except pa.ArrowInvalid as error:
             if "straddl" not in str(error):
                 raise
-            if dialect.block_bytes >= LONGEST_ROW:
+            if layout.dialect.block_bytes >= LONGEST_ROW:
                 raise InputError(
-                    f"{name} has a row of over {LONGEST_ROW >> 20} MB, the limit for text, or a quote that is never "
+                    f"{file} has a row of over {LONGEST_ROW >> 20} MB, the limit for text, or a quote that is never "
                     "closed. Save it as Parquet."
                 ) from error
-        dialect = dialect._replace(block_bytes=4 * dialect.block_bytes)
+        layout = replace(layout, dialect=layout.dialect._replace(block_bytes=4 * layout.dialect.block_bytes))
 
 
 def _is_filled(lines: pa.Array) -> pa.Array:
@@ -117,84 +89,95 @@ def _is_filled(lines: pa.Array) -> pa.Array:
     return pc.invert(pc.or_(pc.utf8_is_space(lines), pc.starts_with(lines, "# ")))
 
 
-def lines_of(stamp: Stamp, dialect: Dialect) -> Iterator[pa.Array]:
-    """Trimmed, and without those that are blank or comments."""
-    for batch in _read(stamp, dialect._replace(delimiter=WHOLE_LINE, quoted=False), 1, {0: pa.string()}):
-        yield pc.utf8_trim_whitespace(batch.column(0).filter(_is_filled(batch.column(0))))
+def lines_of(file: Location, dialect: Dialect) -> Iterator[pa.Array]:
+    """Yield the trimmed lines of each block that has any, without those that are blank or comments."""
+    for batch in _read(file, dialect._replace(delimiter=WHOLE_LINE, quoted=False), 1, {0: pa.string()}):
+        lines = batch.column(0).filter(_is_filled(batch.column(0)))
+        if len(lines):
+            yield pc.utf8_trim_whitespace(lines)
+
+
+def _fields(file: Location, layout: TextLayout, places: Sequence[int], as_numbers: bool) -> Iterator[pa.RecordBatch]:
+    """Yield the fields at these places in every row, as numbers or as text."""
+    if layout.dialect.delimiter == SPACES:
+        return _fields_between_spaces(file, layout, places, as_numbers)
+    kinds = dict.fromkeys(places, pa.float64() if as_numbers else pa.string())
+    batches = _read(file, layout.dialect, len(layout.schema), kinds)
+    if len(layout.schema) > 1:
+        return batches
+    return (batch.filter(_is_filled(batch.column(0))) for batch in batches)
+
+
+def _fields_between_spaces(
+    file: Location, layout: TextLayout, places: Sequence[int], as_numbers: bool
+) -> Iterator[pa.RecordBatch]:
+    dialect = layout.dialect
+    width = len(layout.schema)
+    position = 0
+    for lines in lines_of(file, dialect):
+        fields = pc.utf8_split_whitespace(lines, max_splits=1 if dialect.splits_once else None, reverse=True)
+        if len(ragged := np.flatnonzero(pc.list_value_length(fields).to_numpy() != width)):
+            count = len(fields[int(ragged[0])])
+            row = position + ragged[0]
+            raise InputError(f"{file} has {count} fields in row {row} (rows count from 0), and {width} in others.")
+        columns = [pc.list_element(fields, place) for place in places]
+        if as_numbers:
+            columns = [
+                numbers_of(texts, str(file), layout.schema.field(place).name, position, dialect.decimal_comma)
+                for place, texts in zip(places, columns, strict=True)
+            ]
+        yield pa.record_batch(columns, list(map(str, places)))
+        position += len(lines)
+
+
+def _count_rows(file: Location, layout: TextLayout) -> TextLayout:
+    n_rows = 0
+    is_last_blank = False
+    if layout.has_rows:
+        for batch in filter(len, _fields(file, layout, [0], as_numbers=False)):
+            n_rows += len(batch)
+            is_last_blank = not batch.column(0)[-1].as_py().strip()
+    return replace(layout, count=RowCount(n_rows, is_last_blank))
+
+
+def with_row_count(file: Location, layout: TextLayout) -> TextLayout:
+    """Return the layout of delimited text with the count of its rows, and with blocks that hold any of them."""
+    return layout if layout.count else with_room_for_any_row(file, layout, _count_rows)
 
 
 class TextTable(Table):
     """The schema says what the columns looked like in the first lines. Only lists are read as it says."""
 
     from_text = True
-    stamp: Stamp
+    location: Location
+    layout: TextLayout
 
-    def __init__(self, file: File, dialect: Dialect, schema: pa.Schema, has_rows: bool) -> None:
-        self.name, self.stamp, self.schema, self.dialect = file.path, file.stamp(), schema, dialect
-        self.has_header, self.form = dialect.has_header, f"text with {dialect}"
-        self.decimal_comma = dialect.decimal_comma
-        self.n_rows, is_last_blank = with_room_for_any_row(self.name, dialect, self._count) if has_rows else (0, False)
-        if has_rows and dialect.delimiter == "\t":
-            self._allow_stray_quotes()
-        self.n_blank_rows = self._count_blank_rows() if is_last_blank else 0
-        self.n_rows -= self.n_blank_rows
+    def __init__(self, file: Location, layout: TextLayout) -> None:
+        self.name = str(file)
+        self.location = file.stamped()
+        layout = with_row_count(self.location, layout)
+        assert layout.count
+        self.layout = replace(layout, count=None)
+        self.dialect = layout.dialect
+        self.schema = layout.schema
+        self.id_column = layout.id_column
+        self.has_header = layout.dialect.has_header
+        self.decimal_comma = layout.dialect.decimal_comma
+        self.n_blank_rows = self._count_blank_rows() if layout.count.is_last_blank else 0
+        self.n_rows = layout.count.n_rows - self.n_blank_rows
 
     @property
     def decoding_offsets(self) -> Sequence[int]:  # type: ignore[override]
         return 0, self.n_rows
 
-    def _count(self, dialect: Dialect) -> tuple[int, bool]:
-        """Adopt the dialect. Return the number of rows, and whether the last one's first field is blank."""
-        self.dialect = dialect
-        count, is_last_blank = 0, False
-        for batch in filter(len, self._fields([0], as_numbers=False)):
-            count, is_last_blank = count + len(batch), not batch.column(0)[-1].as_py().strip()
-        return count, is_last_blank
-
-    def _allow_stray_quotes(self) -> None:
-        """Many tools quote nothing between tabs. If each line is a whole row, no quote may join two of them."""
-        plain = self.dialect._replace(quoted=False)
-        with suppress(pa.ArrowInvalid):
-            n_lines = sum(map(len, _read(self.stamp, plain, len(self.schema), {0: pa.string()})))
-            if n_lines > self.n_rows:
-                self.dialect, self.n_rows = plain, n_lines
-
     def _count_blank_rows(self) -> int:
-        """At the end, where a spreadsheet leaves rows of only delimiters."""
+        """Count the rows of only delimiters that a spreadsheet leaves at the end."""
         count = 0
-        for batch in self._fields(range(len(self.schema)), as_numbers=False):
+        for batch in _fields(self.location, self.layout, range(len(self.schema)), as_numbers=False):
             lines = pc.utf8_trim_whitespace(pc.binary_join_element_wise(*batch.columns, ""))
             filled = np.flatnonzero(pc.binary_length(lines))
             count = len(batch) - 1 - int(filled[-1]) if len(filled) else count + len(batch)
         return count
-
-    def _fields(self, places: Sequence[int], as_numbers: bool) -> Iterator[pa.RecordBatch]:
-        if self.dialect.delimiter == SPACES:
-            return self._split(places, as_numbers)
-        kinds = dict.fromkeys(places, pa.float64() if as_numbers else pa.string())
-        batches = _read(self.stamp, self.dialect, len(self.schema), kinds)
-        if len(self.schema) > 1:
-            return batches
-        return (batch.filter(_is_filled(batch.column(0))) for batch in batches)
-
-    def _split(self, places: Sequence[int], as_numbers: bool) -> Iterator[pa.RecordBatch]:
-        width, position = len(self.schema), 0
-        for lines in lines_of(self.stamp, self.dialect):
-            fields = pc.utf8_split_whitespace(lines, max_splits=1 if self.dialect.splits_once else None, reverse=True)
-            if len(ragged := np.flatnonzero(pc.list_value_length(fields).to_numpy() != width)):
-                count, row = len(fields[int(ragged[0])]), position + ragged[0]
-                raise InputError(
-                    f"{self.name} has {count} fields in row {row} (rows count from 0), and {width} in others."
-                )
-            columns = [pc.list_element(fields, place) for place in places]
-            if as_numbers:
-                names = [self.schema.names[place] for place in places]
-                columns = [
-                    numbers_of(texts, self.name, name, position, self.decimal_comma)
-                    for name, texts in zip(names, columns, strict=True)
-                ]
-            yield pa.record_batch(columns, list(map(str, places)))
-            position += len(lines)
 
     def _batch(self, fields: pa.RecordBatch, columns: list[str], position: int) -> pa.RecordBatch:
         """Return these columns of the fields from row `position` on, without the blank rows at the end."""
@@ -208,9 +191,10 @@ class TextTable(Table):
 
     def texts(self, columns: list[str]) -> Iterator[pa.RecordBatch]:
         """These columns of every row, each as it would come alone."""
+        places = list(map(self.schema.get_field_index, columns))
         position = 0
         with reading(self.name):
-            for fields in self._fields(list(map(self.schema.get_field_index, columns)), as_numbers=False):
+            for fields in _fields(self.location, self.layout, places, as_numbers=False):
                 yield self._batch(fields, columns, position)
                 position += len(fields)
 
@@ -219,7 +203,7 @@ class TextTable(Table):
         places, position = [self.schema.get_field_index(name) for name in columns], 0
         as_numbers = len(places) > 1 and not all(pa.types.is_string(self.schema.field(at).type) for at in places)
         try:
-            for fields in self._fields(places, as_numbers):
+            for fields in _fields(self.location, self.layout, places, as_numbers):
                 if as_numbers:
                     yield position, fields.rename_columns(columns)[: max(self.n_rows - position, 0)]
                 elif position + len(fields) > row:
