@@ -15,8 +15,8 @@ from ._features.cross_validation import cross_validated
 from ._options import ClassNames, Data, IgnoreLabel, OnInvalid, PathLike, Progress, split_arguments
 from ._read import matrices
 from ._read.description import Description
-from ._storage import saving
-from ._storage.location import Location
+from ._read.locations import Location
+from ._storage.drafts import replace_file
 from ._tasks.classification import Classification
 
 # A .npy header is padded with spaces to a multiple of 64 bytes. NumPy needs 128, so this length marks our own files.
@@ -77,7 +77,7 @@ def out_of_sample_probs(
         return engine.fill(np.empty(shape, np.float32), _copy_probs, "Probabilities")
     pieces = (probs.data for probs in engine.map(_probs_of, "Probabilities"))
     # Unlike a memory map, a write keeps nothing resident and reports a full disk.
-    saving.replace_file(Location.of(path), chain([_header(shape)], pieces))
+    replace_file(Location.of(path), chain([_header(shape)], pieces))
     return np.lib.format.open_memmap(path, "r")
 
 
@@ -86,7 +86,7 @@ def _checked_path(out: PathLike, description: Description) -> Path:
     path = Path(out).expanduser()
     if "://" in os.fspath(out) or path.suffix != ".npy" or path.is_dir() or not path.parent.is_dir():
         raise InputError(f"Cannot write {out}. Pass a path that ends in .npy, in a folder on this machine that exists.")
-    inputs = (stamp.path for stamp in description.stamps if not stamp.filesystem)
+    inputs = (file.path for file in description.files if not file.store)
     if path.exists() and any(os.path.exists(each) and path.samefile(each) for each in inputs):
         raise InputError(f"{out} is part of the input. Write the probabilities to another file.")
     if path.exists() and not _may_replace(path):

@@ -49,9 +49,8 @@ def run(request: Request, engine: Engine) -> Result:
         output = engine.output(Flagging(flagger, joint, request.scores, gathered=groups.issues if groups else None))
     counts = task.user_counts(joint.calibrated)
     return Result(
-        task=task,
+        schema=overview.schema,
         settings=request.settings,
-        class_names=overview.names,
         thresholds=counts.by_class(joint.thresholds),
         counts=counts,
         output=output,

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from .._errors import InputError, Option, require_choice
 from .._options import Data, PathLike
+from .._read.locations import Location
 from .._result.loading import load
 from .._result.result import Result
 from .._review.decisions import DecisionFiles, Line, read_decisions
-from .._storage.location import Location
 from .cleaned import Cleaned
 from .columns import with_columns
 from .destination import require_empty

@@ -81,6 +81,20 @@ def _shown_kinds(tables: Sequence[Table], result: Result, label_col: str) -> dic
     return {name: kind for name, kind in kinds.items() if kind}
 
 
+def _audited_columns(table: Table, result: Result) -> dict[str, list[str]]:
+    """Return the columns that the audit read, by role, as far as their names hold for this table.
+
+    Headings hold for any table. The numbers that stand in for them hold only for the very file that was audited.
+    """
+    schema = result.schema
+    if table.layout is None or table.layout.file_key not in (layout.file_key for layout in schema.label_layouts):
+        return result.columns
+    columns = result.columns | {"labels": list(schema.label_cols)}
+    if schema.ids_beside_labels and schema.id_col is not None:
+        columns["ids"] = [schema.id_col]
+    return columns
+
+
 def with_columns(job: Job, source: Source, result: Result, label_col: str | None, id_col: str | None) -> Job:
     """Return the job with its columns. By default, they are those that the audit read."""
     if not source.tables:
@@ -89,10 +103,12 @@ def with_columns(job: Job, source: Source, result: Result, label_col: str | None
         return job
     table = first_of(source.tables)
 
-    def as_audited(role: str) -> str | None:
-        return next((name for name in result.columns.get(role, ()) if name in table.schema.names), None)
+    audited = _audited_columns(table, result)
 
-    if not result.task.has_one_label_a_row and not label_col and len(result.columns.get("labels", ())) > 1:
+    def as_audited(role: str) -> str | None:
+        return next((name for name in audited.get(role, ()) if name in table.schema.names), None)
+
+    if not result.task.has_one_label_a_row and not label_col and len(audited.get("labels", ())) > 1:
         raise InputError(
             "Cleaning needs a list of tags in each row. With a column for each, drop result.mask.any(axis=1)."
         )

@@ -17,11 +17,10 @@ from .._errors import InputError
 from .._read.arrow.frames import FrameTable
 from .._read.arrow.tables import PEEK_ROWS
 from .._read.arrow.values import dictionary_of, item_type, plain, reading
-from .._read.files import is_url
+from .._read.locations import Location, chunks_of, is_url
 from .._result.result import Result
 from .._review.finding import Wanted
 from .._review.verdicts import AuditedRow
-from .._storage.location import Location, chunks_of
 from .._storage.saving import unshared_error
 from .checks import Tally, require_row_count
 from .destination import SCRATCH, drafted

@@ -18,11 +18,11 @@ from .._read.arrow.json_lines import FastTextTable, JsonTable
 from .._read.arrow.text import TextTable
 from .._read.arrow.values import from_values, reading
 from .._read.labels import UNKNOWN, LabelCoder, as_number
+from .._read.locations import Location
 from .._read.parts import Column, ColumnReader, Piece
 from .._result.result import Result
 from .._review.finding import Wanted
 from .._review.verdicts import AuditedRow
-from .._storage.location import Location
 from .._storage.writing import write_behind
 from . import paths
 from .arrays import copy_arrays
@@ -61,7 +61,7 @@ def _open(data: object, result: Result, label_col: str | None) -> Opened:
         return not is_heading and (coder.code(line) != UNKNOWN or as_number(line.strip()) is not None)
 
     with reading("the data"):
-        opened = open_argument(_as_table(data, result), "data", n_rows, is_label)
+        opened = open_argument(_as_table(data, result), "data", n_rows, is_label, result.schema.label_layouts)
     opened.take_blank_rows(n_rows)
     require_row_count(opened.n_rows, result)
     for table in opened.tables:
@@ -135,9 +135,8 @@ class LocalSource(Source):
         return rows
 
     def _shards(self) -> list[Location]:
-        stamps = [table.stamp for table in self.tables] + [part.stamp for part in self._opened.parts]
-        disk = pyarrow.fs.LocalFileSystem()
-        return [Location(stamp.filesystem or disk, stamp.path, stamp.path) for stamp in stamps if stamp]
+        locations = [table.location for table in self.tables] + [part.location for part in self._opened.parts]
+        return [location for location in locations if location]
 
     def copy(self, result: Result, plan: Iterator[pa.Table], job: Job, out: Location) -> Tally:
         """Stream the data through an `Editor` into a draft of the folder, which takes its place at the end."""

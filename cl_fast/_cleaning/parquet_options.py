@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 
 from .._errors import InputError
 from .._read.arrow.parquet import ParquetTable
-from .._read.arrow.tables import open_file
 from .._read.arrow.values import reading
 
 SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"  # the key of Spark's own list of the columns
@@ -69,7 +68,7 @@ def _codec_of(metadata: pq.FileMetaData) -> str:
 
 def as_stored(table: ParquetTable) -> Stored:
     """Return how a file is stored. That takes reading its footer, and its INT96 times if it has any."""
-    with reading(table.name), open_file(table.stamp) as source:
+    with reading(table.name), table.location.open_for_arrow() as source:
         file = pq.ParquetFile(source, coerce_int96_timestamp_unit="us")
         columns = _columns_of(file.metadata)
         old_times = [column.path for column in columns if column.physical_type == "INT96"]

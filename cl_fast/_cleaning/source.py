@@ -6,10 +6,10 @@ from typing import Protocol
 import pyarrow as pa
 
 from .._read.arrow.tables import Table
+from .._read.locations import Location
 from .._result.result import Result
 from .._review.finding import Wanted
 from .._review.verdicts import AuditedRow
-from .._storage.location import Location
 from .checks import Tally
 from .job import Job
 

@@ -20,10 +20,10 @@ from .._errors import InputError, Option
 from .._options import Threshold
 from .._out_of_sample import out_of_sample_probs
 from .._output import spreadsheet
+from .._read.locations import Location
 from .._result.loading import load, read_result
 from .._result.result import Result
 from .._review.decisions import read_decisions
-from .._storage.location import Location
 from .._storage.saving import CSV_FILE, REPORT_FILE, require_replaceable, save_measurement
 from . import demo
 from .terminal import working

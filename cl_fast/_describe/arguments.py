@@ -18,6 +18,7 @@ from . import files, formats, tabular
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from .._read.arrow.layouts import TextLayout
     from .._read.arrow.tables import Table
 
 
@@ -179,8 +180,8 @@ def open_lists(lists: Sequence[Any] | pa.Array, name: str) -> Opened:
     return Opened(tables=[table])
 
 
-def _open_files(paths: object, name: str, is_value: Callable[[str], bool]) -> Opened:
-    items = formats.open_files(files.expand(paths), is_value)
+def _open_files(paths: object, name: str, is_value: Callable[[str], bool], layouts: Sequence[TextLayout]) -> Opened:
+    items = formats.open_files(files.expand(paths), is_value, {layout.file_key: layout for layout in layouts})
     parts = [item for item in items if isinstance(item, Part)]
     if 0 < len(parts) < len(items):
         raise InputError(f"{name} mixes arrays and tables, among {items[0].name} and others. Narrow the glob.")
@@ -188,18 +189,23 @@ def _open_files(paths: object, name: str, is_value: Callable[[str], bool]) -> Op
 
 
 def open_argument(
-    value: object, name: str, n_rows: int | None = None, is_value: Callable[[str], bool] = lambda _: False
+    value: object,
+    name: str,
+    n_rows: int | None = None,
+    is_value: Callable[[str], bool] = lambda _: False,
+    layouts: Sequence[TextLayout] = (),
 ) -> Opened:
     """Open any array, table or files that users can pass. What is open already is returned as it is.
 
     `n_rows` tells a list of labels from a list of paths, and `is_value` a text file's first line from a header.
+    A text file that one of the `layouts` was guessed from is read by that.
     """
     if isinstance(value, Opened):
         return value
     if isinstance(value, np.ndarray):
         return Opened([part_of(value, name)])
     if files.names_files(value, n_rows):
-        return _open_files(value, name, is_value)
+        return _open_files(value, name, is_value, layouts)
     if type(value).__module__.startswith("datasets."):
         return Opened(tables=[_hub_table(value, name)])
     if _is_a(value, "polars", "LazyFrame"):

@@ -47,7 +47,18 @@ def describe(task: Task, inputs: Inputs, options: InputOptions, allow_empty: boo
             samples.require_logits(member.values.column)
     if members[0].span and schema.members and options.check_alignment:
         require_aligned([member for member, weight in zip(members, schema.weights, strict=True) if weight])
-    return replace(ensembles.mean_of(members, inputs, schema), threads=options.threads)
+    description = ensembles.mean_of(members, inputs, schema)
+    return replace(description, schema=_with_layouts(description), threads=options.threads)
+
+
+def _with_layouts(description: Description) -> Schema:
+    """Return the schema with what was guessed of the labels' text files, so that `clean` reads them alike."""
+    layouts = [part.layout for part in description.labels.parts if part.layout and part.layout.kind == "delimited"]
+    if not layouts:
+        return description.schema
+    ids = description.info.ids
+    ids_beside_labels = ids is not None and ids.parts[0].layout == layouts[0]
+    return replace(description.schema, label_layouts=tuple(layouts), ids_beside_labels=ids_beside_labels)
 
 
 def describe_labels(labels: object, options: InputOptions) -> tuple[Column, LabelCoder]:

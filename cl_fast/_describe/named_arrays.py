@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from .._named_probs import NamedProbs
 from .._options import InputOptions, Inputs
-from .._read.files import without_secrets
+from .._read.locations import without_secrets
 from . import archives, files
 from .arguments import Opened
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 from .._errors import InputError
 from .._map.examples import Highlights
 from .._map.flagger import Flagger
+from .._read.locations import Location
 from .._reduce.joint import Joint
-from .._storage.location import Location, SavedFile
+from .._storage.writing import SavedFile
 
 NO_MASK = (
     "This result has no mask, as the rows of a Spark DataFrame have no order. Use .issues. That of a segmentation is "

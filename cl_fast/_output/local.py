@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from .._map.examples import Highlights
+from .._read.locations import Location
 from .._reduce.counts import Counts
-from .._storage.location import Location, SavedFile
 from .._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
-from .._storage.writing import write_npy, write_parquet
+from .._storage.writing import SavedFile, write_npy, write_parquet
 from .base import Flagging, Output, require_scores
 from .details import find_highlights
 from .issues import Issues, issues_in

@@ -9,10 +9,10 @@ import pyarrow as pa
 from .._digest import store
 from .._digest.store import Store, Stored
 from .._map.examples import Highlights
+from .._read.locations import Location
 from .._read.overview import Overview
-from .._storage.location import Location, SavedFile
 from .._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
-from .._storage.writing import write_npy, write_parquet
+from .._storage.writing import SavedFile, write_npy, write_parquet
 from .base import GatheredIssues, Output, require_scores
 
 

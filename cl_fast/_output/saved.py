@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from .._errors import InputError
 from .._map.examples import Highlights
-from .._storage.location import Location, SavedFile, chunks_of
+from .._read import npy
+from .._read.locations import Location, chunks_of
 from .._storage.saving import (
     ISSUES_FILE,
     MASK_FILE,
@@ -19,13 +20,9 @@ from .._storage.saving import (
     SMALL_FILES,
 )
 from .._storage.snapshot import Snapshot
+from .._storage.writing import SavedFile, write_file
 from . import tables
 from .base import NO_MASK, Output, require_scores
-
-
-def _skip_npy_header(stream: io.BytesIO | io.RawIOBase) -> None:
-    np.lib.format.read_magic(stream)
-    np.lib.format.read_array_header_1_0(stream)
 
 
 class SavedOutput(Output):
@@ -50,7 +47,7 @@ class SavedOutput(Output):
     def _array(self, name: str, dtype: type) -> np.ndarray:
         data = self._files.read(name)
         header = io.BytesIO(data[:4096])
-        _skip_npy_header(header)
+        npy.read_header(header)
         return np.frombuffer(data, dtype, offset=header.tell())
 
     @cached_property
@@ -82,11 +79,11 @@ class SavedOutput(Output):
         if not self._parts(SCORES_FILE):
             return None
         stream = self._files.open(SCORES_FILE)
-        _skip_npy_header(stream)
+        npy.read_header(stream)
         return map(np.frombuffer, chunks_of(stream))
 
     def write(self, folder: Location) -> list[SavedFile]:
         names = [name for name in self._files.spans if name not in SMALL_FILES]
         for parts in {name.rpartition("/")[0] for name in names} - {""}:
             (folder / parts).make_folder()
-        return [folder.write_file(name, methodcaller("writelines", self._files.chunks(name))) for name in names]
+        return [write_file(folder, name, methodcaller("writelines", self._files.chunks(name))) for name in names]

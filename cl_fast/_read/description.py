@@ -10,8 +10,9 @@ from .._errors import listed
 from .._kernels.compiler.jit import threads_for_work
 from .groups import Groups
 from .labels import LabelCoder
+from .locations import Location
 from .overview import Overview
-from .parts import Column, Part, Stamp, thread_map
+from .parts import Column, Part, thread_map
 from .row_info import RowInfo, shown_role
 from .schema import Schema
 from .values import Values, stored_width
@@ -145,19 +146,26 @@ class Description:
         groups = self.groups and self.groups.partition(span)
         if groups and self.info.words:  # a report shows a word within its whole sentence
             info = replace(info, words=self.info.words.partition(groups.rows))
-        labels = self.labels.partition(span)
-        return replace(self, span=span, labels=labels, values=self.values.partition(span), info=info, groups=groups)
+        return replace(
+            self,
+            schema=replace(self.schema, label_layouts=()),  # each part has its own
+            span=span,
+            labels=self.labels.partition(span),
+            values=self.values.partition(span),
+            info=info,
+            groups=groups,
+        )
 
     @property
-    def stamps(self) -> list[Stamp]:
-        """One stamp for each file."""
+    def files(self) -> list[Location]:
+        """Each file that is read, with its stamp."""
         parts = (part for column in self.columns.values() for part in column.parts)
-        return list({stamp.path: stamp for part in parts for stamp in part.stamps}.values())
+        return list({file.path: file for part in parts for file in part.locations}.values())
 
     def verify(self) -> None:
         """Refuse a file that has changed since it was opened."""
-        stamps = self.stamps
-        for stamp in stamps:
-            if not stamp.filesystem:
-                stamp.verify()
-        thread_map(Stamp.verify, [stamp for stamp in stamps if stamp.filesystem])
+        files = self.files
+        for file in files:
+            if not file.store:
+                file.verify()
+        thread_map(Location.verify, [file for file in files if file.store])

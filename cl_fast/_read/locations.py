@@ -16,13 +16,9 @@ from .._csv import Csv
 from .._errors import InputError
 
 if TYPE_CHECKING:
-    import io  # ALIAS
-    from collections.abc import Callable  # ALIAS
-
     import pyarrow as pa
     import pyarrow.fs
 
-    from .._storage.writing import SavedFile  # ALIAS
 
 CHUNK_BYTES = 4 << 20
 NOTHING_SAID = Csv("")
@@ -45,10 +41,6 @@ class Location:
     _: KW_ONLY
     csv: Csv = NOTHING_SAID  # what the user has said of its layout, should it be delimited text
     stamp: Stamp | None = None  # from when it was described
-
-    def __post_init__(self) -> None:  # ALIAS, for Location(filesystem, path, shown)
-        if not isinstance(self.path, str):
-            vars(self).update(path=self.store, store=None if self.path.type_name == "local" else self.path)
 
     @classmethod
     def as_given(cls, text: str) -> Location:
@@ -187,11 +179,6 @@ class Location:
         if self.local:
             with self.local.open("rb+") as file:
                 os.fsync(file.fileno())
-
-    def write_file(self, name: str, fill: "Callable[[io.RawIOBase], object]") -> "SavedFile":  # ALIAS
-        from .._storage.writing import write_file
-
-        return write_file(self, name, fill)
 
 
 def chunks_of(stream: "pa.NativeFile") -> Iterator[bytes]:

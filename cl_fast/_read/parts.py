@@ -29,16 +29,6 @@ def thread_map[Item, Answer](function: Callable[[Item], Answer], items: Sequence
         return list(pool.map(function, items))
 
 
-class Stamp:  # ALIAS, of a stamped Location
-    def __init__(self, location: Location) -> None:
-        self.location = location
-        self.path = location.path
-        self.filesystem = location.store
-
-    def verify(self) -> None:
-        self.location.verify()
-
-
 class RowReader(Protocol):
     """An open part. Ranges are mostly asked for in ascending order, so it may keep its place between them."""
 
@@ -77,14 +67,6 @@ class Part(NamedTuple):
         if self.location:
             return [self.location]
         return [location for source in self.sources for location in source.locations]
-
-    @property
-    def stamp(self) -> Stamp | None:  # ALIAS
-        return Stamp(self.location) if self.location else None
-
-    @property
-    def stamps(self) -> list[Stamp]:  # ALIAS
-        return list(map(Stamp, self.locations))
 
     @property
     def is_shareable(self) -> bool:

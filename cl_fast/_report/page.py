@@ -13,12 +13,12 @@ from .. import _summary
 from .._errors import InputError, listed, needs_extra
 from .._map.examples import PAIRS, PER_PAIR, id_text
 from .._options import PathLike
+from .._read.locations import Location
 from .._reduce.counts import Counts
 from .._review.decisions import Line
 from .._review.known import match_known
 from .._review.verdicts import reviewed_rows
 from .._storage import saving
-from .._storage.location import Location
 from . import charts, masks, pictures, script_data
 
 if TYPE_CHECKING:

@@ -15,11 +15,12 @@ from .._options import Label, PathLike
 from .._output import tables
 from .._output.regions import previews_from
 from .._output.saved import SavedOutput
+from .._read.locations import Location, chunks_of
+from .._read.schema import Schema
 from .._review.spot_check import SpotCheck
 from .._review.state import Review
-from .._review.verdicts import matches_in, matches_of_format_2
+from .._review.verdicts import Match, matches_in, matches_of_format_2
 from .._storage import saving
-from .._storage.location import Location, SavedFile, chunks_of
 from .._storage.saving import (
     CLASSES_FILE,
     DISPUTED_FILE,
@@ -33,6 +34,7 @@ from .._storage.saving import (
     VERDICTS_FILE,
 )
 from .._storage.snapshot import Snapshot
+from .._storage.writing import SavedFile
 from .._tasks import TASKS
 from .result import Result
 
@@ -147,16 +149,17 @@ def _checked(chunks: Iterator[bytes], file: SavedFile) -> Iterator[bytes]:
 
 def _review(files: Snapshot, summary: Summary, names: list[Label] | None) -> Review:
     """Return the verdicts and the spot check of a saved result."""
-    tables = {name: files.table(name) for name in saving.REVIEW_FILES if name in files.spans}
-    review = Review(disputed_rows=tables.get(DISPUTED_FILE))
-    if SPOT_CHECK_FILE in tables:
-        review.spot_check = SpotCheck.of_saved(tables[SPOT_CHECK_FILE], summary["spot_check"])
+    saved = {name: files.table(name) for name in saving.REVIEW_FILES if name in files.spans}
+    spot_check = None
+    if SPOT_CHECK_FILE in saved:
+        spot_check = SpotCheck.of_saved(saved[SPOT_CHECK_FILE], summary["spot_check"])
+    matches: tuple[Match, ...] = ()
     if summary["format_version"] == 2:
-        saved = tables[VERDICTS_FILE].to_pylist() if VERDICTS_FILE in tables else []
-        review.matches = matches_of_format_2(saved, summary.get("dropped_ids", ()), names, summary["n_rows"])
-    elif VERDICTS_FILE in tables:
-        review.matches = matches_in(tables[VERDICTS_FILE])
-    return review
+        verdicts = saved[VERDICTS_FILE].to_pylist() if VERDICTS_FILE in saved else []
+        matches = matches_of_format_2(verdicts, summary.get("dropped_ids", ()), names, summary["n_rows"])
+    elif VERDICTS_FILE in saved:
+        matches = matches_in(saved[VERDICTS_FILE])
+    return Review(matches, spot_check, disputed_rows=saved.get(DISPUTED_FILE))
 
 
 def _result(files: Snapshot, summary: Summary) -> Result:
@@ -171,11 +174,10 @@ def _result(files: Snapshot, summary: Summary) -> Result:
     return Result(
         review=_review(files, summary, names),
         save_id=summary.get("save_id"),
-        class_names=names,
         thresholds=thresholds,
         counts=counts,
         output=SavedOutput(files, highlights, summary["n_issues"], summary.get("rows_are_ids", False)),
-        task=task,
+        schema=Schema.from_plain(task, names, summary.get("schema")),
         n_groups=summary.get("n_groups", 0),
         group_shape=tuple(summary.get("group_shape", ())),
         ranked_groups=files.table(GROUPS_FILE) if GROUPS_FILE in files.spans else None,

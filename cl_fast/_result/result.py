@@ -14,6 +14,8 @@ from .._options import Label, PathLike
 from .._output import spreadsheet, tables
 from .._output.base import Output
 from .._output.regions import preview_table
+from .._read.locations import Location
+from .._read.schema import Schema
 from .._reduce.counts import Counts, ratio
 from .._review.decisions import DecisionFiles, read_decisions
 from .._review.measurement import Measurement
@@ -21,8 +23,7 @@ from .._review.spot_check import SpotCheck
 from .._review.state import Review
 from .._review.verdicts import public_table, reviewed_rows, saved_table
 from .._storage import saving
-from .._storage.location import Location, SavedFile
-from .._storage.writing import write_parquet
+from .._storage.writing import SavedFile, write_parquet
 from .._summary import as_dict, as_text
 from .._tasks.base import Task
 
@@ -43,9 +44,8 @@ class Result:
     [[2, 1], [0, 3]]
     """
 
-    task: Task
+    schema: Schema
     settings: dict[str, object]
-    class_names: list[Label] | None
     thresholds: np.ndarray
     counts: Counts  # the calibrated joint
     output: Output
@@ -62,6 +62,16 @@ class Result:
     input_notes: list[str]  # cautions that only the audit could see, such as features that it clipped
     review: Review  # the one field that changes: `measure` adds its answers
     save_id: str | None = None  # of the saved result that it was loaded from
+
+    @property
+    def task(self) -> Task:
+        """The kind of labels that was audited. `summary` has its name."""
+        return self.schema.task
+
+    @property
+    def class_names(self) -> list[Label] | None:
+        """The label of each class or tag, or None if the labels are column numbers."""
+        return self.schema.class_names
 
     @property
     def n_classes(self) -> int:
@@ -274,6 +284,7 @@ class Result:
         """
         small_tables = self._small_tables()
         values = self.summary | {"examples": self.output.highlights.examples, "rows_are_ids": self.output.rows_are_ids}
+        values["schema"] = self.schema.plain
         if self.review.spot_check:
             values["spot_check"] = self.review.spot_check.plain
 

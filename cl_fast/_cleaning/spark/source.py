@@ -20,12 +20,12 @@ from ..._engines.spark import columns
 from ..._engines.spark.engine import Persister
 from ..._errors import InputError
 from ..._read.arrow.frames import FrameTable
+from ..._read.locations import Location
 from ..._read.parts import thread_map
 from ..._result.result import Result
 from ..._review.decisions import Line
 from ..._review.finding import Wanted
 from ..._review.verdicts import AuditedRow
-from ..._storage.location import Location
 from ..._storage.saving import unshared_error
 from ..._storage.writing import write_parquet
 from ..checks import Tally, require_row_count

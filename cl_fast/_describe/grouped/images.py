@@ -14,9 +14,9 @@ import numpy as np
 from ..._errors import InputError, Option, listed
 from ..._options import InputOptions, Inputs
 from ..._read.description import Description
-from ..._read.files import File
 from ..._read.flat import as_one_row, flat_part, planar_part
 from ..._read.groups import Groups
+from ..._read.locations import Location
 from ..._read.parts import Column, Part
 from ..._read.png import mask_part
 from ..._read.schema import Schema
@@ -114,7 +114,7 @@ def _open(value: object, name: str, suffixes: tuple[str, ...]) -> list[Part]:
     return [part_of(value, name)]
 
 
-def _open_file(file: File) -> Part:
+def _open_file(file: Location) -> Part:
     path = file.path
     if path.lower().endswith((".jpg", ".jpeg")):
         raise InputError(f"{path} is a JPEG, which does not keep the values of its pixels. Masks must be PNG or .npy.")

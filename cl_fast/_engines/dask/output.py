@@ -14,11 +14,11 @@ from ..._digest.digest import OpenBlock
 from ..._output.base import Flagging, require_scores
 from ..._output.issues import BlockIssues, Issues, issues_in
 from ..._output.tables import issue_order
+from ..._read.locations import Location
 from ..._read.overview import Overview
-from ..._storage.location import Location, SavedFile
 from ..._storage.pieces import take_pieces, write_piece
 from ..._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
-from ..._storage.writing import write_npy, write_parquet
+from ..._storage.writing import SavedFile, write_npy, write_parquet
 from ..cluster import ClusterOutput
 
 if TYPE_CHECKING:

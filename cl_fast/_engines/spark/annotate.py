@@ -53,7 +53,7 @@ def annotate(df: DataFrame, engine: SparkEngine, flagger: Flagger) -> DataFrame:
 
 def _joins_ties(reader: PackReader, flagger: Flagger) -> bool:
     """Return whether ties go by position, but a row can be told by its id if Spark moves it."""
-    return flagger.splits_ties and not reader.by_id and reader.id_col is not None
+    return flagger.splits_ties and not reader.by_id and reader.schema.id_col is not None
 
 
 def _settle_ties(annotated: DataFrame, flagged_ties: DataFrame) -> DataFrame:
@@ -139,7 +139,7 @@ def _annotate_partition(
 ) -> Batches:
     """Yield one partition's batches with the added columns. Refuse it if its ties rely on an order that has changed."""
     joins_ties = _joins_ties(reader, flagger)
-    relies_on_order = flagger.splits_ties and reader.id_col is None
+    relies_on_order = flagger.splits_ties and reader.schema.id_col is None
     start = 0
     fingerprint = 0
     has_ties = False

@@ -10,7 +10,7 @@ from pyspark import TaskContext
 
 from ..._digest.digest import BlockDigest, Digest, InputNeeded, OpenBlock
 from ..._errors import InputError
-from ..._storage.location import Location
+from ..._read.locations import Location
 from ..._storage.saving import unshared_error
 from ..._storage.writing import write_parquet
 from .. import cluster
@@ -60,7 +60,7 @@ def digest_frame(reader: PackReader, batches: Batches) -> Batches:
     for rows in reader.inputs(batches):
         table = rows.data
         (pack, width) = _first_digest(reader, rows)
-        ids = table[reader.id_col].drop_null().to_numpy().astype(np.int64) if reader.by_id else np.empty(0, int)
+        ids = table[reader.schema.id_col].drop_null().to_numpy().astype(np.int64) if reader.by_id else np.empty(0, int)
         facts = {"n_rows": reader.count_rows(table), "n_groups": len(table), "width": width}
         facts |= {"lowest_id": None, "highest_id": None, "ids_ascend": 0}
         if len(ids):

@@ -76,7 +76,7 @@ def from_frame(request: Request) -> SparkEngine:
         scratch_name=persister.scratch_name(),
         abandoned=tuple(ABANDONED),
     )
-    types = _detail_types(df, sample.overview.shown, reader.id_col)
+    types = _detail_types(df, sample.overview.shown, reader.schema.id_col)
     reader = replace(reader, by_id=isinstance(types.get("id"), T.IntegralType) and not sample.groups)
 
     selected = columns.numbered(df.select([columns.column(df, name) for name in reader.columns]))
@@ -88,7 +88,7 @@ def from_frame(request: Request) -> SparkEngine:
     partitions = _partition_facts(packed)
     filled = [facts for facts in partitions if facts]
     if reader.by_id:
-        _require_distinct_ids(packed, filled, str(reader.id_col))
+        _require_distinct_ids(packed, filled, str(reader.schema.id_col))
 
     def offsets(field: str) -> tuple[int, ...]:
         return tuple(accumulate((facts[field] if facts else 0 for facts in partitions), initial=0))

@@ -18,11 +18,11 @@ from ..._options import Label
 from ..._output.base import NO_MASK, Flagging, require_scores
 from ..._output.issues import Issues, issue_schema, issues_in
 from ..._output.tables import issue_order
+from ..._read.locations import Location
 from ..._read.overview import Overview
-from ..._storage.location import Location, SavedFile
 from ..._storage.pieces import take_pieces, write_piece
 from ..._storage.saving import ISSUES_FILE, MASK_FILE, SCORE_PARTS
-from ..._storage.writing import write_npy, write_parquet
+from ..._storage.writing import SavedFile, write_npy, write_parquet
 from ..cluster import ClusterOutput
 from . import columns, executors
 

@@ -85,10 +85,6 @@ class PackReader:
     model: Model | None = None  # once it has been fitted to features
 
     @property
-    def id_col(self) -> str | None:
-        return self.schema.of_rows.ids or self.schema.of_groups.ids
-
-    @property
     def n_threads(self) -> int:
         """How many threads a task has. Only a task can ask this."""
         return self.threads or threads_for(TaskContext.get().cpus())
@@ -118,9 +114,9 @@ class PackReader:
         description = replace(open_as(Inputs(values=table), self.schema, self.n_threads), first_row=first_row)
         if not self.by_id:
             return description
-        if table[self.id_col].null_count:
-            raise InputError(f"The id column {self.id_col!r} has nulls. Give each row its own id.")
-        return replace(description, numbers=table[self.id_col].to_numpy().astype(np.int64, copy=False))
+        if table[self.schema.id_col].null_count:
+            raise InputError(f"The id column {self.schema.id_col!r} has nulls. Give each row its own id.")
+        return replace(description, numbers=table[self.schema.id_col].to_numpy().astype(np.int64, copy=False))
 
     def read(self, description: Description, make_digest: bool) -> Iterator[OpenBlock]:
         return read_input(description, Workspace(PackStore(self.scratch_name), description.n_threads), make_digest)

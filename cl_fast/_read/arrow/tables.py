@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from ..._errors import InputError
 from ..locations import Location
-from ..parts import Stamp  # ALIAS
 from .layouts import TextLayout
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -33,10 +32,6 @@ class Table(Protocol):
     n_blank_rows: int = 0  # past `n_rows`; they are rows only if the other input has as many more
     id_column: str | None = None  # if its format has one
     partition_keys: Collection[str] = ()  # columns that are read off the path
-
-    @property
-    def stamp(self) -> Stamp | None:  # ALIAS
-        return Stamp(self.location) if self.location else None
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         """Batches of these columns and about `size` rows, from one that starts at `row` or before."""
@@ -86,8 +81,3 @@ def partition_keys_in(folders: Iterable[str]) -> dict[str, str | None]:
             key, value = map(unquote, folder.split("=", 1))
             keys[key] = None if value == HIVE_NULL else value
     return keys
-
-
-def open_file(stamp: Stamp | None) -> pa.NativeFile:  # ALIAS
-    assert stamp
-    return stamp.location.open_for_arrow()
