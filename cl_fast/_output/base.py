@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from .._errors import InputError
+from .._errors import InputError, Option
 from .._map.examples import Highlights
 from .._map.flagger import Flagger
 from .._read.locations import Location
@@ -20,8 +20,11 @@ NO_MASK = (
 
 
 def require_scores(has_scores: bool) -> None:
+    """Refuse to give every row's score unless the audit has kept those."""
     if not has_scores:
-        raise InputError("This result has scores only for its issues. For every row's, audit with scores=True.")
+        raise InputError(
+            t"This result has scores only for its issues. For every row's, audit with {Option('scores', True)}."
+        )
 
 
 class GatheredIssues(NamedTuple):
@@ -45,7 +48,7 @@ class Flagging(NamedTuple):
 
 
 class Output(Protocol):
-    """`mask`, `issues` and `scores` are of the engine's own types. The mask and the scores are flat."""
+    """The issues, the mask and the scores of an audit, in the engine's own types. The last two are flat."""
 
     n_issues: int
     rows_are_ids: bool = False  # and not places, as in a Spark DataFrame with integer ids
@@ -63,13 +66,13 @@ class Output(Protocol):
     def scores(self) -> object: ...
 
     def issue_tables(self) -> Iterator[pa.Table]:
-        """The issues on this machine, in any order, in one table or more of bounded size."""
+        """Yield the issues on this machine, in any order, in one table or more of bounded size."""
         yield self.issues
 
     def score_pieces(self) -> Iterator[np.ndarray] | None:
-        """Every row's score in row order, if there are such."""
+        """Return every row's score in row order, a piece at a time, or None if the output does not offer that."""
         return None
 
     def write(self, folder: Location) -> list[SavedFile]:
-        """Writes the issues, as a file or a folder of parts, and the mask and the scores if there are any."""
+        """Write the issues, as a file or a folder of parts, and the mask and the scores if there are any."""
         ...

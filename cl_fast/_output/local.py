@@ -39,17 +39,22 @@ def output_of(engine: LocalEngine, flagging: Flagging) -> Output:
 
 
 class LocalOutput(Output):
-    """Holds a record of each flagged row. All else is derived when it is asked for."""
+    """An output that holds a record of each flagged row. All else is derived when it is asked for."""
 
     def __init__(
         self, issues: Issues, counts: Counts, scores: np.ndarray | None, highlights: Highlights | None
     ) -> None:
-        self._issues, self._counts, self._scores, self.n_issues = issues, counts, scores, len(issues.records)
+        self.n_issues = len(issues.records)
+        self._issues = issues
+        self._counts = counts
+        self._scores = scores
         self._highlights = highlights
 
     @cached_property
     def highlights(self) -> Highlights:
-        return self._highlights or self._issues.highlights(self._counts)
+        if self._highlights is None:
+            return self._issues.highlights(self._counts)
+        return self._highlights
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -72,14 +77,10 @@ class LocalOutput(Output):
 
     def write(self, folder: Location) -> list[SavedFile]:
         overview = self._issues.overview
-
-        def write_mask() -> SavedFile:
-            pieces = (mask.data for mask in self._issues.masks())  # `mask` may be edited
-            return write_npy(folder, MASK_FILE, np.bool_, overview.shape, pieces)
-
+        masks = (mask.data for mask in self._issues.masks())  # and not `self.mask`, which the user may have edited
         with ThreadPoolExecutor(1) as pool:
-            mask = pool.submit(write_mask)
-            files = [write_parquet(folder, ISSUES_FILE, self._issues.tables()), mask.result()]
+            mask_file = pool.submit(write_npy, folder, MASK_FILE, np.bool_, overview.shape, masks)
+            files = [write_parquet(folder, ISSUES_FILE, self._issues.tables()), mask_file.result()]
         if self._scores is not None:
             files.append(write_npy(folder, SCORES_FILE, np.float64, overview.scores_shape, [self._scores.data]))
         return files

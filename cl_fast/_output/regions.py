@@ -9,7 +9,7 @@ from .._kernels import ranking
 from .._kernels.group_sums import ONE
 from .._map.examples import Highlights
 from .._map.flagger import Flagger
-from .._map.regions import PREVIEWS, FindRegions, Preview, Regions
+from .._map.regions import PREVIEWS, FindRegions, Preview
 from .._reduce.base import Reducer
 from .._reduce.group_scores import GroupScores
 from .._reduce.joint import Joint
@@ -19,6 +19,8 @@ from .tables import Labels, table_of, wrap
 
 BOX = ("top", "left", "bottom", "right")
 LISTED_REGIONS = 3  # under a preview
+LISTED_FIELDS = ("label", "suggested", "pixels")  # of each of those
+PREVIEW_ARRAYS = ("given", "predicted", "flagged", "largest")  # each is saved as a flat list
 
 
 def ranked_with_regions(engine: Reducer, joint: Joint, flagger: Flagger, scored: GroupScores) -> RankedGroups:
@@ -31,7 +33,8 @@ def ranked_with_regions(engine: Reducer, joint: Joint, flagger: Flagger, scored:
     image_issues = np.bincount(records["image"], records["pixels"], len(order)).astype(np.int64)
     class_issues = np.bincount(records["label"], records["pixels"], len(joint.thresholds)).astype(np.int64)
     table = _region_table(records, scored, Labels(engine.overview.names))
-    issues = GatheredIssues(table, Highlights(class_issues, [], _previews(regions)))
+    previews = [_with_largest_regions(preview, records) for preview in regions.previews]
+    issues = GatheredIssues(table, Highlights(class_issues, examples=[], previews=previews))
     return RankedGroups(group_table(scored, image_issues, order), issues)
 
 
@@ -40,37 +43,53 @@ def _largest_first(records: np.ndarray) -> np.ndarray:
 
 
 def _region_table(records: np.ndarray, scored: GroupScores, labels: Labels) -> pa.Table:
+    """Return the regions as users get them, the largest first."""
     records = _largest_first(records)
-    columns = {"image": records["image"]} | id_column(scored, records["image"])
-    columns |= {"given_label": labels(records["label"]), "suggested_label": labels(records["suggested"])}
-    columns |= {name: records[name] for name in ("pixels", *BOX)}
-    return table_of(columns | {"score": records["score_sum"] / ONE / records["pixels"]})
+    return table_of(
+        {
+            "image": records["image"],
+            **id_column(scored, records["image"]),
+            "given_label": labels(records["label"]),
+            "suggested_label": labels(records["suggested"]),
+            "pixels": records["pixels"],
+            **{side: records[side] for side in BOX},
+            "score": records["score_sum"] / ONE / records["pixels"],
+        }
+    )
 
 
-def _previews(regions: Regions) -> list[Preview]:
-    def largest(image: int) -> np.ndarray:
-        records = regions.records[slice(*regions.records["image"].searchsorted([image, image + 1]))]
-        records = _largest_first(records)[:LISTED_REGIONS]
-        return np.stack([records[name] for name in ("label", "suggested", "pixels")], axis=1)
-
-    return [preview._replace(largest=largest(preview.image)) for preview in regions.previews]
+def _with_largest_regions(preview: Preview, records: np.ndarray) -> Preview:
+    """Return a preview with the largest regions of its image. The records are in the order of their images."""
+    start, stop = records["image"].searchsorted([preview.image, preview.image + 1])
+    largest = _largest_first(records[start:stop])[:LISTED_REGIONS]
+    return preview._replace(largest=np.stack([largest[name] for name in LISTED_FIELDS], axis=1))
 
 
 def preview_table(previews: Sequence[Preview]) -> pa.Table:
-    def lists(name: str) -> pa.Array:
+    """Return the previews as they are saved, with a row for each."""
+    columns = {
+        "image": np.array([preview.image for preview in previews]),
+        "width": np.array([preview.given.shape[1] for preview in previews]),
+    }
+    for name in PREVIEW_ARRAYS:
         arrays = [getattr(preview, name).reshape(-1) for preview in previews]
         offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int32)
-        return pa.ListArray.from_arrays(wrap(offsets), wrap(np.concatenate(arrays, dtype=np.int64)))
-
-    images, widths = np.array([(preview.image, preview.given.shape[1]) for preview in previews]).T
-    return table_of({"image": images, "width": widths} | {name: lists(name) for name in Preview._fields[1:]})
+        columns[name] = pa.ListArray.from_arrays(wrap(offsets), wrap(np.concatenate(arrays, dtype=np.int64)))
+    return table_of(columns)
 
 
 def previews_from(table: pa.Table) -> list[Preview]:
-    def preview(at: int) -> Preview:
-        width = table["width"][at].as_py()
-        given, predicted, flagged, largest = (table[name][at].values.to_numpy() for name in Preview._fields[1:])
-        given, predicted, flagged = (each.reshape(-1, width) for each in (given, predicted, flagged))
-        return Preview(table["image"][at].as_py(), given, predicted, flagged.astype(bool), largest.reshape(-1, 3))
+    """Return the previews that `preview_table` was given."""
+    return [_preview_at(table, row) for row in range(len(table))]
 
-    return list(map(preview, range(len(table))))
+
+def _preview_at(table: pa.Table, row: int) -> Preview:
+    width = table["width"][row].as_py()
+    flat = {name: table[name][row].values.to_numpy() for name in PREVIEW_ARRAYS}
+    return Preview(
+        image=table["image"][row].as_py(),
+        given=flat["given"].reshape(-1, width),
+        predicted=flat["predicted"].reshape(-1, width),
+        flagged=flat["flagged"].reshape(-1, width).astype(bool),
+        largest=flat["largest"].reshape(-1, len(LISTED_FIELDS)),
+    )

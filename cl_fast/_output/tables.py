@@ -11,29 +11,35 @@ from .._options import Label
 from .._read.overview import Overview
 from .._reduce.counts import Counts, ratio
 
-BATCH_ROWS = 1 << 20
+BATCH_ROWS = 1 << 20  # in each of the tables that issues are streamed in
+
 # The columns that annotate the user's own table.
-FLAG, SCORE, SUGGESTION, WEIGHT = "is_label_issue", "label_score", "suggested_label", "sample_weight"
+FLAG = "is_label_issue"
+SCORE = "label_score"
+SUGGESTION = "suggested_label"
+WEIGHT = "sample_weight"
 
 
 def wrap(values: np.ndarray) -> pa.Array:
-    """Unlike `pyarrow.array`, this does not import pandas, which would take longer than a small audit."""
+    """Return NumPy numbers as an Arrow array. `pyarrow.array` would import pandas, which outlasts a small audit."""
     values = np.ascontiguousarray(values)
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
 def table_of(columns: Mapping[str, np.ndarray | pa.Array]) -> pa.Table:
+    """Return a table of NumPy or Arrow columns, without importing pandas."""
     arrays = [wrap(column) if isinstance(column, np.ndarray) else column for column in columns.values()]
     return pa.Table.from_arrays(arrays, list(columns))
 
 
 class Labels:
-    """Column numbers as the user's labels, and back."""
+    """Converts column numbers to the user's labels, and back."""
 
     def __init__(self, names: list[Label] | None) -> None:
         self._names = None if names is None else pa.array(names)
 
     def __call__(self, classes: np.ndarray, is_null: np.ndarray | None = None) -> pa.Array:
+        """Return the label of each column number, or null where `is_null` says so."""
         classes = classes.astype(np.int64, copy=False)
         numbers = wrap(classes) if is_null is None else pa.array(classes, mask=is_null)
         return numbers if self._names is None else self._names.take(numbers)
@@ -43,7 +49,9 @@ class Labels:
         import pyarrow.compute as pc  # slow to import, and only loading needs it
 
         columns = labels if self._names is None else pc.index_in(labels, self._names)
-        return np.asarray(columns.fill_null(-1) if columns.null_count else columns).astype(np.int64, copy=False)
+        if columns.null_count:
+            columns = columns.fill_null(-1)
+        return np.asarray(columns).astype(np.int64, copy=False)
 
 
 class IssueFields(NamedTuple):
@@ -83,13 +91,19 @@ def texts_at(texts: Sequence[str], places: np.ndarray) -> pa.Array:
 
 
 def issue_order(columns: Collection[str]) -> list[str]:
-    """What a table of issues is sorted by."""
+    """Return those of a table's columns by which its issues are sorted."""
     return [name for name in ("score", "row", "column") if name in columns]
 
 
-def batches_of(order: np.ndarray) -> Iterator[np.ndarray]:
-    """One at least, so that no issues still make a table."""
-    return (order[start : start + BATCH_ROWS] for start in range(0, max(len(order), 1), BATCH_ROWS))
+def batch_spans(n_rows: int) -> Iterator[range]:
+    """Yield the rows of each batch. There is one at least, so that no issues still make a table."""
+    for start in range(0, max(n_rows, 1), BATCH_ROWS):
+        yield range(start, min(start + BATCH_ROWS, n_rows))
+
+
+def batches_of(values: np.ndarray) -> Iterator[np.ndarray]:
+    """Yield an array in one batch or more."""
+    return (values[span.start : span.stop] for span in batch_spans(len(values)))
 
 
 class ClassStatistics(NamedTuple):
@@ -102,14 +116,15 @@ class ClassStatistics(NamedTuple):
 
 def class_table(statistics: ClassStatistics, labels: Labels) -> pa.Table:
     """Return a row for each class, in column order."""
-    counts, thresholds, issues = statistics
-    sizes, true_sizes = counts.given_sizes, counts.true_sizes
+    counts = statistics.counts
+    sizes = counts.given_sizes
+    true_sizes = counts.true_sizes
     return table_of(
         {
             "label": labels(np.arange(len(sizes))),
             "size": sizes,
-            "threshold": thresholds,
-            "issues": issues,
+            "threshold": statistics.thresholds,
+            "issues": statistics.issues,
             "estimated_errors": sizes - counts.diagonal,
             "true_size": true_sizes,
             "given_noise_rate": ratio(sizes - counts.diagonal, sizes),
@@ -121,7 +136,9 @@ def class_table(statistics: ClassStatistics, labels: Labels) -> pa.Table:
 
 def pair_table(counts: Counts, order: np.ndarray, labels: Labels) -> pa.Table:
     """Return a row for each of the joint's off-diagonal cells at the places in `order`."""
-    given, true, cells = counts.labels[order], counts.columns[order], counts.cells[order]
+    given = counts.labels[order]
+    true = counts.columns[order]
+    cells = counts.cells[order]
     return table_of(
         {
             "given_label": labels(given),
@@ -135,7 +152,8 @@ def pair_table(counts: Counts, order: np.ndarray, labels: Labels) -> pa.Table:
 
 def read_statistics(classes: pa.Table, pairs: pa.Table, labels: Labels) -> ClassStatistics:
     """Return what `class_table` and `pair_table` were given."""
-    given, true = labels.classes(pairs["given_label"]), labels.classes(pairs["true_label"])
+    given = labels.classes(pairs["given_label"])
+    true = labels.classes(pairs["true_label"])
     order = np.lexsort((true, given))
     diagonal = classes["size"].to_numpy() - classes["estimated_errors"].to_numpy()
     counts = Counts(diagonal, given[order], true[order], pairs["count"].to_numpy()[order])
