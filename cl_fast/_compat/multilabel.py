@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _methods
+from .._digest.digest import OpenBlock
 from .._engines.local import LocalEngine
 from .._errors import InputError
 from .._methods.shared import MethodSettings
@@ -19,35 +20,61 @@ from .._tasks.multilabel import Multilabel
 from . import ranking, shared
 from .ranking import ScoreName
 
+LOWEST_SCORE_WEIGHT = 0.8  # in a row's score, as cleanlab has it by default
+
+
+class TagMatrices(NamedTuple):
+    """The whole input, as two N x K matrices."""
+
+    labels: np.ndarray  # 0, 1, or -1 for a pair that is left out
+    probs: np.ndarray
+
+
+class SelectionKeywords(TypedDict, total=False):
+    """The options of `selection_of`."""
+
+    filter_by: MethodName
+    frac_noise: float
+    num_to_remove_per_class: ArrayLike | None
+    min_examples_per_class: int
+    confident_joint: ArrayLike | None
+
 
 def open_engine(labels: Data | None, pred_probs: Data | None, options: InputKeywords) -> LocalEngine:
+    """Return an engine over the pairs of a row and a tag."""
     return shared.open_engine(labels, pred_probs, options, "multilabel")
 
 
 def by_row(engine: LocalEngine, flat: np.ndarray) -> np.ndarray:
+    """Return a flat array with a value for each pair as an N x K matrix."""
     return flat.reshape(engine.overview.shape)
 
 
-def matrices(engine: LocalEngine) -> tuple[np.ndarray, np.ndarray]:
-    """The tags as 0, 1 or -1 for left out, and their probabilities."""
-    labels, probs = zip(*engine.map(lambda block: pair_input(block.input).pairs.tags[:2]), strict=True)
-    return by_row(engine, np.concatenate(labels)), by_row(engine, np.concatenate(list(map(floats_of, probs))))
+def matrices(engine: LocalEngine) -> TagMatrices:
+    """Read all tags and their probabilities into memory."""
+
+    def read(block: OpenBlock) -> tuple[np.ndarray, np.ndarray]:
+        tags = pair_input(block.input).pairs.tags
+        return tags.labels, floats_of(tags.probs)
+
+    labels, probs = zip(*engine.map(read), strict=True)
+    return TagMatrices(by_row(engine, np.concatenate(labels)), by_row(engine, np.concatenate(probs)))
 
 
-def sizes(labels: Data | None, n_tags: int, options: InputKeywords) -> np.ndarray:
-    """Of each tag's two classes, from the labels alone."""
-    n_rows = labels.shape[0] if hasattr(labels, "shape") else len(labels)  # type: ignore[union-attr, arg-type, index]
+def _class_sizes(labels: Data, n_tags: int, options: InputKeywords) -> np.ndarray:
+    """Count the rows without and with each tag, from the labels alone."""
+    n_rows = labels.shape[0] if hasattr(labels, "shape") else len(labels)  # type: ignore[arg-type, index]
     blank = np.broadcast_to(np.float32(0.5), (n_rows, n_tags))
     return shared.class_means(open_engine(labels, blank, options)).sizes
 
 
 def calibrated(confident_joint: ArrayLike, labels: Data | None, options: InputKeywords) -> TagCounts:
+    """Return the K x 2 x 2 confident joint that a user has given, scaled to the labels if there are any."""
     counts = TagCounts.from_tables(confident_joint)
-    return (
-        counts
-        if labels is None
-        else TagCounts.of(shared.scaled(counts, sizes(labels, len(counts.diagonal) // 2, options)))
-    )
+    if labels is None:
+        return counts
+    n_tags = len(counts.diagonal) // 2
+    return TagCounts.of(shared.scaled(counts, _class_sizes(labels, n_tags, options)))
 
 
 def selection_of(
@@ -58,22 +85,23 @@ def selection_of(
     min_examples_per_class: int = 1,
     confident_joint: ArrayLike | None = None,
 ) -> MethodSettings:
+    """Return the method's settings for cleanlab's options. Refuse those that are not valid for tags."""
     selection = _methods.checked(MethodSettings(filter_by, frac_noise, min_examples_per_class))
     Multilabel().require_method(filter_by)
     removals = shared.removals(num_to_remove_per_class, filter_by, n_tags)
-    if removals is not None:  # as in the reference, they are of the rows without the tag
+    if removals is not None:  # as in cleanlab, they are of the rows without the tag
         removals = np.stack([removals, np.zeros_like(removals)], axis=1).reshape(-1)
     counts = None if confident_joint is None else TagCounts.from_tables(confident_joint, n_tags)
     return replace(selection, counts=counts, removals=removals)
 
 
 def flags(engine: LocalEngine, selection: MethodSettings) -> np.ndarray:
-    """N x K."""
+    """Count the joint and run a method. Return whether it flags each pair, as an N x K matrix."""
     return by_row(engine, shared.mask(engine, shared.count_joint(engine), selection))
 
 
 def tag_scores(engine: LocalEngine, method: ScoreName, adjust_pred_probs: bool = False) -> np.ndarray:
-    """N x K: the score of each pair in its tag's binary problem."""
+    """Return the score of each pair in its tag's binary problem, as an N x K matrix."""
     if method == "posterior":
         raise InputError('"posterior" is not a score for multi-label data.')
     labels, probs = matrices(engine)
@@ -88,40 +116,48 @@ def tag_scores(engine: LocalEngine, method: ScoreName, adjust_pred_probs: bool =
 
 
 def moving_average(scores: np.ndarray, alpha: float | None = None) -> np.ndarray:
-    """Exponential, over each row's scores from the highest to the lowest, so that the lowest weighs `alpha`."""
+    """Return the exponential moving average of each row's scores, from the highest down. The lowest weighs `alpha`."""
     n_tags = scores.shape[1]
-    alpha = 2 / (n_tags + 1) if alpha is None else alpha
+    if alpha is None:
+        alpha = 2 / (n_tags + 1)
     if not 0 <= alpha <= 1:
         raise InputError(f"alpha={alpha} is not valid. Pass a number in [0, 1].")
     weights = (1 - alpha) ** np.arange(n_tags, dtype=np.float64)
     weights[:-1] *= alpha
-    return np.sort(np.where(np.isnan(scores), 1, scores), axis=1) @ weights
+    filled = np.where(np.isnan(scores), 1, scores)  # a pair that is left out has no score
+    return np.sort(filled, axis=1) @ weights
 
 
-row_scores = partial(moving_average, alpha=0.8)
+row_scores = partial(moving_average, alpha=LOWEST_SCORE_WEIGHT)
 
 
 def any_in_row(mask: np.ndarray) -> np.ndarray:
-    """NumPy's `any` is slow along short rows."""
+    """Return whether each row of a matrix has a true value. NumPy's `any` is slow along short rows."""
     rows = np.full(len(mask), False)
     rows[np.flatnonzero(mask) // mask.shape[1]] = True
     return rows
 
 
 def find_rows(
-    engine: LocalEngine, ranked_by: ScoreName | None, rank_by_kwargs: Keywords | None, verbose: bool, **settings: Any
+    engine: LocalEngine,
+    ranked_by: ScoreName | None,
+    rank_by_kwargs: Keywords | None,
+    verbose: bool,
+    **settings: Unpack[SelectionKeywords],
 ) -> np.ndarray:
-    """`find_label_issues` for multi-label data. `settings` are for `selection_of`."""
+    """Return a mask of the rows with a flagged tag or, with `ranked_by`, their numbers, worst first."""
     selection = selection_of(engine.overview.width, **settings)
     if selection.method in ("low_self_confidence", "low_normalized_margin"):  # here they rank whole rows
-        count = np.count_nonzero(any_in_row(flags(engine, replace(selection, method="confident_learning"))))
+        confident_flags = flags(engine, replace(selection, method="confident_learning"))
+        count = np.count_nonzero(any_in_row(confident_flags))
+        worst_first = row_scores(tag_scores(engine, "self_confidence")).argsort(kind="stable")
         mask = np.full(engine.overview.n_groups, False)
-        mask[row_scores(tag_scores(engine, "self_confidence")).argsort(kind="stable")[:count]] = True
+        mask[worst_first[:count]] = True
     else:
         mask = any_in_row(flags(engine, selection))
     if verbose:
         print(f"{np.count_nonzero(mask):,} rows with label issues found.")
     if ranked_by is None:
         return mask
-    scores = row_scores(tag_scores(engine, ranked_by, **rank_by_kwargs or {})[mask])
+    scores = row_scores(tag_scores(engine, ranked_by, **(rank_by_kwargs or {}))[mask])
     return np.flatnonzero(mask)[scores.argsort(kind="stable")]
