@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
+from cl_fast._storage.location import Location
 from support import INPUTS, assert_same, cli, lib, outside
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast._storage.location import Location
 from cl_fast._synthetic import planted, planted_tags
 
 NAMES = ["owl", "ant", "red fox", "bee"]

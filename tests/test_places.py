@@ -12,11 +12,11 @@ import pyarrow.dataset as ds
 import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
+from cl_fast._read.files import file_at
 from support import lib
 
 import cl_fast
 from cl_fast import InputError
-from cl_fast._read.files import file_at
 from cl_fast._synthetic import planted
 
 LABELS, PROBS, _ = planted(2000, 4)

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from cl_fast._storage.location import Location
 from click.testing import CliRunner
 from support import assert_same, lib
 
@@ -21,7 +22,6 @@ from cl_fast import InputError
 from cl_fast._cli.commands import main
 from cl_fast._output import spreadsheet, tables
 from cl_fast._storage import snapshot
-from cl_fast._storage.location import Location
 from cl_fast._synthetic import planted
 
 LABELS, PROBS, _ = planted(3000, 4)

@@ -47,7 +47,7 @@ class Outputs(NamedTuple):
         if self.report:
             if self.out is None:
                 raise InputError("--report needs --out, the folder to write it in.")
-            _report.page.script_data.require_row_count(self.report_rows)  # also fails without the extra
+            _report.page.require_usable(self.report_rows)
         elif self.report_rows is not None:
             raise InputError("--report-rows needs --report.")
         if self.images and not Path(self.images).expanduser().is_dir():

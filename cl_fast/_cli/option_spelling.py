@@ -9,8 +9,6 @@ from .._errors import Option
 
 def spell_option(option: Option, commands: Sequence[click.Command]) -> str:
     """Return the option as the flag of the first command that has it. If none has, keep its spelling in Python."""
-    if option == Option("...", of_csv=True):  # stands for the layout as a whole
-        return "--header, --no-header or --delimiter"
     for command in commands:
         for parameter in command.params:
             if isinstance(parameter, click.Option) and parameter.name == option.name:

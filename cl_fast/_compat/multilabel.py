@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _methods
+from .._describe.arguments import open_argument
+from .._describe.files import names_files
 from .._digest.digest import OpenBlock
 from .._engines.local import LocalEngine
 from .._errors import InputError
@@ -61,11 +63,16 @@ def matrices(engine: LocalEngine) -> TagMatrices:
     return TagMatrices(by_row(engine, np.concatenate(labels)), by_row(engine, np.concatenate(probs)))
 
 
+def _count_rows(labels: Data) -> int:
+    if names_files(labels, n_rows=-1):
+        return open_argument(labels, "labels").n_rows
+    return labels.shape[0] if hasattr(labels, "shape") else len(labels)  # type: ignore[arg-type, index]
+
+
 def _class_sizes(labels: Data, n_tags: int, options: InputKeywords) -> np.ndarray:
     """Count the rows without and with each tag, from the labels alone."""
-    n_rows = labels.shape[0] if hasattr(labels, "shape") else len(labels)  # type: ignore[arg-type, index]
-    blank = np.broadcast_to(np.float32(0.5), (n_rows, n_tags))
-    return shared.class_means(open_engine(labels, blank, options)).sizes
+    any_probs = np.broadcast_to(np.float32(0.5), (_count_rows(labels), n_tags))  # the engine needs some
+    return shared.class_means(open_engine(labels, any_probs, options)).sizes
 
 
 def calibrated(confident_joint: ArrayLike, labels: Data | None, options: InputKeywords) -> TagCounts:

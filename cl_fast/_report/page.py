@@ -13,11 +13,13 @@ from .. import _summary
 from .._errors import InputError, Option, listed, needs_extra
 from .._map.examples import PAIRS, PER_PAIR, id_text
 from .._options import Label, PathLike
+from .._read.locations import Location
 from .._reduce.counts import Counts
 from .._review.decisions import Line
 from .._review.known import match_known
 from .._review.verdicts import reviewed_rows
 from .._storage import saving
+from .._storage.drafts import replace_file
 from . import charts, masks, pictures, script_data
 from .script_data import Thumbnails
 
@@ -207,6 +209,11 @@ def compact(result: Result) -> str:
     return _template("compact.html").render(_shared_values(result, thumbnails={}), images=False)
 
 
+def require_usable(n_rows: int | None) -> None:
+    """Refuse a number of rows that a report cannot list. Without the extra, importing this module has failed."""
+    script_data.require_row_count(n_rows)
+
+
 def write(
     result: Result, file: Location, images: PathLike | None, n_rows: int | None = None, lines: Sequence[Line] = ()
 ) -> None:
@@ -239,4 +246,4 @@ def write(
         forms=_summary.forms_read(result),
         nonce=uuid.uuid4().hex,
     )
-    saving.replace_file(file, page.encode(errors="replace"))
+    replace_file(file, page.encode(errors="replace"))

@@ -34,7 +34,9 @@ def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
         return flat_tokens.infer(task, inputs, options)
     inputs = _with_labels_opened(inputs)
     if isinstance(inputs.labels, Opened) and inputs.labels.tables:
-        options = replace(options, label_col=tabular.columns.list_of_labels(inputs.labels.table, options, "sentence"))
+        advice = t"{Option('lengths')} if it has a row for each token"
+        label_col = tabular.columns.list_of_labels(inputs.labels.table, options, "sentence", advice)
+        options = replace(options, label_col=label_col)
     labels, values, top_classes = _flattened(task, inputs, str(options.label_col))
     flat_inputs = Inputs(labels, values, top_classes=top_classes)
     tokens = single_label.infer(task, flat_inputs, replace(options, id_col=None, show_cols=()))

@@ -46,7 +46,9 @@ def infer_labels(
             isinstance(options.label_col, str) and columns.spelt_in(table, options.label_col) in table.schema.names
         )
     if has_lists:
-        name = columns.list_of_labels(table, options, "row") if table.has_header else table.schema.names[0]
+        name = table.schema.names[0]
+        if table.has_header:
+            name = columns.list_of_labels(table, options, "row", advice="such texts split into lists")
         return replace(schema, label_cols=(name,))
 
     chosen = _tag_columns(table, options, schema.class_names, taken)

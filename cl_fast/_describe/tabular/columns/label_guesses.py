@@ -26,10 +26,6 @@ LABEL_NAME = re.compile(r"y|.*(label|class|target|category).*", re.IGNORECASE)
 PREDICTION_NAME = re.compile(r"(^y?|[^a-z])pred(s?($|[^a-z])|ict|label|class)|argmax|top_?1|y_?hat", re.IGNORECASE)
 WORDS_NAME = re.compile(r"(token|word)s?", re.IGNORECASE)
 PEEKED_FLOATS = 256  # that must be whole numbers, for their column to be taken for labels
-IN_PLACE_OF_LISTS: dict[str, Message] = {  # what to pass, by the group that should have a list of labels
-    "sentence": t"{Option('lengths')} if it has a row for each token",
-    "row": "such texts split into lists",
-}
 
 
 def _could_be_classes(table: Table, name: str) -> bool:
@@ -79,8 +75,11 @@ def _guess_list_of_labels(table: Table, taken: Taken) -> str | None:
     return only_candidate(table, likely or lists, "labels", Option("label_col"))
 
 
-def list_of_labels(table: Table, options: InputOptions, group: str) -> str:
-    """Return the column with a list of labels for each `group`: a sentence, or a row with tags."""
+def list_of_labels(table: Table, options: InputOptions, group: str, advice: Message) -> str:
+    """Return the column with a list of labels for each `group`: a sentence, or a row with tags.
+
+    If there is none, the error gives `advice` as what to pass.
+    """
     if options.label_col is None:
         name = _guess_list_of_labels(table, options.named_columns)
     else:
@@ -90,7 +89,7 @@ def list_of_labels(table: Table, options: InputOptions, group: str) -> str:
     problem = f"has no list of labels for each {group}"
     if name:
         problem += f" in {name!r}"
-    raise ask(table, problem, t"{IN_PLACE_OF_LISTS[group]}, or {Option('task', 'classification')} for one class a row")
+    raise ask(table, problem, t"{advice}, or {Option('task', 'classification')} for one class a row")
 
 
 def guess_ids(table: Table, taken: Taken) -> str:
