@@ -33,10 +33,10 @@ class Extract(Protocol):
 
     @property
     def name(self) -> str:
-        """What the digest keeps it under. No two extracts of an audit share one."""
+        """The key under which the digest keeps the records. No two extracts of an audit share one."""
 
     def gather(self, block: OpenBlock) -> Iterator[np.ndarray]:
-        """The block's records, in flat batches of bounded size."""
+        """Yield the block's records, in flat batches of bounded size."""
 
 
 class BlockDigest(NamedTuple):
@@ -51,6 +51,8 @@ class BlockDigest(NamedTuple):
 
 
 class Digest(NamedTuple):
+    """What is kept of a partition's blocks, and the store that holds their arrays."""
+
     blocks: tuple[BlockDigest, ...]
     store: Store
     n_threads: int
@@ -60,14 +62,16 @@ class Workspace:
     """What the blocks of one pass share."""
 
     def __init__(self, store: Store, n_threads: int) -> None:
-        self.store, self.n_threads = store, n_threads
+        self.store = store
+        self.n_threads = n_threads
         self._buffers: dict[tuple[int, np.dtype], np.ndarray] = {}
 
     def buffer(self, n_threads: int, size: int, dtype: np.dtype) -> np.ndarray:
-        """At least this many items for each thread. Used again and again, it costs no page faults."""
+        """Return room for at least `size` items for each thread. It is reused, and so costs no page faults."""
         buffer = self._buffers.get((n_threads, dtype))
         if buffer is None or buffer.shape[1] < size:
-            buffer = self._buffers[n_threads, dtype] = np.empty((n_threads, size), dtype)
+            buffer = np.empty((n_threads, size), dtype)
+            self._buffers[n_threads, dtype] = buffer
         return buffer
 
 
@@ -92,82 +96,100 @@ class OpenBlock(NamedTuple):
 
     @property
     def input(self) -> BlockInput:
+        """The block's input. In a pass that runs without it, this raises `InputNeeded`."""
         if self.source is None:
             raise InputNeeded
         return self.source
 
     def numbers_of(self, rows: np.ndarray) -> np.ndarray:
-        """The numbers in the whole data set of these rows of the block."""
-        return self.numbering.given[rows] if len(self.numbering.given) else self.numbering.first_row + rows
+        """Return the numbers that these rows of the block have in the whole data set."""
+        if len(self.numbering.given):
+            return self.numbering.given[rows]
+        return self.numbering.first_row + rows
 
     def whole(self) -> Block:
-        """The rows with all of their values."""
+        """Return the rows with all of their values."""
         kept = self.digest.thinned.large_values
-        return kept.block(self.workspace.store, self.numbering) if kept and kept.is_whole else self.input.block
+        if kept is not None and kept.is_whole:
+            return kept.block(self.workspace.store, self.numbering)
+        return self.input.block
 
     def above(self, floor: float = 1.0) -> Block:
-        """The rows with at least their label, their best rival and the values from `floor` up. The rest may be 0."""
+        """Return the rows with their label, their best rival and the values from `floor` up. The rest may be 0."""
         kept = self.digest.thinned.large_values
         if kept is None or floor <= FLOOR:
             return self.whole()
         return kept.block(self.workspace.store, self.numbering)
 
     def with_label_probs(self) -> Block:
-        """The rows with at least their label's probability."""
+        """Return the rows with at least their label's probability."""
         kept = self.digest.thinned.label_probs
         if kept is not None:
             return kept.block(self.workspace.store, self.numbering)
-        return self.source.block if self.source and self.source.is_read else self.above()
+        if self.source is not None and self.source.is_read:
+            return self.source.block
+        return self.above()
 
     def hard_rows(self, n_classes: int) -> tuple[Rows, np.ndarray | None]:
-        """At least the close rows, whole. Unless they are all the rows, also their places in the block."""
-        kept, store = self.digest.thinned.hard_rows, self.workspace.store
-        if kept is not None:
-            places = store.get(kept.places)
-            if rows := kept.rows(store, n_classes):
-                return rows, places
-            if not len(places):
-                return self.above().rows, None  # no row will be looked at
-            if self.input.description.values.are_logits:  # the other rows need no softmax
-                return self.input.reader.rows(self.digest.span, store.get(kept.classes), places), places
+        """Return at least the close rows, whole, and their places in the block. Those are None for all of its rows."""
+        kept = self.digest.thinned.hard_rows
+        if kept is None:
+            return self.whole().rows, None
+        store = self.workspace.store
+        places = store.get(kept.places)
+        rows = kept.rows(store, n_classes)
+        if rows is not None:
+            return rows, places
+        if not len(places):
+            return self.above().rows, None  # no row will be looked at
+        if self.input.description.values.are_logits:  # the other rows need no softmax
+            return self.input.reader.rows(self.digest.span, store.get(kept.classes), places), places
         return self.whole().rows, None
 
     def ids_at(self, rows: np.ndarray) -> "pa.Table":
-        """A table with the ids of these ascending rows of the block."""
+        """Return a table with the ids of these ascending rows of the block."""
         if self.digest.ids is not None:
             return self.digest.ids.take(rows)
         return self.input.reader.ids_at(self.digest.span, rows)
 
     def batches(self, extract: Extract) -> Iterator[np.ndarray]:
-        """The extract's records: from the digest if they were kept, and otherwise gathered now."""
+        """Yield the extract's records: from the digest if they were kept, and otherwise gathered now."""
         kept = self.digest.extracts.get(extract.name)
-        return extract.gather(self) if kept is None else map(self.workspace.store.get, kept)
+        if kept is None:
+            return extract.gather(self)
+        return map(self.workspace.store.get, kept)
 
     def keeping(self, name: str, batches: Iterable[np.ndarray]) -> OpenBlock:
-        """This block with one more extract, if the store has room. The batches are read to their end either way."""
+        """Return this block with one more extract, if the store has room. All batches are read either way."""
         stored = [self.workspace.store.put(batch) for batch in batches]
         kept = tuple(each for each in stored if each is not None)
         if len(kept) < len(stored):
             return self
-        return self._replace(digest=self.digest._replace(extracts={**self.digest.extracts, name: kept}))
+        extracts = {**self.digest.extracts, name: kept}
+        return self._replace(digest=self.digest._replace(extracts=extracts))
 
 
 def read_input(description: Description, workspace: Workspace, make_digest: bool = True) -> Iterator[OpenBlock]:
-    """The first pass. Without `make_digest`, as for a single pass, each block is only a view of the input."""
-    make_digest = make_digest and not description.schema.are_features
-    thins, store = make_digest and thinning.is_worth_thinning(description), workspace.store
-    levels = Levels(description.n_classes * thins)
+    """Yield the blocks of the first pass. Without `make_digest`, as for a single pass, each is a view of the input."""
+    if description.schema.are_features:
+        make_digest = False
+    should_thin = make_digest and thinning.is_worth_thinning(description)
+    levels = Levels(description.n_classes)
     with closing(InputReader(description, workspace.n_threads)) as reader:
         for span in description.block_spans(workspace.n_threads):
             reader.require_same_ids(span)
             source = description.values.block_input(reader, span)
-            classes = store.put(source.codes.classes) if make_digest and source.codes.looked_up else None
-            thinned = thinning.thin(source, levels, workspace.n_threads, store) if thins else Thinned()
+            classes = None
+            if make_digest and source.codes.looked_up:
+                classes = workspace.store.put(source.codes.classes)
+            thinned = Thinned()
+            if should_thin:
+                thinned = thinning.thin(source, levels, workspace.n_threads, workspace.store)
             yield OpenBlock(BlockDigest(span, numbering_of(description, span), classes, thinned), workspace, source)
 
 
 def reopen(digest: Digest, description: Description | None) -> Iterator[OpenBlock]:
-    """A later pass. Without the description, what the digest lacks raises `InputNeeded`."""
+    """Yield the blocks of a later pass. Without the description, what the digest lacks raises `InputNeeded`."""
     workspace = Workspace(digest.store, digest.n_threads)
     if description is None:
         yield from (OpenBlock(block, workspace, None) for block in digest.blocks)

@@ -16,12 +16,13 @@ from .label_probs import LabelProbs, Levels
 from .large_values import LargeValues
 from .store import Store
 
+ASSUMED_MEMORY = 16 << 30  # bytes, where the system does not say
 WIDE_BYTES = 8 << 30  # wide rows thin to so little that it pays well before the system's cache is full
 ROWS_PER_CELL = 100  # with fewer, some quota of the joint mostly needs rivals that are not among the large values
 
 
 class Thinned(NamedTuple):
-    """Wide rows have their large values, narrow ones their label's probability. With neither, this is empty."""
+    """What is kept of a block's values, if anything: the large ones of wide rows, or the label's of narrow ones."""
 
     large_values: LargeValues | None = None
     label_probs: LabelProbs | None = None
@@ -30,8 +31,8 @@ class Thinned(NamedTuple):
 
 @cache
 def cache_bytes() -> int:
-    """How much of a file the system can be expected to keep: most of the machine's memory, or of a container's."""
-    memory = 16 << 30
+    """Return how much of a file the system is likely to cache: most of the machine's memory, or of a container's."""
+    memory = ASSUMED_MEMORY
     with suppress(AttributeError, ValueError, OSError):  # Windows does not say
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with suppress(ValueError, OSError):
@@ -63,35 +64,56 @@ def is_worth_thinning(description: Description) -> bool:
         return part.needs_decoding
     if part.values_per_row:
         return False
-    return _is_slow_to_read(description) or (values.are_logits and description.n_classes >= WIDE)
+    if values.are_logits and description.n_classes >= WIDE:  # the softmax costs more than reading does
+        return True
+    return _is_slow_to_read(description)
 
 
 def _thin_narrow(block: Block, levels: Levels, n_threads: int, store: Store) -> Thinned:
-    if not isinstance(block.rows, Dense) or not (split := label_probs.split(block, levels, n_threads, store)):
+    """Keep each row's label probability, and the hard rows whole."""
+    if not isinstance(block.rows, Dense):
         return Thinned()
-    return Thinned(label_probs=split[0], hard_rows=hard_rows.keep(block.rows, split[1], store, with_values=True))
+    split = label_probs.split(block, levels, n_threads, store)
+    if split is None:
+        return Thinned()
+    kept, hard_places = split
+    return Thinned(label_probs=kept, hard_rows=hard_rows.keep(block.rows, hard_places, store, with_values=True))
 
 
 def _thin_planes(source: BlockInput, levels: Levels, n_threads: int, store: Store) -> Thinned:
-    labels, pixels = source.labels(), source.reader.values(source.span)
-    if not (split := label_probs.split_planes(labels, pixels, levels, n_threads, store)):
+    """Keep each pixel's label probability, and the hard pixels as rows, of images with a plane for each class."""
+    labels = source.labels()
+    split = label_probs.split_planes(labels, source.reader.values(source.span), levels, n_threads, store)
+    if split is None:
         return Thinned()
-    return Thinned(label_probs=split[0], hard_rows=hard_rows.keep_pixels(labels.rows, *split[1:], store))
+    kept, hard_places, hard_values = split
+    return Thinned(label_probs=kept, hard_rows=hard_rows.keep_pixels(labels.rows, hard_places, hard_values, store))
+
+
+def _thin_wide(source: BlockInput, n_threads: int, store: Store) -> Thinned:
+    """Keep each row's large values. Keep the close rows whole too, if they will be needed and are dear to read."""
+    description = source.reader.description
+    needs_close_rows = description.values.column.shape[0] < ROWS_PER_CELL * description.n_classes**2
+    with_values = needs_close_rows and _is_slow_to_read(description)
+    # The softmax of the whole block is made only if something needs it.
+    as_logits = description.values.are_logits and not (with_values or description.schema.skip_invalid)
+    block = source.logits() if as_logits else source.block
+    if not isinstance(block.rows, Dense):
+        return Thinned()
+    thinned = large_values.thin(block, as_logits, n_threads, store)
+    if thinned is None:
+        return Thinned()
+    kept, close_places = thinned
+    return Thinned(large_values=kept, hard_rows=hard_rows.keep(block.rows, close_places, store, with_values))
 
 
 def thin(source: BlockInput, levels: Levels, n_threads: int, store: Store) -> Thinned:
+    """Put what later passes need of a block's values in the store. The result is empty if that cannot be done."""
     description = source.reader.description
     if isinstance(description.values, TopK):
-        return Thinned(large_values.keep_whole(source.block, store))
+        return Thinned(large_values=large_values.keep_whole(source.block, store))
     if source.part.is_planar and not (description.values.are_logits or description.schema.skip_invalid):
         return _thin_planes(source, levels, n_threads, store)
     if description.n_classes < WIDE:
         return _thin_narrow(source.block, levels, n_threads, store)
-    is_needed = description.values.column.shape[0] < ROWS_PER_CELL * description.n_classes**2
-    with_values = is_needed and _is_slow_to_read(description)
-    # The softmax of the whole block is made only if something needs it.
-    as_logits = description.values.are_logits and not (with_values or description.schema.skip_invalid)
-    block = source.logits() if as_logits else source.block
-    if not isinstance(block.rows, Dense) or not (thinned := large_values.thin(block, as_logits, n_threads, store)):
-        return Thinned()
-    return Thinned(large_values=thinned[0], hard_rows=hard_rows.keep(block.rows, thinned[1], store, with_values))
+    return _thin_wide(source, n_threads, store)
