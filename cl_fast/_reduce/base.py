@@ -20,14 +20,16 @@ class Reduction(Protocol[Finished]):
     extends_digest: bool = False  # whether `add` returns a block with one more extract
 
     def add(self, block: OpenBlock) -> OpenBlock:
-        """Takes in the block's rows. Returns the block that the next reduction sees, and the digest keeps."""
+        """Take in the block's rows. Return the block that the next reduction sees, and the digest keeps."""
         ...
 
     def merge(self, other: Self) -> None:
-        """Takes in what another copy has seen."""
+        """Take in what another copy has seen."""
         ...
 
-    def finish(self) -> Finished: ...
+    def finish(self) -> Finished:
+        """Return the outcome for all rows that have been seen."""
+        ...
 
 
 class Reducer(Protocol):
@@ -37,7 +39,7 @@ class Reducer(Protocol):
     def overview(self) -> Overview: ...
 
     def reduce[Found](self, *reductions: Reduction[Found]) -> list[Found]:
-        """One pass over all rows, which these blank reductions share. Returns what each finishes with."""
+        """Feed all rows to these blank reductions in one pass. Return what each finishes with."""
         ...
 
 
@@ -53,7 +55,7 @@ class SharedPass:
 
 
 class Keep(Reduction[None]):
-    """Only adds an extract to the digest, for the reductions after it and for later passes."""
+    """A reduction that only adds an extract to the digest, for the reductions after it and for later passes."""
 
     extends_digest = True
 
@@ -73,7 +75,7 @@ class Keep(Reduction[None]):
 
 
 def feed(blocks: Iterable[OpenBlock], reductions: Sequence[Reduction[object]]) -> tuple[BlockDigest, ...]:
-    """Adds each block to each reduction. Returns the blocks of the new digest."""
+    """Add each block to each reduction. Return the blocks of the new digest."""
     digests = []
     for block in blocks:
         for reduction in reductions:

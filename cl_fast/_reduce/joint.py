@@ -1,4 +1,4 @@
-"""The confident joint."""
+"""Counts the confident joint: how many rows with each label the model confidently puts in each class."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._digest.close_rows import CloseRows, JointCounters
 from .._digest.digest import OpenBlock
-from .._digest.extracts import CloseRows, JointCounters
 from .._errors import InputError
 from .._kernels import scan
 from .._kernels.kinds import Collision
@@ -40,20 +40,23 @@ class Joint:
 
     @cached_property
     def uncalibrated(self) -> Counts:
+        """The counts, with at least 1 in each cell of the diagonal."""
         counted = self.counted
         return Counts(np.maximum(counted.diagonal, 1), counted.labels, counted.columns, counted.cells)
 
     @cached_property
     def calibrated(self) -> Counts:
+        """The counts, scaled so that those of each label sum to its class's size."""
         return self.uncalibrated.scaled(self.class_sizes, self.n_threads)
 
     @property
     def confident_joint(self) -> np.ndarray:
-        """Calibrated counts [given, true], as a dense matrix."""
+        """The calibrated counts [given, true], as a dense matrix."""
         return self.calibrated.dense()
 
     @property
     def class_weights(self) -> np.ndarray:
+        """A weight for each class, which makes up in training for the rows that it loses."""
         return self.calibrated.class_weights
 
 
@@ -64,11 +67,16 @@ class _Tally(NamedTuple):
     diagonal: np.ndarray
     keys: np.ndarray  # the non-zero cells off the diagonal, as label * K + column, in order
     cells: np.ndarray
-    totals: np.ndarray  # rows, suspects, errors, unlabelled rows and skipped rows
+    n_rows: int
+    n_suspects: int
+    n_errors: int
+    n_unlabelled: int
+    n_skipped: int
     highest_suspect: float
 
     @classmethod
     def of(cls, counters: JointCounters, n_classes: int) -> _Tally:
+        """Return the sum of the threads' counters."""
         if counters.listed:
             keys, cells = np.unique(np.concatenate(counters.listed), return_counts=True)
         else:
@@ -76,45 +84,71 @@ class _Tally(NamedTuple):
             keys = table.nonzero()[0]
             cells = table[keys]
         sizes, diagonal = np.divmod(counters.counts.sum(axis=0)[:n_classes], scan.ONE_ROW)
-        totals = [counters.n_rows, counters.n_suspects, counters.n_errors, counters.n_unlabelled, counters.n_skipped]
-        return cls(sizes, diagonal, keys, cells, np.array(totals), max(counters.highest_suspects.tolist()))
+        return cls(
+            sizes=sizes,
+            diagonal=diagonal,
+            keys=keys,
+            cells=cells,
+            n_rows=counters.n_rows,
+            n_suspects=counters.n_suspects,
+            n_errors=counters.n_errors,
+            n_unlabelled=counters.n_unlabelled,
+            n_skipped=counters.n_skipped,
+            highest_suspect=max(counters.highest_suspects.tolist()),
+        )
 
     def plus(self, other: _Tally | None) -> _Tally:
+        """Return the counts of these rows and the other's together."""
         if other is None:
             return self
         keys, cells = merge_cells([self.keys, other.keys], [self.cells, other.cells])
-        sizes, diagonal, totals = self.sizes + other.sizes, self.diagonal + other.diagonal, self.totals + other.totals
-        return _Tally(sizes, diagonal, keys, cells, totals, max(self.highest_suspect, other.highest_suspect))
+        return _Tally(
+            sizes=self.sizes + other.sizes,
+            diagonal=self.diagonal + other.diagonal,
+            keys=keys,
+            cells=cells,
+            n_rows=self.n_rows + other.n_rows,
+            n_suspects=self.n_suspects + other.n_suspects,
+            n_errors=self.n_errors + other.n_errors,
+            n_unlabelled=self.n_unlabelled + other.n_unlabelled,
+            n_skipped=self.n_skipped + other.n_skipped,
+            highest_suspect=max(self.highest_suspect, other.highest_suspect),
+        )
 
 
 class JointCounts(Reduction[Joint]):
     """Counts the confident joint and checks every value. The digest gains the close rows, found on the way."""
 
-    title, extends_digest = "Confident joint", True
+    title = "Confident joint"
+    extends_digest = True
 
     def __init__(self, close_rows: CloseRows) -> None:
-        self.thresholds = close_rows.thresholds
-        self.close_rows = close_rows
+        self._close_rows = close_rows
         self._tally: _Tally | None = None
-        self._counters: JointCounters | None = None
-        self._n_threads, self._thinned = 1, False
+        self._counters: JointCounters | None = None  # with the rows that are not in the tally yet
+        self._n_threads = 1
+        self._thinned = False
 
     def add(self, block: OpenBlock) -> OpenBlock:
-        counters, n_cells = self._counters, len(self._tally.keys) if self._tally else 0
+        counters = self._counters
+        n_cells = 0 if self._tally is None else len(self._tally.keys)
         if counters is None or len(counters.counts) < block.n_threads or counters.is_full(n_cells):
             self._merge_threads()
-            counters = self._counters = JointCounters(block.n_threads, len(self.thresholds))
+            self._counters = JointCounters(block.n_threads, self._close_rows.n_classes)
         self._n_threads = block.n_threads
-        self._thinned |= bool((kept := block.digest.thinned.large_values) and not kept.is_whole)
-        return block.keeping(self.close_rows.name, self.close_rows.gather(block, counters))
+        kept = block.digest.thinned.large_values
+        self._thinned |= kept is not None and not kept.is_whole
+        return block.keeping(self._close_rows.name, self._close_rows.gather(block, self._counters))
 
     def _merge_threads(self) -> _Tally | None:
+        """Move the threads' counters into the tally, and return that. It is None if no block has been seen."""
         if self._counters is not None:
-            self._tally, self._counters = _Tally.of(self._counters, len(self.thresholds)).plus(self._tally), None
+            self._tally = _Tally.of(self._counters, self._close_rows.n_classes).plus(self._tally)
+            self._counters = None
         return self._tally
 
     def __getstate__(self) -> dict[str, object]:
-        self._merge_threads()
+        self._merge_threads()  # the tally is far smaller
         return vars(self)
 
     def merge(self, other: Self) -> None:
@@ -123,30 +157,32 @@ class JointCounts(Reduction[Joint]):
         self._thinned |= other._thinned
 
     def finish(self) -> Joint:
-        n_classes = len(self.thresholds)
-        tally = self._merge_threads() or _Tally.of(JointCounters(1, n_classes), n_classes)
+        n_classes = self._close_rows.n_classes
+        tally = self._merge_threads()
+        if tally is None:
+            tally = _Tally.of(JointCounters(1, n_classes), n_classes)
         labels, columns = np.divmod(tally.keys, n_classes)
         counted = Counts(tally.diagonal, labels, columns, tally.cells)
-        if self.close_rows.collision == Collision.ALWAYS_ARGMAX:  # an easy row is on the diagonal, confident or not
+        if self._close_rows.collision == Collision.ALWAYS_ARGMAX:  # an easy row is on the diagonal, confident or not
             counted = Counts(tally.diagonal + tally.sizes - counted.given_sizes, labels, columns, tally.cells)
-        n_rows, n_suspects, n_errors, n_unlabelled, n_skipped = tally.totals.tolist()
         return Joint(
-            thresholds=self.thresholds,
+            thresholds=self._close_rows.thresholds,
             class_sizes=tally.sizes,
             counted=counted,
-            n_rows=n_rows,
-            n_suspects=n_suspects,
-            n_errors=n_errors,
-            n_unlabelled=n_unlabelled,
-            n_skipped=n_skipped,
+            n_rows=tally.n_rows,
+            n_suspects=tally.n_suspects,
+            n_errors=tally.n_errors,
+            n_unlabelled=tally.n_unlabelled,
+            n_skipped=tally.n_skipped,
             highest_suspect=tally.highest_suspect,
-            close_rows=self.close_rows,
+            close_rows=self._close_rows,
             n_threads=self._n_threads,
             thinned=self._thinned,
         )
 
 
 def require_rows(joint: Joint) -> Joint:
+    """Return the joint. Refuse it if every row was left out."""
     if not joint.class_sizes.any():
         raise InputError(
             f"No rows are left: {joint.n_unlabelled:,} have no label, and {joint.n_skipped:,} were skipped."
@@ -155,6 +191,7 @@ def require_rows(joint: Joint) -> Joint:
 
 
 def count_joint(engine: Reducer, threshold: Threshold = "mean", collision: Collision = Collision.ARGMAX) -> Joint:
+    """Find the thresholds, and count the joint in a pass of its own."""
     close_rows = engine.overview.task.close_rows(find_thresholds(engine, threshold), collision)
     [joint] = engine.reduce(JointCounts(close_rows))
     return require_rows(joint)

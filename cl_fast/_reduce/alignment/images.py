@@ -2,12 +2,12 @@
 
 import math
 from functools import cache, partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..._digest.close_rows import CloseRows
 from ..._digest.digest import OpenBlock
-from ..._digest.extracts import CloseRows
 from ..._kernels.sampling import SAMPLED_ROW
 from ..._read.overview import Overview
 from ..base import Reduction
@@ -29,6 +29,14 @@ STANDARD_ERRORS = 3
 UNLABELLED = -1
 
 
+class _SampledImages(NamedTuple):
+    """The points that one block has of some images."""
+
+    places: slice  # of the images, in the sample
+    labels: np.ndarray
+    predictions: np.ndarray
+
+
 class ImageSample(Reduction["ImageSample"]):
     """The labels and the predictions on a square grid of points in each image or, of very many, in some."""
 
@@ -38,7 +46,7 @@ class ImageSample(Reduction["ImageSample"]):
         side = math.isqrt(min(n_points, overview.n_rows) // overview.n_groups)
         self._side = min(max(side, NARROWEST_GRID), WIDEST_GRID) // 4 * 4  # so that points can be counted in eights
         self.numbers = spread_runs(overview.n_groups, n_points // self._side**2)
-        self._pieces: list[tuple[slice, np.ndarray, np.ndarray]] = []  # some images, their labels and predictions
+        self._pieces: list[_SampledImages] = []
 
     def add(self, block: OpenBlock) -> OpenBlock:
         images = BlockGroups.of(block)
@@ -47,7 +55,7 @@ class ImageSample(Reduction["ImageSample"]):
         starts = images.starts[chosen, None, None]
         widths = images.widths[chosen, None, None]
         heights = np.diff(images.starts)[chosen, None, None] // widths
-        steps = 2 * np.arange(self._side) + 1
+        steps = 2 * np.arange(self._side) + 1  # to the middle of each cell of the grid, in half cells
         ys = steps[:, None] * heights // (2 * self._side)
         xs = steps * widths // (2 * self._side)
         pixels = (starts + ys * widths + xs).reshape(-1, self._side**2)
@@ -55,7 +63,8 @@ class ImageSample(Reduction["ImageSample"]):
         points = np.zeros(pixels.shape, SAMPLED_ROW)
         points["label"] = UNLABELLED  # which stays for the points that lie in another block
         copy_runs(block, self._close_rows, pixels.reshape(-1), points.reshape(-1, 1))
-        self._pieces.append((places, points["label"].astype(np.int16), predictions_of(points).astype(np.int16)))
+        labels = points["label"].astype(np.int16)
+        self._pieces.append(_SampledImages(places, labels, predictions_of(points).astype(np.int16)))
         return block
 
     def merge(self, other: Self) -> None:
@@ -64,20 +73,23 @@ class ImageSample(Reduction["ImageSample"]):
     def finish(self) -> Self:
         self.labels = np.full((len(self.numbers), self._side**2), UNLABELLED, np.int16)
         self.predictions = self.labels.copy()
-        for places, labels, predictions in self._pieces:
-            self.labels[places] = np.maximum(self.labels[places], labels)
-            self.predictions[places] = np.maximum(self.predictions[places], predictions)
+        for piece in self._pieces:
+            self.labels[piece.places] = np.maximum(self.labels[piece.places], piece.labels)
+            self.predictions[piece.places] = np.maximum(self.predictions[piece.places], piece.predictions)
         self._pieces = []
         return self
 
 
 def _count(is_true: np.ndarray) -> np.ndarray:
-    """Count along the last axis, several times faster than `count_nonzero` does."""
+    """Count the true values along the last axis, several times faster than `count_nonzero` does."""
     return np.einsum("...i->...", np.bitwise_count(is_true.view(np.uint64)).astype(np.float32))
 
 
 def _share_that_differs(masks: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Compare the points at which both have a class. Images that share few of those count as different."""
+    """Return the share of points that differ, of those at which both images have a class.
+
+    Images that have few such points count as different.
+    """
     is_known = (masks >= 0) & (others >= 0)
     n_known = _count(is_known)
     n_missing = np.maximum(_count(masks >= 0) / 2 - n_known, 0)
@@ -94,9 +106,12 @@ def _fitting_image(sample: ImageSample, own: np.ndarray, mask: int) -> int | Non
     image = int(crossed.argmin())
     sizes = np.bincount(sample.labels[mask] + 1, minlength=2)[1:]
     n_points = max(int(sizes.sum()), 1)
-    to_beat = min(own[mask], own[image], (sizes.sum() - sizes.max()) / n_points)
+    blank = (sizes.sum() - sizes.max()) / n_points  # what differs from a prediction of the commonest class alone
+    to_beat = min(own[mask], own[image], blank)
     is_clear = to_beat - crossed[image] > STANDARD_ERRORS * math.sqrt(to_beat / n_points)
-    return image if is_clear and crossed[image] < BETTER_FIT * to_beat else None
+    if is_clear and crossed[image] < BETTER_FIT * to_beat:
+        return image
+    return None
 
 
 def _misplaced_masks(sample: ImageSample) -> dict[int, int]:
@@ -104,20 +119,22 @@ def _misplaced_masks(sample: ImageSample) -> dict[int, int]:
     own = _share_that_differs(sample.labels, sample.predictions)
     fitting_image = cache(partial(_fitting_image, sample, own))
     moves: dict[int, int] = {}
-    for rank, mask in enumerate((-own).argsort(kind="stable")[:MOST_COMPARED].tolist()):
+    worst = (-own).argsort(kind="stable")[:MOST_COMPARED].tolist()
+    for rank, mask in enumerate(worst):
         if rank == FEWEST_COMPARED and not moves:
             break
         image = fitting_image(mask)
         if image is not None and (next_image := fitting_image(image)) is not None:
             moves |= {mask: image, image: next_image}
-    is_evidence = len(set(moves.values())) >= min(FEWEST_MISPLACED, len(own))
-    return dict(sorted(moves.items())) if is_evidence else {}
+    if len(set(moves.values())) < min(FEWEST_MISPLACED, len(own)):
+        return {}
+    return dict(sorted(moves.items()))
 
 
 def check_orientation(sample: ImageSample) -> None:
     """Refuse masks that mostly fit their predictions far better once they are flipped."""
     side = math.isqrt(sample.labels.shape[1])
-    step = -(-len(sample.labels) // MOST_COMPARED)
+    step = math.ceil(len(sample.labels) / MOST_COMPARED)
     labels = sample.labels[::step]
     predictions = sample.predictions[::step]
     own = _share_that_differs(labels, predictions)
@@ -131,6 +148,7 @@ def check_orientation(sample: ImageSample) -> None:
 
 
 def check_images(sample: ImageSample) -> None:
+    """Refuse masks that fit the predictions for other images: a few that have changed places, or a whole stretch."""
     advice = "Pass the masks and the probabilities in one order, or as files with the same names."
     numbers = sample.numbers
     if moves := _misplaced_masks(sample):
