@@ -5,7 +5,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from .._errors import InputError, counted, listed
+from .._errors import InputError, Option, counted, listed
 from .._kernels.compiler.jit import default_threads
 from .._options import InputOptions
 from .._read.labels import LabelCoder
@@ -14,7 +14,7 @@ from .._reduce.base import Reducer
 from .._reduce.diagnosis import Diagnosis
 from . import fitting
 from .blas import blas_threads
-from .classes import Classes, CountLabelled, FindClasses, require_few_enough
+from .classes import CountLabelled, FindClasses, ModelClasses, require_few_enough
 from .copies import find_copies
 from .discriminants import FEWEST_ROWS
 from .folds import N_FOLDS
@@ -25,7 +25,7 @@ from .preparation import Preparation
 
 MOST_WEIGHTS = 1 << 25  # features times classes; the fit then takes 8 GB
 TYPICAL_ROWS = 512  # of the sample, from which each feature's typical spread is taken
-FEWEST_DISTINCT_ROWS = 50
+FEWEST_DISTINCT_ROWS = 50  # or a tenth of the sample, if that is fewer
 
 
 class FeatureEngine(Reducer, Protocol):
@@ -34,22 +34,28 @@ class FeatureEngine(Reducer, Protocol):
     driver_threads: int | None  # that the fit may use; None for all of this machine's
 
     def predicting(self, model: Model) -> Self:
-        """An engine over the same rows, with the model's logits in place of their features."""
+        """Return an engine over the same rows, with the model's logits in place of their features."""
         ...
 
 
-def _classes(engine: FeatureEngine, options: InputOptions) -> Classes:
+def _classes(engine: FeatureEngine, options: InputOptions) -> ModelClasses:
+    """Return the classes that the user has named or counted, or else find them in a pass over the labels."""
     names = engine.overview.names
-    if names is None and options.n_classes is None:
-        return engine.reduce(FindClasses())[0]
-    if names is not None and (len(names) < 2 or options.n_classes not in (None, len(names))):
-        raise InputError(f"class_names gives {len(names)} classes. There must be {options.n_classes or 'two or more'}.")
-    return Classes(options.n_classes or len(names or ()), names)
+    if names is not None:
+        if len(names) < 2 or options.n_classes not in (None, len(names)):
+            wanted = options.n_classes or "two or more"
+            raise InputError(t"{Option('class_names')} gives {len(names)} classes. There must be {wanted}.")
+        return ModelClasses(len(names), names)
+    if options.n_classes is not None:
+        return ModelClasses(options.n_classes, None)
+    [classes] = engine.reduce(FindClasses())
+    return classes
 
 
 def cross_validated[Chosen: FeatureEngine](engine: Chosen, options: InputOptions, seed: int) -> Chosen:
-    """Fits the model to an engine's features. Returns an engine that reads its out-of-sample logits."""
-    overview, classes = engine.overview, _classes(engine, options)
+    """Fit the model to an engine's features. Return an engine that reads its out-of-sample logits."""
+    overview = engine.overview
+    classes = _classes(engine, options)
     require_few_enough(classes.n_classes)
     if overview.n_features * classes.n_classes > MOST_WEIGHTS:
         raise InputError(
@@ -57,18 +63,22 @@ def cross_validated[Chosen: FeatureEngine](engine: Chosen, options: InputOptions
             f"{MOST_WEIGHTS:,}. Reduce the features first, as with scikit-learn's TruncatedSVD."
         )
     coder = LabelCoder(classes.names, options.ignore_label, overview.has_text_labels)
-    n_labelled = engine.reduce(CountLabelled(coder))[0] if coder.ignores else overview.n_rows
+    n_labelled = overview.n_rows
+    if coder.ignores:
+        [n_labelled] = engine.reduce(CountLabelled(coder))
     share = fitting.sample_rows(overview.n_features) / max(n_labelled, 1)
 
     def gather(preparation: Preparation) -> tuple[Moments, Sample]:
+        """Return the moments of the prepared features and a sample of them, from one pass. Refuse bad rows."""
         [gathered] = engine.reduce(GatherMoments(coder, classes.n_classes, preparation, share))
         moments = gathered.moments
         assert moments is not None
         if gathered.has_bad_rows:  # a model of zeros passes them on, to be explained as those of probabilities are
             weights = np.zeros((N_FOLDS, overview.n_features, classes.n_classes), np.float32)
-            blank = Model(classes, coder, preparation, fitting.Fitted(moments.centre, weights, weights[:, 0]))
-            predicting = engine.predicting(blank)
-            raise predicting.reduce(Diagnosis(predicting.overview))[0]
+            zeros = fitting.Fitted(moments.centre, weights, biases=weights[:, 0])
+            predicting = engine.predicting(Model(classes, coder, preparation, zeros))
+            [error] = predicting.reduce(Diagnosis(predicting.overview))
+            raise error
         _require_two_classes(moments)
         return moments, moments.take_sample(seed)
 
@@ -85,7 +95,7 @@ def cross_validated[Chosen: FeatureEngine](engine: Chosen, options: InputOptions
 
 
 def _prepared(moments: Moments, sample: Sample, seed: int) -> Preparation:
-    """Look in the sample for outliers and for copies. This clips its rows."""
+    """Return the preparation for the outliers and the copies that the sample shows. This clips its rows."""
     limits = find_limits(sample.rows[:TYPICAL_ROWS], moments.centre, moments.means, moments.mean_squares)
     # A part of the rows would hold few of the pairs. And among that many rows, one has little sway over the model.
     if len(sample.rows) < moments.sizes.sum():
@@ -96,7 +106,9 @@ def _prepared(moments: Moments, sample: Sample, seed: int) -> Preparation:
 
 
 def _require_two_classes(moments: Moments) -> None:
-    if (n_present := np.count_nonzero(moments.sizes.sum(axis=0))) < 2 or not moments.samples:
+    """Refuse labels whose usable rows hold fewer than two classes."""
+    n_present = np.count_nonzero(moments.sizes.sum(axis=0))
+    if n_present < 2 or not moments.samples:
         raise InputError(
             f"The labels must hold at least two classes, but {moments.sizes.sum():,} usable rows hold {n_present}."
         )
@@ -107,28 +119,32 @@ def _require_folds(moments: Moments, sample: Sample, has_groups: bool) -> None:
     n_distinct = len(np.unique(sample.hashes))
     if not has_groups and n_distinct < min(FEWEST_DISTINCT_ROWS, len(sample.rows) // 10):
         raise InputError(
-            f"The features have only {counted(n_distinct, 'distinct row', 'distinct rows')}, and copies of a row are "
-            "never used to judge it. If equal rows are separate examples, pass their ids or numbers as fold_by."
+            t"The features have only {counted(n_distinct, 'distinct row', 'distinct rows')}, and copies of a row are "
+            t"never used to judge it. If equal rows are separate examples, pass their ids or numbers as "
+            t"{Option('fold_by')}."
         )
     if np.count_nonzero(moments.sizes.sum(axis=1)) < 2:
         raise InputError(
-            "All of the rows fall into one fold, so none is left to learn from. Pass more rows, more groups in "
-            "fold_by, or another seed."
+            t"All of the rows fall into one fold, so none is left to learn from. Pass more rows, more groups in "
+            t"{Option('fold_by')}, or another seed."
         )
 
 
-def _notes(classes: Classes, preparation: Preparation, fitted: fitting.Fitted) -> Iterator[str]:
+def _notes(classes: ModelClasses, preparation: Preparation, fitted: fitting.Fitted) -> Iterator[str]:
     """Yield what the summary must say of the model."""
     if len(fitted.unjudged):
-        names = (classes.names[index] if classes.names else index for index in fitted.unjudged.tolist())
+        labels = classes.names or range(classes.n_classes)
+        names = [labels[index] for index in fitted.unjudged.tolist()]
         yield (
             f"{counted(len(fitted.unjudged), 'class is', 'classes are')} too small to judge, with fewer than "
             f"{FEWEST_ROWS} rows outside one fold, so no row of theirs is flagged: {listed(names, 5)}."
         )
-    if len(columns := preparation.limits.columns):
+    columns = preparation.limits.columns
+    if len(columns):
         yield (
             f"{counted(len(columns), 'feature has', 'features have')} values far outside their usual range, which "
             f"were clipped. Counting from 0, they are {listed(columns.tolist(), 5)}."
         )
-    if spelt_as_null := [name for name in classes.names or () if name in NULLS]:
+    spelt_as_null = [name for name in classes.names or () if name in NULLS]
+    if spelt_as_null:
         yield f"{listed(spelt_as_null)} is read as a class. If it marks rows without a label, pass it as ignore_label."

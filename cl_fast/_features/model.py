@@ -11,18 +11,21 @@ from .._read.labels import LabelCoder
 from .._read.overview import Overview
 from .._read.parts import Column, ColumnReader, Part, RowReader
 from .._read.values import Values
-from .classes import Classes
+from .classes import ModelClasses
 from .discriminants import ABSENT
 from .fitting import Fitted
 from .folds import N_FOLDS, folds_of
 from .preparation import Preparation, flat_values
+
+LOGIT_BYTES = 4  # they are float32
+FEWEST_ROWS_AT_ONCE = 2048  # the weights are read anew for each product, so even wide features come this many at a time
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     """For each fold, a linear model that has seen no label of that fold."""
 
-    classes: Classes
+    classes: ModelClasses
     coder: LabelCoder
     preparation: Preparation
     fitted: Fitted
@@ -45,8 +48,10 @@ class Model:
         def logits_of(part: Part, first_row: int) -> Part:
             span = range(first_row, first_row + part.shape[0])
             source = whole.partition(span)
-            sources = [column for column in (source.values.column, source.info.fold_groups) if column]
-            return derived_part(part.name, span, n_classes, 4, partial(_LogitReader, self, source), sources)
+            sources = [source.values.column]
+            if source.info.fold_groups:
+                sources.append(source.info.fold_groups)
+            return derived_part(part.name, span, n_classes, LOGIT_BYTES, partial(_LogitReader, self, source), sources)
 
         parts = tuple(map(logits_of, features.parts, features.borders[:-1], strict=True))
         logits = Column(features.name, (features.shape[0], n_classes), parts, features.borders, features.headings)
@@ -55,19 +60,21 @@ class Model:
 
 
 class _LogitReader(RowReader):
+    """Reads the features of one part, and gives each row the logits of its fold's model."""
+
     def __init__(self, model: Model, source: Description) -> None:
         self._model = model
         self._source = source
         self._features = ColumnReader(source.values.column)
         self._labels = ColumnReader(source.labels)
-        self._groups = source.info.fold_groups and ColumnReader(source.info.fold_groups)
+        self._groups = ColumnReader(source.info.fold_groups) if source.info.fold_groups else None
         self._width = len(model.fitted.centre)
-        # The weights are read anew for each product, so wide features still come some thousands at a time.
-        self._step = max(COPIED_VALUES // self._width, 2048)
+        self._step = max(COPIED_VALUES // self._width, FEWEST_ROWS_AT_ONCE)
         self._buffer = np.empty((self._step, self._width), np.float32)
 
     def read(self, start: int, stop: int) -> np.ndarray:
-        logits, first_row = np.empty((stop - start, self._model.classes.n_classes), np.float32), self._source.span.start
+        logits = np.empty((stop - start, self._model.classes.n_classes), np.float32)
+        first_row = self._source.span.start
         for at in range(start, stop, self._step):
             span = range(first_row + at, first_row + min(at + self._step, stop))
             self._predict(span, logits[at - start :])
@@ -75,6 +82,7 @@ class _LogitReader(RowReader):
         return logits
 
     def _predict(self, span: range, logits: np.ndarray) -> None:
+        """Write the logits of a span of rows to the start of `logits`."""
         preparation = self._model.preparation
         fitted = self._model.fitted
         values = flat_values(self._features.read(span), self._source.values.column.name, self._width)
@@ -83,7 +91,7 @@ class _LogitReader(RowReader):
         rows = preparation.centred(values, order, fitted.centre, self._buffer)
         borders = folds[order].searchsorted(np.arange(N_FOLDS + 1))
         for fold in range(N_FOLDS):
-            inside = slice(*borders[fold : fold + 2])
+            inside = slice(borders[fold], borders[fold + 1])
             with np.errstate(invalid="ignore", over="ignore"):  # a row with NaN or an infinity stays a failed one
                 product = rows[inside] @ fitted.weights[fold]
                 product += fitted.biases[fold]

@@ -16,19 +16,22 @@ SCORES = {"normalized_margin": Score.NORMALIZED_MARGIN, "self_confidence": Score
 
 
 class Scorer(Protocol):
+    """Scores the rows of a block. The lower a score, the likelier the label is wrong."""
+
     rows_per_score: int = 1
 
     def fill(self, block: OpenBlock, scores: np.ndarray) -> None:
-        """Writes a value for each row. Rows that are left out get NaN, or False."""
+        """Write a value for each row into `scores`. Rows that are left out get NaN, or False."""
         ...
 
     def scores(self, block: OpenBlock) -> np.ndarray:
+        """Return the block's scores as float64."""
         scores = np.empty(block.n_rows // self.rows_per_score)
         self.fill(block, scores)
         return scores
 
     def issues_at(self, block: OpenBlock, places: np.ndarray) -> np.ndarray:
-        """ISSUE records of these ascending rows, flagged or not. Each has a score. Not for tags."""
+        """Return an ISSUE record with a score for each of these ascending rows, flagged or not."""
         raise TypeError(f"{type(self).__name__} does not score single labels.")
 
 
@@ -39,7 +42,8 @@ class RowScorer(Scorer):
     """
 
     def __init__(self, kind: Score, thresholds: np.ndarray | None = None) -> None:
-        self._kind, self._shifts = kind, np.zeros((0, 2))
+        self._kind = kind
+        self._shifts = np.zeros((0, 2))  # each class's, and the largest of the other classes'
         self._sums_rows = thresholds is not None or kind in (Score.ENTROPY, Score.CLIPPED_CONFIDENCE)
         if thresholds is not None:
             shifts = thresholds.max() - thresholds
@@ -48,10 +52,15 @@ class RowScorer(Scorer):
 
     def fill(self, block: OpenBlock, scores: np.ndarray) -> None:
         if self._kind == Score.UNCHECKED_CONFIDENCE:
-            loaded, n_threads = block.with_label_probs(), block.n_threads
+            loaded = block.with_label_probs()
+        elif self._sums_rows:
+            loaded = block.whole()
         else:
-            loaded, n_threads = block.whole() if self._sums_rows else block.above(), block.n_threads
-        rows, kind, totals = loaded.rows, self._kind.value, Totals.blank(n_threads)
+            loaded = block.above()
+        n_threads = block.n_threads
+        rows = loaded.rows
+        kind = self._kind.value
+        totals = Totals.blank(n_threads)
         if loaded.n_unlabelled or loaded.n_skipped:
             scores[:] = np.nan if scores.dtype.kind == "f" else False
         if self._sums_rows:

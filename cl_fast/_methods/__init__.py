@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._digest.extracts import CloseRows
+from .._digest.close_rows import CloseRows
 from .._errors import require_choice
 from .._map.flagger import Flagger, ScoreCriterion
 from .._options import MethodName, RankBy
@@ -26,9 +26,12 @@ from .shared import MethodSettings, keep_worst
 
 
 class Method(NamedTuple):
+    """A way to choose the rows to flag, and what the rest of an audit needs to know of it."""
+
     flagger: Callable[[Reducer, Joint, MethodSettings], Flagger]
     rank_by: tuple[RankBy, ...] = ("normalized_margin", "self_confidence")  # the first is the default
     has_quotas: bool = False  # which come from the joint, or from the user
+    # Gives a reduction that shares the joint's pass, if that saves the method one of its own.
     bin_early: Callable[[CloseRows, int], EarlyHistograms | None] = lambda close_rows, n_rows: None
 
 
@@ -47,29 +50,31 @@ METHODS: dict[MethodName, Method] = {
 }
 
 
-def checked(selection: MethodSettings) -> MethodSettings:
-    """With the method's default score filled in."""
-    require_choice("method", selection.method, METHODS)
-    scores = METHODS[selection.method].rank_by
-    if selection.rank_by is None:
-        return replace(selection, rank_by=scores[0])
-    require_choice("rank_by", selection.rank_by, scores)
-    return selection
+def checked(settings: MethodSettings) -> MethodSettings:
+    """Return the settings with the method's default score filled in. Refuse an unknown method, or a score it lacks."""
+    require_choice("method", settings.method, METHODS)
+    scores = METHODS[settings.method].rank_by
+    if settings.rank_by is None:
+        return replace(settings, rank_by=scores[0])
+    require_choice("rank_by", settings.rank_by, scores)
+    return settings
 
 
-def unlimited(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
-    """Runs the passes that a checked selection needs, but for its `top`."""
-    flagger = METHODS[selection.method].flagger(engine, joint, selection)
-    return (
-        flagger
-        if selection.max_score is None
-        else Flagger(ScoreCriterion(flagger.scorer, selection.max_score), flagger.scorer)
-    )
+def unlimited(engine: Reducer, joint: Joint, settings: MethodSettings) -> Flagger:
+    """Run the method's passes for checked settings, and return a flagger that takes no notice of `top`."""
+    flagger = METHODS[settings.method].flagger(engine, joint, settings)
+    if settings.max_score is None:
+        return flagger
+    return Flagger(ScoreCriterion(flagger.scorer, settings.max_score), flagger.scorer)
 
 
-def within_top(engine: Reducer, joint: Joint, selection: MethodSettings, flagger: Flagger) -> Flagger:
-    return flagger if selection.top is None else keep_worst(engine, flagger, [min(selection.top, joint.n_rows)])
+def within_top(engine: Reducer, joint: Joint, settings: MethodSettings, flagger: Flagger) -> Flagger:
+    """Return the flagger, limited to its `top` worst rows if the settings have a limit."""
+    if settings.top is None:
+        return flagger
+    return keep_worst(engine, flagger, [min(settings.top, joint.n_rows)])
 
 
-def select(engine: Reducer, joint: Joint, selection: MethodSettings) -> Flagger:
-    return within_top(engine, joint, selection, unlimited(engine, joint, selection))
+def select(engine: Reducer, joint: Joint, settings: MethodSettings) -> Flagger:
+    """Run all passes that checked settings need, and return the flagger."""
+    return within_top(engine, joint, settings, unlimited(engine, joint, settings))
