@@ -6,10 +6,11 @@ from functools import partial
 from typing import Self, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _methods
 from ._describe.inputs import describe
-from ._digest.extracts import CloseRows
+from ._digest.close_rows import CloseRows
 from ._engines.local import LocalEngine
 from ._errors import InputError, require_choice, require_count
 from ._map.flagger import Flagger
@@ -20,57 +21,140 @@ from ._read.schema import Schema
 from ._reduce.base import Keep, Reducer, Reduction, feed
 from ._reduce.diagnosis import explaining_bad_rows
 from ._reduce.joint import COLLISIONS, Joint, JointCounts
-from ._reduce.thresholds import ThresholdSums, checked_percentile, checked_thresholds, find_percentiles
+from ._reduce.thresholds import ClassMeans, ThresholdSums, checked_percentile, checked_thresholds, find_percentiles
 from ._tasks.classification import Classification
 
 
-def _open(
+def _open_batch(
     labels: Data, pred_probs: Data | None, n_classes: int, first_row: int, keywords: InputKeywords
 ) -> LocalEngine:
+    """Return an engine over one batch, whose rows are numbered from `first_row`."""
     require_count("first_row", first_row, 0)
     inputs, options = split_keywords(labels, pred_probs, {"n_classes": n_classes, **keywords})
     description = describe(Classification(), inputs, options, allow_empty=True)
     return LocalEngine(replace(description, first_row=int(first_row)), single_pass=True)
 
 
-def _feed(batch: LocalEngine, reductions: Sequence[Reduction[object]]) -> None:
+def _feed_batch(batch: LocalEngine, reductions: Sequence[Reduction[object]]) -> None:
+    """Add a batch's rows to the reductions. Refuse bad rows."""
     with explaining_bad_rows(batch):
         for _ in batch.map(lambda block: feed([block], reductions)):  # no digest outlives its block
             pass
 
 
-def _require_alike(one: object, other: object, settings: Callable[..., Sequence[object]]) -> None:
-    if type(other) is not type(one) or not all(map(np.array_equal, settings(one), settings(other), strict=True)):  # type: ignore[arg-type]
-        raise InputError(f"Cannot merge this {type(one).__name__} with a state of other classes, settings or round.")
+class _Mergeable:
+    """A state that can be merged with others of its type, its settings and its round."""
+
+    _settings: tuple[ArrayLike, ...]
+    _round = 0
+
+    def _require_alike(self, other: Self) -> None:
+        """Refuse a state that cannot be merged with this one."""
+        is_alike = (
+            type(other) is type(self)
+            and other._round == self._round
+            and all(map(np.array_equal, self._settings, other._settings, strict=True))
+        )
+        if not is_alike:
+            name = type(self).__name__
+            raise InputError(f"Cannot merge this {name} with a state of other classes, settings or round.")
 
 
-class _Accumulator[Found]:
+class _Accumulator[Found](_Mergeable):
     """A step that sees every row once."""
 
-    def __init__(self, blank: Callable[[], Reduction[Found]], n_classes: int, *settings: object) -> None:
-        self._blank, self._state, self._settings = blank, blank(), (n_classes, *settings)
-        self.n_classes, self.n_rows = n_classes, 0
+    def __init__(self, blank: Callable[[], Reduction[Found]], n_classes: int, *settings: ArrayLike) -> None:
+        self._blank = blank
+        self._state = blank()
+        self._settings = (n_classes, *settings)
+        self.n_classes = n_classes
+        self.n_rows = 0
 
     def update(
         self, labels: Data, pred_probs: Data | None = None, *, first_row: int = 0, **options: Unpack[InputKeywords]
     ) -> Self:
-        """Adds a batch, in any form that `audit` takes. One that is refused leaves the state as it was."""
-        batch, state = _open(labels, pred_probs, self.n_classes, first_row, options), self._blank()
-        _feed(batch, [state])
+        """Add a batch of rows. One that is refused leaves the state as it was.
+
+        Parameters
+        ----------
+        labels : array, table or path
+            The batch's labels, in any form that `audit` takes, or a table that also holds the probabilities.
+        pred_probs : array, table or path, optional
+            The batch's out-of-sample probabilities, with a column for each class.
+        first_row : int, default 0
+            The batch's place in the whole data set, by which messages number its rows.
+        **options
+            How to read the batch, as for `audit`: `class_names`, `logits`, `ignore_label` and so on.
+
+        Returns
+        -------
+        Self
+            This state.
+
+        Examples
+        --------
+        >>> sums = cl_fast.ThresholdAccumulator(2)
+        >>> sums.update([0, 1], [[0.9, 0.1], [0.2, 0.8]]).update([1], [[0.4, 0.6]]).n_rows
+        3
+        """
+        batch = _open_batch(labels, pred_probs, self.n_classes, first_row, options)
+        state = self._blank()
+        _feed_batch(batch, [state])
         self._state.merge(state)
         self.n_rows += batch.overview.n_rows
         return self
 
     def merge(self, other: Self) -> Self:
-        """Adds the rows that `other` has seen to this state, and returns it. Any order gives the same bits."""
-        _require_alike(self, other, lambda each: each._settings)
+        """Add the rows that another state has seen. Any order of merging gives the same bits.
+
+        Parameters
+        ----------
+        other : Self
+            A state of the same type, with the same classes and settings.
+
+        Returns
+        -------
+        Self
+            This state.
+
+        Examples
+        --------
+        >>> one = cl_fast.ThresholdAccumulator(2).update([0], [[0.75, 0.25]])
+        >>> other = cl_fast.ThresholdAccumulator(2).update([1], [[0.5, 0.5]])
+        >>> one.merge(other).finish()
+        array([0.75, 0.5 ])
+        """
+        self._require_alike(other)
         self._state.merge(other._state)
         self.n_rows += other.n_rows
         return self
 
 
-class ThresholdAccumulator(_Accumulator):
-    """The mean thresholds of `n_classes` classes."""
+class ThresholdAccumulator(_Accumulator[ClassMeans]):
+    """Finds each class's threshold, batch by batch: the mean probability that its rows give their label.
+
+    Parameters
+    ----------
+    n_classes : int
+        The number of classes, 2 or more.
+
+    Attributes
+    ----------
+    n_classes : int
+        As it was given.
+    n_rows : int
+        How many rows have been added.
+
+    Examples
+    --------
+    >>> labels = np.array([0, 0, 0, 1, 1, 1])
+    >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+    >>> sums = cl_fast.ThresholdAccumulator(n_classes=2)
+    >>> for rows in (slice(0, 4), slice(4, 6)):
+    ...     sums = sums.update(labels[rows], probs[rows])
+    >>> sums.finish()
+    array([0.6, 0.7])
+    """
 
     def __init__(self, n_classes: int) -> None:
         require_count("n_classes", n_classes, 2)
@@ -78,15 +162,62 @@ class ThresholdAccumulator(_Accumulator):
 
     @property
     def class_sizes(self) -> np.ndarray:
+        """How many of the rows so far have each label.
+
+        Examples
+        --------
+        >>> sums = cl_fast.ThresholdAccumulator(2).update([0, 0, 1], [[1.0, 0.0], [0.5, 0.5], [0.5, 0.5]])
+        >>> sums.class_sizes
+        array([2, 1])
+        """
         return self._state.finish().sizes
 
     def finish(self) -> np.ndarray:
-        """The thresholds, as float64. Keep them with `numpy.save` to apply them to new data."""
+        """Return the thresholds of the rows so far. Keep them with `numpy.save` to apply them to new data.
+
+        Returns
+        -------
+        numpy.ndarray
+            A float64 for each class. A class without rows has 2.0, which no probability reaches.
+
+        Examples
+        --------
+        >>> sums = cl_fast.ThresholdAccumulator(2).update([0, 0, 1], [[1.0, 0.0], [0.5, 0.5], [0.5, 0.5]])
+        >>> sums.finish()
+        array([0.75, 0.5 ])
+        """
         return self._state.finish().thresholds
 
 
 class JointAccumulator(_Accumulator[Joint]):
-    """Counts the confident joint for given thresholds, and checks every value on the way."""
+    """Counts the confident joint for given thresholds, batch by batch, and checks every value on the way.
+
+    Parameters
+    ----------
+    thresholds : sequence of float
+        For each class, the probability from which a row is confidently in it.
+    collision : {"argmax", "confident"}, default "argmax"
+        Where a row is counted that is confident in several classes: in its likeliest class of all, or in the
+        likeliest of those.
+
+    Attributes
+    ----------
+    thresholds : numpy.ndarray
+        The thresholds that are used, as float64.
+    n_classes : int
+        The number of thresholds.
+    n_rows : int
+        How many rows have been added.
+
+    Examples
+    --------
+    >>> labels = np.array([0, 0, 0, 1, 1, 1])
+    >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+    >>> thresholds = cl_fast.ThresholdAccumulator(2).update(labels, probs).finish()
+    >>> cl_fast.JointAccumulator(thresholds).update(labels, probs).finish().confident_joint
+    array([[2, 1],
+           [0, 3]])
+    """
 
     def __init__(self, thresholds: Sequence[float] | np.ndarray, collision: CollisionName = "argmax") -> None:
         require_choice("collision", collision, COLLISIONS)
@@ -95,53 +226,88 @@ class JointAccumulator(_Accumulator[Joint]):
         super().__init__(blank, len(self.thresholds), self.thresholds, collision)
 
     def finish(self) -> Joint:
-        """The joint, with `confident_joint` and `class_weights`."""
+        """Return the joint of the rows so far.
+
+        Returns
+        -------
+        Joint
+            What `Selector` takes. Its `confident_joint` has the calibrated counts, indexed [given, true], and its
+            `class_weights` a weight for each class.
+
+        Examples
+        --------
+        >>> labels = np.array([0, 0, 0, 1, 1, 1])
+        >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+        >>> joint = cl_fast.JointAccumulator([0.6, 0.7]).update(labels, probs).finish()
+        >>> joint.confident_joint
+        array([[2, 1],
+               [0, 3]])
+        """
         return self._state.finish()
 
 
 class _PassNeeded(Exception):
-    """Its arguments are the blank reductions of a pass that the user has yet to feed."""
+    """Stops a step at a pass that the user has yet to feed. Its arguments are that pass's blank reductions."""
 
 
 class _Replay:
     """Stands in for an engine: it answers each pass that the user has fed, and stops the caller at the next."""
 
     def __init__(self, overview: Overview, outcomes: list[list]) -> None:
-        self.overview, self._outcomes = overview, iter(outcomes)
+        self.overview = overview
+        self._outcomes = iter(outcomes)
 
     def reduce[Found](self, *reductions: Reduction[Found]) -> list[Found]:
-        if (outcomes := next(self._outcomes, None)) is None:
+        outcomes = next(self._outcomes, None)
+        if outcomes is None:
             raise _PassNeeded(*reductions)
         return outcomes
 
 
-class _Rounds[Found]:
+class _Rounds[Found](_Mergeable):
     """A step of several passes, which the user makes: while it is not `done`, feed it every row and call `next_round`.
 
     `step` is the same function that an engine runs. After each round it is run again from its start, on the outcomes
     so far, to learn which reductions come next. Unlike a paused function, that can be pickled.
     """
 
-    def __init__(self, step: Callable[[Reducer], Found], n_rows: int, n_classes: int, *settings: object) -> None:
-        self._step, self._settings, self.n_rows, self.n_classes = step, (n_rows, *settings), n_rows, n_classes
-        self._outcomes: list[list] = []
+    def __init__(self, step: Callable[[Reducer], Found], n_rows: int, n_classes: int, *settings: ArrayLike) -> None:
+        self._step = step
+        self._settings = (n_rows, *settings)
+        self.n_rows = n_rows
+        self.n_classes = n_classes
+        self._outcomes: list[list] = []  # of each round's reductions
         self._start_round()
 
     def _start_round(self) -> None:
-        self._n_seen, self._is_numbered, self._is_spoilt = 0, True, False
+        """Run the step until it ends, or asks for a pass that has not been fed."""
+        self._round = len(self._outcomes)
+        self._n_seen = 0
+        self._is_numbered = True  # whether each batch has come with its `first_row`
+        self._is_spoilt = False  # whether a batch was refused after some of its rows may have been added
         self._reductions: Sequence[Reduction[object]] = ()
+        overview = Overview(Schema(Classification()), self.n_rows, self.n_classes)
         try:
-            self._found = self._step(
-                _Replay(Overview(Schema(Classification()), self.n_rows, self.n_classes), self._outcomes)
-            )
+            self._found = self._step(_Replay(overview, self._outcomes))
         except _PassNeeded as needed:
             self._reductions = needed.args
 
     @property
     def done(self) -> bool:
+        """Whether no more rounds are needed, so that `finish` can be called.
+
+        Examples
+        --------
+        >>> labels = np.array([0, 0, 0, 1, 1, 1])
+        >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+        >>> joint = cl_fast.JointAccumulator([0.6, 0.7]).update(labels, probs).finish()
+        >>> cl_fast.Selector(joint).done
+        False
+        """
         return not self._reductions
 
     def _require(self, done: bool) -> None:
+        """Refuse a call that comes too early or too late."""
         if self.done != done:
             state = "needs another round" if done else "is done"
             raise InputError(f"This {type(self).__name__} {state}. Loop `while not done`, then call finish().")
@@ -154,27 +320,94 @@ class _Rounds[Found]:
         first_row: int | None = None,
         **options: Unpack[InputKeywords],
     ) -> Self:
-        """Adds a batch. Without `first_row` it follows the one before it, and this state cannot be merged."""
+        """Add a batch of rows to this round. If its rows are refused, the round cannot be ended.
+
+        Parameters
+        ----------
+        labels : array, table or path
+            The batch's labels, in any form that `audit` takes, or a table that also holds the probabilities.
+        pred_probs : array, table or path, optional
+            The batch's out-of-sample probabilities, with a column for each class.
+        first_row : int, optional
+            The batch's place in the whole data set, which breaks ties. Without it the batch follows the one before
+            it, and this state cannot be merged.
+        **options
+            How to read the batch, as for `audit`: `class_names`, `logits`, `ignore_label` and so on.
+
+        Returns
+        -------
+        Self
+            This state.
+
+        Examples
+        --------
+        >>> labels = np.array([0, 0, 0, 1, 1, 1])
+        >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+        >>> joint = cl_fast.JointAccumulator([0.6, 0.7]).update(labels, probs).finish()
+        >>> selector = cl_fast.Selector(joint)
+        >>> selector.update(labels[:4], probs[:4]).update(labels[4:], probs[4:]).next_round()
+        >>> selector.done
+        True
+        """
         self._require(done=False)
-        batch = _open(labels, pred_probs, self.n_classes, self._n_seen if first_row is None else first_row, options)
-        was_spoilt, self._is_spoilt = self._is_spoilt, True  # until the whole batch is in
-        _feed(batch, self._reductions)
+        start = self._n_seen if first_row is None else first_row
+        batch = _open_batch(labels, pred_probs, self.n_classes, start, options)
+        was_spoilt = self._is_spoilt
+        self._is_spoilt = True  # until the whole batch is in
+        _feed_batch(batch, self._reductions)
+        self._is_spoilt = was_spoilt
         self._n_seen += batch.overview.n_rows
-        self._is_numbered, self._is_spoilt = self._is_numbered and first_row is not None, was_spoilt
+        self._is_numbered &= first_row is not None
         return self
 
     def merge(self, other: Self) -> Self:
-        """Adds the rows that `other` has seen in this round to this state, and returns it."""
-        _require_alike(self, other, lambda each: (len(each._outcomes), *each._settings))
+        """Add the rows that another state has seen in this round. Any order of merging gives the same bits.
+
+        Parameters
+        ----------
+        other : Self
+            A state of the same type, settings and round. Every batch of both must have had its `first_row`.
+
+        Returns
+        -------
+        Self
+            This state.
+
+        Examples
+        --------
+        >>> labels = np.array([0, 0, 0, 1, 1, 1])
+        >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+        >>> joint = cl_fast.JointAccumulator([0.6, 0.7]).update(labels, probs).finish()
+        >>> one = cl_fast.Selector(joint).update(labels[:4], probs[:4], first_row=0)
+        >>> other = cl_fast.Selector(joint).update(labels[4:], probs[4:], first_row=4)
+        >>> one.merge(other).next_round()
+        >>> one.done
+        True
+        """
+        self._require_alike(other)
         self._require(done=False)
         if not (self._is_numbered and other._is_numbered):
             raise InputError("To merge selection states, give each batch its first_row: ties go to the lower row.")
         for mine, theirs in zip(self._reductions, other._reductions, strict=True):
             mine.merge(theirs)
-        self._n_seen, self._is_spoilt = self._n_seen + other._n_seen, self._is_spoilt or other._is_spoilt
+        self._n_seen += other._n_seen
+        self._is_spoilt |= other._is_spoilt
         return self
 
     def next_round(self) -> None:
+        """End a round that has seen every row once, and start another if one is needed.
+
+        Examples
+        --------
+        >>> labels = np.array([0, 0, 0, 1, 1, 1])
+        >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+        >>> joint = cl_fast.JointAccumulator([0.6, 0.7]).update(labels, probs).finish()
+        >>> selector = cl_fast.Selector(joint)
+        >>> while not selector.done:
+        ...     selector.update(labels, probs).next_round()
+        >>> selector.done
+        True
+        """
         self._require(done=False)
         if self._is_spoilt:
             raise InputError("A batch of this round was refused. Start again from the thresholds.")
@@ -182,28 +415,81 @@ class _Rounds[Found]:
             raise InputError(
                 f"This round saw {self._n_seen:,} rows, not {self.n_rows:,}. Each must see every row once."
             )
-        self._outcomes = [*self._outcomes, [reduction.finish() for reduction in self._reductions]]
+        outcomes = [reduction.finish() for reduction in self._reductions]
+        self._outcomes = [*self._outcomes, outcomes]
         self._start_round()
 
 
 class PercentileThresholds(_Rounds[np.ndarray]):
-    """Thresholds that equal `numpy.percentile` of each class's label probabilities. It works in rounds."""
+    """Finds thresholds that equal `numpy.percentile` of each class's label probabilities, batch by batch.
+
+    It works in rounds: while it is not `done`, give it every row once and call `next_round`.
+
+    Parameters
+    ----------
+    counted : ThresholdAccumulator
+        One that has seen every row, and so knows the size of each class.
+    percentile : float
+        From 0 to 100.
+
+    Examples
+    --------
+    >>> labels = np.array([0, 0, 0, 1, 1, 1])
+    >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+    >>> medians = cl_fast.PercentileThresholds(cl_fast.ThresholdAccumulator(2).update(labels, probs), 50)
+    >>> while not medians.done:
+    ...     medians.update(labels, probs).next_round()
+    >>> medians.finish()
+    array([0.8, 0.7])
+    """
 
     def __init__(self, counted: ThresholdAccumulator, percentile: float) -> None:
-        sizes, percentile = counted.class_sizes, checked_percentile(percentile)
+        sizes = counted.class_sizes
+        percentile = checked_percentile(percentile)
         step = partial(find_percentiles, sizes=sizes, percentile=percentile)
         super().__init__(step, counted.n_rows, counted.n_classes, sizes, percentile)
 
     def finish(self) -> np.ndarray:
+        """Return the thresholds, once the rounds are `done`.
+
+        Returns
+        -------
+        numpy.ndarray
+            A float64 for each class. A class without rows has 2.0, which no probability reaches.
+
+        Examples
+        --------
+        >>> labels = np.array([0, 0, 0, 1, 1, 1])
+        >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+        >>> highest = cl_fast.PercentileThresholds(cl_fast.ThresholdAccumulator(2).update(labels, probs), 100)
+        >>> while not highest.done:
+        ...     highest.update(labels, probs).next_round()
+        >>> highest.finish()
+        array([0.9, 0.8])
+        """
         self._require(done=True)
         return self._found
 
 
 class BatchFlagger:
-    """Flags any batch by cuts that were found on the whole data set."""
+    """Flags any batch by cuts that were found on the whole data set. Get one from `Selector.finish`.
+
+    Examples
+    --------
+    >>> labels = np.array([0, 0, 0, 1, 1, 1])
+    >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+    >>> joint = cl_fast.JointAccumulator([0.6, 0.7]).update(labels, probs).finish()
+    >>> selector = cl_fast.Selector(joint)
+    >>> while not selector.done:
+    ...     selector.update(labels, probs).next_round()
+    >>> selector.finish().flag(labels, probs)
+    array([False, False,  True, False, False, False])
+    """
 
     def __init__(self, flagger: Flagger, joint: Joint) -> None:
-        self._flagger, self._close_rows, self._n_rows = flagger, joint.close_rows, joint.n_rows
+        self._flagger = flagger
+        self._close_rows = joint.close_rows
+        self._n_rows = joint.n_rows
 
     def flag(
         self,
@@ -213,8 +499,36 @@ class BatchFlagger:
         first_row: int | None = None,
         **options: Unpack[InputKeywords],
     ) -> np.ndarray:
-        """The mask of a batch, in any form that `audit` takes. `first_row` is its place in the whole data set."""
-        batch = _open(labels, pred_probs, self._close_rows.n_classes, first_row or 0, options)
+        """Return which rows of a batch are probably mislabelled.
+
+        Parameters
+        ----------
+        labels : array, table or path
+            The batch's labels, in any form that `audit` takes, or a table that also holds the probabilities.
+        pred_probs : array, table or path, optional
+            The batch's out-of-sample probabilities, with a column for each class.
+        first_row : int, optional
+            The batch's place in the whole data set, which breaks ties. It is needed unless the batch is all of it.
+        **options
+            How to read the batch, as for `audit`: `class_names`, `logits`, `ignore_label` and so on.
+
+        Returns
+        -------
+        numpy.ndarray
+            A bool for each row, which is true if the row is flagged.
+
+        Examples
+        --------
+        >>> labels = np.array([0, 0, 0, 1, 1, 1])
+        >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+        >>> joint = cl_fast.JointAccumulator([0.6, 0.7]).update(labels, probs).finish()
+        >>> selector = cl_fast.Selector(joint)
+        >>> while not selector.done:
+        ...     selector.update(labels, probs).next_round()
+        >>> selector.finish().flag(labels[2:4], probs[2:4], first_row=2)
+        array([ True, False])
+        """
+        batch = _open_batch(labels, pred_probs, self._close_rows.n_classes, first_row or 0, options)
         if first_row is None and batch.overview.n_rows != self._n_rows:
             raise InputError("To flag a part of the data set, pass its first_row: ties go to the lower row.")
         with explaining_bad_rows(batch):
@@ -223,7 +537,36 @@ class BatchFlagger:
 
 
 class Selector(_Rounds[Flagger]):
-    """Finds the cuts of a method over the whole data set, in rounds. The options are those of `audit`."""
+    """Finds the cuts of a method over the whole data set, batch by batch.
+
+    It works in rounds: while it is not `done`, give it every row once and call `next_round`.
+
+    Parameters
+    ----------
+    joint : Joint
+        From a `JointAccumulator` that has seen every row.
+    method : str, default "prune_by_noise_rate"
+        How to choose the rows to flag. `audit` describes this and the other options.
+    frac_noise : float, default 1.0
+        The share of the estimated errors to flag, in (0, 1].
+    min_examples_per_class : int, default 1
+        How many rows each class must keep.
+    top : int, optional
+        Flag no more than this many rows, the worst.
+    rank_by : str, optional
+        The score that says which rows are the worst. The default is the method's own.
+
+    Examples
+    --------
+    >>> labels = np.array([0, 0, 0, 1, 1, 1])
+    >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+    >>> joint = cl_fast.JointAccumulator([0.6, 0.7]).update(labels, probs).finish()
+    >>> selector = cl_fast.Selector(joint)
+    >>> while not selector.done:
+    ...     selector.update(labels, probs).next_round()
+    >>> np.flatnonzero(selector.finish().flag(labels, probs))
+    array([2])
+    """
 
     def __init__(
         self,
@@ -236,11 +579,30 @@ class Selector(_Rounds[Flagger]):
         rank_by: RankBy | None = None,
     ) -> None:
         self._joint = joint
-        selection = _methods.checked(MethodSettings(method, frac_noise, min_examples_per_class, top, rank_by))
-        settings = repr(selection), joint.thresholds, joint.class_sizes, joint.counted.cells
-        step = partial(_methods.select, joint=joint, selection=selection)
-        super().__init__(step, joint.n_rows, len(joint.thresholds), *settings)
+        settings = _methods.checked(MethodSettings(method, frac_noise, min_examples_per_class, top, rank_by))
+        step = partial(_methods.select, joint=joint, settings=settings)
+        must_match = (repr(settings), joint.thresholds, joint.class_sizes, joint.counted.cells)
+        super().__init__(step, joint.n_rows, len(joint.thresholds), *must_match)
 
     def finish(self) -> BatchFlagger:
+        """Return what flags rows by the cuts, once the rounds are `done`.
+
+        Returns
+        -------
+        BatchFlagger
+            Its `flag` gives the mask of any batch. It can be pickled.
+
+        Examples
+        --------
+        >>> labels = np.array([0, 0, 0, 1, 1, 1])
+        >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
+        >>> joint = cl_fast.JointAccumulator([0.6, 0.7]).update(labels, probs).finish()
+        >>> selector = cl_fast.Selector(joint)
+        >>> while not selector.done:
+        ...     selector.update(labels, probs).next_round()
+        >>> flagger = selector.finish()
+        >>> flagger.flag(labels[:3], probs[:3], first_row=0)
+        array([False, False,  True])
+        """
         self._require(done=True)
         return BatchFlagger(self._found, self._joint)
