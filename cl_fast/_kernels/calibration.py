@@ -8,14 +8,16 @@ from .rows import unsigned
 
 @inline
 def _scaled(count: int, target: int, total: int) -> tuple[int, int]:
-    """`divmod(count * target, total)`, exact although the product may pass 64 bits."""
+    """Return `divmod(count * target, total)`, exact although the product may pass 64 bits."""
     # The float quotient is off by a few at most. The remainder is small, so it is right modulo 2**64, and mends that.
     whole = np.int64(np.float64(count) * target / total)
     rest = np.int64(unsigned(count) * unsigned(target) - unsigned(whole) * unsigned(total))
     while rest < 0:
-        whole, rest = whole - 1, rest + total
+        whole -= 1
+        rest += total
     while rest >= total:
-        whole, rest = whole + 1, rest - total
+        whole += 1
+        rest -= total
     return whole, rest
 
 
@@ -29,10 +31,15 @@ def apportion(
     targets: np.ndarray,
     rests: np.ndarray,
 ) -> None:
-    """Scales each row in place to sum to its target, by largest remainder: the diagonal, then lower classes, first."""
+    """Scale each row of the joint in place to sum to its target, rounding by largest remainder.
+
+    A row's cells are `counts[starts[label] : starts[label + 1]]`, and `rests` is room for their remainders. Among equal
+    remainders the diagonal is rounded up first, and then the lower classes.
+    """
     first, stop = share(thread, n_threads, len(diagonal))
     for label in range(first, stop):
-        start, end = starts[label], starts[label + 1]
+        start = starts[label]
+        end = starts[label + 1]
         total = diagonal[label]
         for at in range(start, end):
             total += counts[at]
@@ -43,7 +50,11 @@ def apportion(
         for at in range(start, end):
             counts[at], rests[at] = _scaled(counts[at], targets[label], total)
             spare -= counts[at]
-        low, high, above = 0, total, 0  # bisect for the smallest remainder that is rounded up
+
+        # Bisect for the smallest remainder that is rounded up. `above` counts those that are larger.
+        low = 0
+        high = total
+        above = 0
         while high - low > 1:
             middle = (low + high) >> 1
             reached = np.int64(diagonal_rest >= middle)
@@ -52,8 +63,10 @@ def apportion(
             if reached >= spare:
                 low = middle
             else:
-                high, above = middle, reached
-        ties = spare - above
+                high = middle
+                above = reached
+
+        ties = spare - above  # how many of the remainders that equal `low` are rounded up
         tied = diagonal_rest == low and ties > 0
         diagonal[label] += diagonal_rest > low or tied
         ties -= tied
@@ -67,9 +80,13 @@ def apportion(
 def removable(
     diagonal: np.ndarray, starts: np.ndarray, counts: np.ndarray, sizes: np.ndarray, keep: int, shares: np.ndarray
 ) -> None:
-    """What is left of each cell once its class's diagonal is topped up to `keep` rows, evenly from the cells."""
+    """Write to `shares` what is left of each cell once its class's diagonal is topped up to `keep` rows.
+
+    The rows for that are taken evenly from the cells. Nothing is left in a class whose size is `keep` or 1 at most.
+    """
     for label in range(len(diagonal)):
-        start, end = starts[label], starts[label + 1]
+        start = starts[label]
+        end = starts[label + 1]
         occupied = np.int64(diagonal[label] > 0)
         for at in range(start, end):
             occupied += counts[at] > 0

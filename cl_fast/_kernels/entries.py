@@ -27,18 +27,24 @@ ENTRY = {
 
 @inline
 def put(entries: np.ndarray, at: int, tag: int, label: int, rival: int, label_prob: float, rival_prob: float) -> None:
+    """Write an entry at a position."""
     entry = entries[unsigned(at)]
-    entry.tag, entry.label, entry.rival, entry.label_prob, entry.rival_prob = tag, label, rival, label_prob, rival_prob
+    entry.tag = tag
+    entry.label = label
+    entry.rival = rival
+    entry.label_prob = label_prob
+    entry.rival_prob = rival_prob
 
 
 @inline
 def row_of(entry: np.record) -> int:
+    """Return an entry's row in its block."""
     return np.int64(entry.tag) >> ROW_SHIFT
 
 
 @Kernel
 def pack(thread: int, n_threads: int, cursor: np.ndarray, buffers: np.ndarray, packed: np.ndarray) -> None:
-    """Joins the filled parts of the threads' buffers."""
+    """Join the filled parts of the threads' buffers in `packed`."""
     start = 0
     for earlier in range(thread):
         start += cursor[earlier].filled
@@ -51,9 +57,14 @@ def pack(thread: int, n_threads: int, cursor: np.ndarray, buffers: np.ndarray, p
 def gather_rows(
     thread: int, n_threads: int, cursor: np.ndarray, buffers: np.ndarray, rows: Rows, bounds: np.ndarray, rivals: bool
 ) -> None:
-    """An entry for each row whose label probability is within its class's bounds; its best rival only if asked for."""
-    entries, filled = buffers[thread], 0
-    row, stop = cursor[thread].next, cursor[thread].stop
+    """Gather an entry for each row whose label probability is within its class's bounds.
+
+    `bounds[label]` is the lowest and the highest. The entry's rival is the best if `rivals`, or else the label.
+    """
+    entries = buffers[thread]
+    filled = 0
+    row = cursor[thread].next
+    stop = cursor[thread].stop
     while row < stop and filled < len(entries):
         fetch_ahead(rows, row, stop)
         label = label_at(rows, row)
@@ -66,12 +77,13 @@ def gather_rows(
         for at in range(filled):
             entry = entries[at]
             entry.rival, entry.rival_prob = best_rival(rows, row_of(entry), np.int64(entry.label), 0)
-    cursor[thread].next, cursor[thread].filled = row, filled
+    cursor[thread].next = row
+    cursor[thread].filled = filled
 
 
 @Kernel
 def count_marked(entries: np.ndarray, marks: int, thresholds: np.ndarray, counts: np.ndarray) -> None:
-    """Counts by label the entries that have all of the marks, and a rival that reaches its threshold."""
+    """Count by label the entries that have all of the marks, and a rival that reaches its threshold."""
     for at in range(len(entries)):
         entry = entries[unsigned(at)]
         is_confident = entry.rival_prob >= thresholds[unsigned(entry.rival)]
@@ -80,7 +92,7 @@ def count_marked(entries: np.ndarray, marks: int, thresholds: np.ndarray, counts
 
 @Kernel
 def list_suspects(entries: np.ndarray, n_classes: int, cells: np.ndarray) -> int:
-    """The cell of each suspect in the confusion matrix, as label * K + argmax. Returns how many there are."""
+    """List each suspect's cell in the confusion matrix, as label * K + argmax. Return how many there are."""
     filled = 0
     for at in range(len(entries)):
         entry = entries[unsigned(at)]

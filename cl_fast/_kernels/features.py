@@ -9,19 +9,22 @@ from .rows import unsigned
 
 @Kernel
 def centre_rows(values: np.ndarray, chosen: np.ndarray, centre: np.ndarray, out: np.ndarray) -> None:
-    """Copies the chosen rows of flat values, less the centre, as float32. Subtracting first keeps their digits."""
+    """Copy the chosen rows of flat values to `out`, less the centre, as float32. Subtracting first keeps digits."""
     width = len(centre)
     for at in range(len(chosen)):
-        start, row = chosen[at] * width, out[at]
+        start = chosen[at] * width
+        row = out[at]
         for column in range(width):
             row[unsigned(column)] = element(values, start + column) - centre[unsigned(column)]
 
 
 @Kernel
 def add_finite_rows(rows: np.ndarray, groups: np.ndarray, sums: np.ndarray, is_finite: np.ndarray) -> None:
-    """Adds each row to the sum of its group. A row with NaN or an infinity is set to 0 first, and marked."""
+    """Add each row to `sums[groups[row]]`. Set one with NaN or an infinity to 0 instead, and note it in `is_finite`."""
     for at in range(len(rows)):
-        row, mine, finite = rows[at], sums[groups[at]], True
+        row = rows[at]
+        mine = sums[groups[at]]
+        finite = True
         for column in range(len(row)):
             finite &= abs(row[unsigned(column)]) < np.float32(np.inf)
         is_finite[at] = finite

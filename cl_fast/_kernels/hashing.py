@@ -1,9 +1,21 @@
-"""Hashes of text, and the lookup of integers in a set."""
+"""Hashes of integers and of text, and the lookup of integers in a set."""
 
 import numpy as np
 
 from .compiler.jit import Kernel, inline
 from .rows import unsigned
+
+ODD_MULTIPLIER = 0x2545F4914F6CDD1D  # carries the low bits of an integer into its high ones, and loses none
+
+
+def splitmix(keys: np.ndarray, offset: np.ndarray | int = 0) -> np.ndarray:
+    """Return a 64-bit hash of each key, by the steps of SplitMix64 up to its last product. This runs in NumPy.
+
+    The high bits are well mixed. For the low ones, finish as SplitMix64 does, with `bits ^ bits >> 31`.
+    """
+    bits = keys.astype(np.uint64, copy=False) * 0x9E3779B97F4A7C15 + offset
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9
+    return (bits ^ bits >> 27) * 0x94D049BB133111EB
 
 
 @inline
@@ -26,12 +38,12 @@ def hash_texts(offsets: np.ndarray, text: np.ndarray, hashes: np.ndarray) -> Non
 @inline
 def _slot_of(key: int, slots: np.ndarray) -> int:
     """Return which bit of the slots stands for a key. Their number is a power of two."""
-    return mixed(unsigned(key) * unsigned(0x2545F4914F6CDD1D)) & unsigned(64 * len(slots) - 1)
+    return mixed(unsigned(key) * unsigned(ODD_MULTIPLIER)) & unsigned(64 * len(slots) - 1)
 
 
 @Kernel
 def fill_slots(keys: np.ndarray, slots: np.ndarray) -> None:
-    """Set the bit of each key."""
+    """Set the bit of each key in the 64-bit words of `slots`, for `find_keys` to test."""
     for key in keys:
         slot = _slot_of(key, slots)
         slots[slot >> unsigned(6)] |= unsigned(1) << (slot & unsigned(63))

@@ -11,7 +11,7 @@ class Score(IntEnum):
     NORMALIZED_MARGIN = 2  # the margin, moved into [0, 1]
     UNCHECKED_CONFIDENCE = 3  # label_prob, without a look at the rest of the row
     AGREEMENT = 4  # 1 if the argmax is the label
-    DISAGREEMENT = 5
+    DISAGREEMENT = 5  # 1 if it is not
     ENTROPY = 6  # cleanlab's confidence-weighted entropy
     CLIPPED_CONFIDENCE = 7  # label_prob once the row is clipped from below and scaled to sum to 1
 
@@ -34,6 +34,8 @@ class Collision(IntEnum):
 
 
 class Fault(IntEnum):
+    """What is wrong with a row's values."""
+
     NONE = 0
     FAILED = 1  # NaN, an infinity or nothing positive
-    OUT_OF_RANGE = 2
+    OUT_OF_RANGE = 2  # finite values, but one is too far from [0, 1] for rounding

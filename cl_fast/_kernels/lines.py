@@ -7,13 +7,22 @@ from .rows import unsigned
 
 # `end` is before the line break, and `next` after it.
 LINE = np.dtype([(name, "i8") for name in ("start", "label_start", "label_stop", "end", "next")])
-QUOTE, FEED, RETURN, SPACE, HASH, BACKSLASH = b'"\n\r #\\'
-ANY_SPACES, LAST_FIELD = -1, -1  # as a delimiter; as the label's field
+QUOTE = ord('"')
+FEED = ord("\n")
+RETURN = ord("\r")
+SPACE = ord(" ")
+HASH = ord("#")
+BACKSLASH = ord("\\")
+ANY_SPACES = -1  # as the delimiter
+LAST_FIELD = -1  # as the label's field
 
 
 @inline
 def _field_end(text: np.ndarray, at: int, delimiter: int, quoted: bool, has_backslashes: bool) -> int:
-    """As in Arrow, a quote counts only at the start of a field, and a doubled one stands for itself."""
+    """Return the end of the field that starts at `at`.
+
+    As in Arrow, a quote counts only at the start of a field, and a doubled one stands for itself.
+    """
     while quoted and at < len(text) and text[at] == QUOTE:
         at += 1
         while at < len(text) and text[at] != QUOTE:
@@ -27,6 +36,7 @@ def _field_end(text: np.ndarray, at: int, delimiter: int, quoted: bool, has_back
 
 @inline
 def _after_spaces(text: np.ndarray, at: int) -> int:
+    """Return the first place from `at` on that holds a line break, or neither a space nor a control character."""
     while at < len(text) and text[at] <= SPACE and text[at] not in (FEED, RETURN):
         at += 1
     return at
@@ -45,29 +55,45 @@ def find_rows(
     lines: np.ndarray,
     end: np.ndarray,
 ) -> int:
-    """Returns how many rows it found, and notes in `end` where it stopped. Blank lines and comments are no rows."""
-    count, start = 0, 0
+    """Write a LINE for each row of the text, until `lines` is full, and return how many there are.
+
+    Blank lines and comments are no rows. `end[0]` receives the place at which to go on.
+
+    - `quoted` says whether fields may be in quotes, and `has_backslashes` whether a backslash escapes within those.
+    - `has_spaces` says whether spaces before a field are skipped.
+    - `is_last` says whether the text ends the file. If not, its last line is left for the next call.
+    """
+    count = 0
+    start = 0
     while start < len(text) and count < len(lines):
-        line, at, field = lines[count], start, 0
+        line = lines[count]
+        at = start
+        field = 0
         while True:
             first = _after_spaces(text, at) if delimiter == ANY_SPACES else at
             while has_spaces and first < len(text) and text[first] == SPACE:
                 first += 1
             at = _field_end(text, first, delimiter, quoted, has_backslashes)
             if field == label_field or (label_field == LAST_FIELD and at > first):
-                line.label_start, line.label_stop = first, at
+                line.label_start = first
+                line.label_stop = at
             field += 1
             if at == len(text) or text[at] in (FEED, RETURN):
                 break
             at += 1
         if at + 1 >= len(text) and not is_last:  # the line, or its break, may go on
             break
-        line.start, line.end = start, at
-        line.next = min(at + 1 + (at + 1 < len(text) and text[at] == RETURN and text[at + 1] == FEED), len(text))
+        line.start = start
+        line.end = at
+        is_return_and_feed = at + 1 < len(text) and text[at] == RETURN and text[at + 1] == FEED
+        line.next = min(at + 1 + is_return_and_feed, len(text))
         is_comment = start + 1 < len(text) and text[start] == HASH and text[start + 1] == SPACE
         is_filled = _after_spaces(text, start) < at and not is_comment
         start = line.next
-        count += is_filled if n_fields == 1 or delimiter == ANY_SPACES else field == n_fields
+        if n_fields == 1 or delimiter == ANY_SPACES:
+            count += is_filled
+        else:
+            count += field == n_fields
     end[0] = start
     return count
 

@@ -7,10 +7,11 @@ import numpy as np
 from .compiler.jit import Kernel, inline, not_inlined, share
 from .compiler.simd import element, pick
 from .rows import SLACK, Dense, copy_labels, unsigned
-from .scan import CLOSE, FRACTION_BITS, LOW_BITS, ONE_ROW
+from .scan import FRACTION_BITS, LOW_BITS, LOW_MASK, MAYBE_CLOSE, N_SUMS, ONE_ROW
 from .tags import list_marked
 
 TILE_PIXELS = 4096
+_TILE_ROOM = TILE_PIXELS + 1088  # `list_marked` writes past the end, and the rest keeps threads apart
 
 
 class Planes(NamedTuple):
@@ -26,36 +27,43 @@ class Planes(NamedTuple):
 class Tiles(NamedTuple):
     """Room for each thread to work on a tile."""
 
-    marks: np.ndarray
-    places: np.ndarray
-    counts: np.ndarray  # this and the next are unsigned, and as wide as a value
-    bounds: np.ndarray
+    marks: np.ndarray  # a byte for each pixel, for `list_marked`
+    places: np.ndarray  # of the marked pixels
+    counts: np.ndarray  # how many of each pixel's values reach its bound or their level
+    bounds: np.ndarray  # the bits of a float a little over CLOSE below each pixel's label probability
 
     @classmethod
     def blank(cls, n_threads: int, value_size: int = 4) -> Tiles:
-        kinds = "u1", "i4", f"u{value_size}", f"u{value_size}"
-        return cls(*(np.empty((n_threads, TILE_PIXELS + 1088), kind) for kind in kinds))
+        """Return room in which counts and bounds are as wide as the values, so that their vectors line up."""
+        shape = (n_threads, _TILE_ROOM)
+        return cls(
+            marks=np.empty(shape, np.uint8),
+            places=np.empty(shape, np.int32),
+            counts=np.empty(shape, f"u{value_size}"),
+            bounds=np.empty(shape, f"u{value_size}"),
+        )
 
 
 @inline
 def _start_of(planes: Planes, row: int) -> tuple[int, int]:
-    """The place of a pixel's first value, and how many pixels its image has from there on."""
+    """Return the place of a pixel's first value, and how many pixels its image has from there on."""
     image, pixel = divmod(planes.first + row, planes.image_pixels)
     return image * planes.n_classes * planes.image_pixels + pixel, planes.image_pixels - pixel
 
 
 @not_inlined
 def _gather(planes: Planes, start: int, places: np.ndarray, dense: np.ndarray) -> None:
-    """Copies the pixels at these places past `start` into dense rows."""
+    """Copy the pixels at these places past `start` into dense rows."""
     for column in range(planes.n_classes):
-        plane, target = planes.values[start + column * planes.image_pixels :], dense[column:]
+        plane = planes.values[start + column * planes.image_pixels :]
+        target = dense[column:]
         for at in range(len(places)):
             target[unsigned(at * planes.n_classes)] = plane[unsigned(places[unsigned(at)])]
 
 
 @Kernel
 def as_dense(thread: int, n_threads: int, planes: Planes, counting: np.ndarray, dense: np.ndarray) -> None:
-    """`counting` is 0, 1, 2, ..., as far as a tile is to go."""
+    """Copy all pixels into the flat rows of `dense`. `counting` is 0, 1, 2, ..., as far as a tile is to go."""
     first, stop = share(thread, n_threads, planes.n_rows)
     while first < stop:
         start, left = _start_of(planes, first)
@@ -66,7 +74,10 @@ def as_dense(thread: int, n_threads: int, planes: Planes, counting: np.ndarray, 
 
 @not_inlined
 def _find_runs(classes: np.ndarray, marks: np.ndarray, ends: np.ndarray) -> int:
-    """Lists where each run of one class ends. Masks are mostly long runs, and loops within one are vectorised."""
+    """List in `ends` where each run of one class ends, and return how many runs there are.
+
+    Masks are mostly long runs, and loops within one are vectorised.
+    """
     for at in range(len(classes) - 1):
         marks[unsigned(at)] = classes[unsigned(at)] != classes[unsigned(at + 1)]
     marks[len(classes) - 1] = 1
@@ -77,6 +88,7 @@ def _find_runs(classes: np.ndarray, marks: np.ndarray, ends: np.ndarray) -> int:
 def _copy_label_probs(
     planes: Planes, start: int, classes: np.ndarray, marks: np.ndarray, ends: np.ndarray, label_probs: np.ndarray
 ) -> None:
+    """Copy the label probability of each pixel of a tile, a run at a time. `marks` and `ends` are room to work in."""
     first = 0
     for run in range(_find_runs(classes, marks, ends)):
         plane = planes.values[start + max(classes[first], 0) * planes.image_pixels :]
@@ -87,19 +99,27 @@ def _copy_label_probs(
 
 @inline
 def _bits_below(value: float, size: int) -> int:
-    """The bits of a float of this size that is not above the value, nor below 0."""
+    """Return the bits of a float of `size` bytes that is not above the value, nor below 0."""
     if size == 8:
         return np.float64(max(value, 0.0)).view(np.int64)
     bits = np.float32(max(value, np.float32(0))).view(np.int32)
-    return bits if size == 4 else max(np.int32((bits >> 13) - (112 << 10)) * (bits >= 113 << 23), 0)
+    if size == 4:
+        return bits
+    # float16 has 13 bits less of mantissa, and an exponent's bias that is 112 lower. Subnormals become 0, by a product
+    # so that the caller's loop is vectorised.
+    is_normal = bits >= 113 << 23
+    return max(np.int32((bits >> 13) - (112 << 10)) * is_normal, 0)
 
 
 @not_inlined
 def _set_bounds(label_probs: np.ndarray, bounds: np.ndarray, counts: np.ndarray) -> None:
-    """A doubtful label probability counts as one more value that reaches the bound."""
+    """Set the bound that a close rival of each pixel would reach, and start the pixel's count.
+
+    A doubtful label probability counts as one more value that reaches the bound, which makes the pixel hard.
+    """
     for at in range(len(counts)):
         label_prob = element(label_probs, at)
-        bounds[unsigned(at)] = _bits_below(label_prob - np.float32(CLOSE * 1.01), bounds.itemsize)
+        bounds[unsigned(at)] = _bits_below(label_prob - np.float32(MAYBE_CLOSE), bounds.itemsize)
         counts[unsigned(at)] = not abs(label_prob - np.float32(0.5)) <= np.float32(0.5 + SLACK / 2)
 
 
@@ -107,11 +127,14 @@ def _set_bounds(label_probs: np.ndarray, bounds: np.ndarray, counts: np.ndarray)
 def _count_reaching(
     bits: np.ndarray, plane_size: int, levels: np.ndarray, bounds: np.ndarray, counts: np.ndarray
 ) -> None:
-    """Counts the values of four planes that reach their pixel's bound or their level.
+    """Count the values of four planes that reach their pixel's bound or their level.
 
     They are compared by their bits, so float16 is not widened, and NaN and negatives are above every bound.
     """
-    first, second, third, fourth = levels[0], levels[1], levels[2], levels[3]
+    first = levels[0]
+    second = levels[1]
+    third = levels[2]
+    fourth = levels[3]
     for at in range(len(counts)):
         bound = bounds[unsigned(at)]
         counts[unsigned(at)] += (
@@ -124,13 +147,14 @@ def _count_reaching(
 
 @not_inlined
 def _count_reaching_in_one(bits: np.ndarray, level: int, bounds: np.ndarray, counts: np.ndarray) -> None:
+    """Count the values of one plane that reach their pixel's bound or the level."""
     for at in range(len(counts)):
         counts[unsigned(at)] += np.uint8(bits[unsigned(at)] >= min(bounds[unsigned(at)], level))
 
 
 @not_inlined
 def _mark_hard(classes: np.ndarray, counts: np.ndarray, marks: np.ndarray) -> None:
-    """The label itself always reaches the bound."""
+    """Mark the labelled pixels whose count is not 1. The label itself always reaches the bound."""
     for at in range(len(counts)):
         marks[unsigned(at)] = (classes[unsigned(at)] >= 0) & (counts[unsigned(at)] != 1)
 
@@ -150,22 +174,30 @@ def split_planes(
     hard_rows: np.ndarray,
     n_hard: np.ndarray,
 ) -> None:
-    """What `thinning.split` gives for dense rows, and the hard pixels as such rows.
+    """Copy each pixel's class and label probability, and list and copy the pixels that are hard at these levels.
 
-    `bits` are the values as unsigned integers, and `levels` are too.
+    This is `thinning.split` for planes.
+
+    - `bits` are the planes' values as unsigned integers, and each class's `levels` are too.
+    - `classes` and `label_probs` receive a value for each pixel.
+    - `hard_rows[thread]` receives the places of `n_hard[thread]` pixels, and `hard_values[thread]` their dense rows.
     """
-    marks, places, bounds = tiles.marks[thread], tiles.places[thread], tiles.bounds[thread]
+    marks = tiles.marks[thread]
+    places = tiles.places[thread]
+    bounds = tiles.bounds[thread]
     first, stop = share(thread, n_threads, planes.n_rows)
     filled = 0
     while first < stop:
         start, left = _start_of(planes, first)
         count = min(TILE_PIXELS, left, stop - first)
-        tile_classes, tile_probs = classes[first : first + count], label_probs[first : first + count]
+        tile_classes = classes[first : first + count]
+        tile_probs = label_probs[first : first + count]
         counts = tiles.counts[thread, :count]
         copy_labels(labels, first, tile_classes)
         _copy_label_probs(planes, start, tile_classes, marks, places, tile_probs)
         _set_bounds(tile_probs, bounds, counts)
-        size, in_fours = planes.image_pixels, planes.n_classes // 4 * 4
+        size = planes.image_pixels
+        in_fours = planes.n_classes // 4 * 4
         for column in range(0, in_fours, 4):  # one plane at a time would leave the memory idle
             _count_reaching(bits[start + column * size :], size, levels[column:], bounds, counts)
         for column in range(in_fours, planes.n_classes):
@@ -175,13 +207,16 @@ def split_planes(
         _gather(planes, start, places[:found], hard_values[thread, filled * planes.n_classes :])
         for at in range(found):
             hard_rows[thread, unsigned(filled + at)] = first + places[unsigned(at)]
-        first, filled = first + count, filled + found
+        first += count
+        filled += found
     n_hard[thread] = filled
 
 
 @Kernel
 def join(thread: int, n_threads: int, buffers: np.ndarray, sizes: np.ndarray, joined: np.ndarray) -> None:
-    target, source = joined[sizes[:thread].sum() :], buffers[thread]
+    """Copy the first `sizes[thread]` values of each thread's buffer to `joined`, one after another."""
+    target = joined[sizes[:thread].sum() :]
+    source = buffers[thread]
     for at in range(sizes[thread]):
         target[unsigned(at)] = source[unsigned(at)]
 
@@ -196,24 +231,32 @@ def sum_runs(
     sums: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """What `scan.sum_label_probs` gives, from the digest of pixels."""
+    """Add each pixel's count and label probability to its class's sums, a run of one class at a time.
+
+    The sums have the same layout and bits as those of `scan.sum_label_probs`.
+    """
     first, stop = share(thread, n_threads, len(classes))
-    mine, ends = sums[thread], tiles.places[thread]
+    mine = sums[thread]
+    ends = tiles.places[thread]
     for tile in range(first, stop, TILE_PIXELS):
         start = tile
-        for run in range(_find_runs(classes[tile : min(tile + TILE_PIXELS, stop)], tiles.marks[thread], ends)):
-            label, end = np.int64(classes[start]), tile + ends[run]
+        n_runs = _find_runs(classes[tile : min(tile + TILE_PIXELS, stop)], tiles.marks[thread], ends)
+        for run in range(n_runs):
+            label = np.int64(classes[start])
+            end = tile + ends[run]
             if label < 0:
                 totals[thread].n_absent += end - start
             else:
-                high = low = 0
+                high = 0
+                low = 0
                 for row in range(start, end):
                     label_prob = np.float64(element(label_probs, row))  # the joint's pass refuses a doubtful one
                     fixed = np.int64(pick(abs(label_prob) < 2, label_prob, 0.0) * 2.0**FRACTION_BITS)
-                    high, low = high + (fixed >> LOW_BITS), low + (fixed & ((1 << LOW_BITS) - 1))
-                mine[3 * label] += end - start
-                mine[3 * label + 1] += high
-                mine[3 * label + 2] += low
+                    high += fixed >> LOW_BITS
+                    low += fixed & LOW_MASK
+                mine[N_SUMS * label] += end - start
+                mine[N_SUMS * label + 1] += high
+                mine[N_SUMS * label + 2] += low
             start = end
 
 
@@ -228,17 +271,23 @@ def count_runs(
     totals: np.ndarray,
     tiles: Tiles,
 ) -> None:
-    """What `thinning.count_labelled` gives, from the digest of pixels."""
+    """Add all pixels to the joint's counters as if they were easy, a run of one class at a time.
+
+    The counts are those of `thinning.count_labelled`.
+    """
     first, stop = share(thread, n_threads, len(classes))
     ends = tiles.places[thread]
     for tile in range(first, stop, TILE_PIXELS):
         start = tile
-        for run in range(_find_runs(classes[tile : min(tile + TILE_PIXELS, stop)], tiles.marks[thread], ends)):
-            label, end = np.int64(classes[start]), tile + ends[run]
+        n_runs = _find_runs(classes[tile : min(tile + TILE_PIXELS, stop)], tiles.marks[thread], ends)
+        for run in range(n_runs):
+            label = np.int64(classes[start])
+            end = tile + ends[run]
             if label < 0:
                 totals[thread].n_absent += end - start
             else:
-                threshold, n_confident = thresholds[label], 0
+                threshold = thresholds[label]
+                n_confident = 0
                 for row in range(start, end):
                     n_confident += element(label_probs, row) >= threshold
                 counts[thread, label] += (end - start) * ONE_ROW + n_confident

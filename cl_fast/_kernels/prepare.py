@@ -5,18 +5,20 @@ import numpy as np
 from .compiler.jit import Kernel, inline, share
 from .compiler.simd import element
 from .cuts import Numbering, key_of, number_of
-from .hashing import mixed
+from .hashing import ODD_MULTIPLIER, mixed
 from .kinds import Fault
 from .rows import SLACK, Rows, extent, label_at, unsigned, value_at
 
 
 @Kernel
 def find_faults(thread: int, n_threads: int, rows: Rows, labelled_only: bool, faults: np.ndarray) -> None:
-    """FAILED for a row with NaN, an infinity or nothing positive; OUT_OF_RANGE for other values far from [0, 1]."""
+    """Write the value of each row's `Fault`. With `labelled_only`, a row without a class has none."""
     first, stop = share(thread, n_threads, rows.n_rows)
     for row in range(first, stop):
         start, count = extent(rows, row)
-        finite, in_range, positive = True, True, False
+        finite = True
+        in_range = True
+        positive = False
         for at in range(start, start + count):
             value = element(rows.values, at)
             finite &= abs(value) < np.float32(np.inf)
@@ -32,7 +34,10 @@ def find_faults(thread: int, n_threads: int, rows: Rows, labelled_only: bool, fa
 
 @Kernel
 def find_bad_columns(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, last_seen: np.ndarray) -> int:
-    """The first sparse row with a non-zero value in a repeated or unknown column, or -1."""
+    """Return the first sparse row with a non-zero value in a repeated or unknown column, or -1.
+
+    `last_seen` is room to work in, with a 0 for each class.
+    """
     for row in range(len(starts) - 1):
         for at in range(starts[row], starts[row + 1]):
             if values[unsigned(at)] != 0:
@@ -45,18 +50,19 @@ def find_bad_columns(starts: np.ndarray, columns: np.ndarray, values: np.ndarray
 
 @Kernel
 def add_weighted(values: np.ndarray, weight: float, sums: np.ndarray) -> None:
+    """Add each value, times the weight, to its sum."""
     for at in range(len(sums)):
         sums[unsigned(at)] += weight * element(values, at)
 
 
 @inline
 def _row_hash(number: int, label: int, key: int) -> int:
-    return mixed(unsigned(number * 0x2545F4914F6CDD1D + (label << 40) + key))
+    return mixed(unsigned(number * ODD_MULTIPLIER + (label << 40) + key))
 
 
 @Kernel
 def fingerprint(rows: Rows, numbering: Numbering) -> int:
-    """A hash of each row's number, label and label probability, summed so that block borders do not matter."""
+    """Return a hash of each row's number, label and label probability, summed so that block borders do not matter."""
     total = unsigned(0)
     for row in range(rows.n_rows):
         label = label_at(rows, row)
@@ -69,7 +75,7 @@ def fingerprint(rows: Rows, numbering: Numbering) -> int:
 
 @Kernel
 def label_fingerprint(rows: Rows, numbering: Numbering) -> int:
-    """Like `fingerprint`, but of the numbers and the labels alone, so that it is the same for every model."""
+    """Return a summed hash of each row's number and label. It is the same for every model."""
     total = unsigned(0)
     for row in range(rows.n_rows):
         total += _row_hash(number_of(numbering, row), label_at(rows, row), 0)

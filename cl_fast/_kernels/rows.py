@@ -12,24 +12,28 @@ from .compiler.jit import OPTIONS, inline, not_inlined
 from .compiler.simd import WIDTH, element, load, pick
 
 SLACK = 0.01  # how far rounding may put a probability outside [0, 1]; one bfloat16 step above 1 is 0.008
+DOUBTFUL_ABOVE = 1 + SLACK / 2  # a scan has a row with a larger value checked, well before it is out of range
 MASK_BITS = 64  # values that one bit mask covers
+_FETCH_ROWS = 24  # how far ahead a label's probability is prefetched
 unsigned = np.uint64  # as an index, it spares the test for a negative one
 
 
 class Dense(NamedTuple):
+    """A block's rows, with a value for each class."""
+
     labels: np.ndarray  # raw bytes, so that label types need no kernels of their own
-    label_size: int
+    label_size: int  # in bytes
     label_limit: int  # labels at or past it, read as unsigned, mark rows that take no part
     n_rows: int
     n_classes: int
     longest: int  # values in the longest row; 1 if only each label's probability is held, for `value_at` to give
     values: np.ndarray  # flat; uint16 stands for float16
     tail: np.ndarray  # a padded copy of the last rows, where a vector load would run off `values`
-    tail_start: int
+    tail_start: int  # the place in `values` at which that copy begins
 
 
 class Sparse(NamedTuple):
-    """As `Dense`, with the classes that are not stored counting as 0."""
+    """A block's rows in compressed form. Classes that are not stored count as 0. The first fields are `Dense`'s."""
 
     labels: np.ndarray
     label_size: int
@@ -40,7 +44,7 @@ class Sparse(NamedTuple):
     values: np.ndarray
     tail: np.ndarray
     tail_start: int
-    starts: np.ndarray
+    starts: np.ndarray  # of each row in `values` and `columns`, and then the end of the last
     columns: np.ndarray  # in any order; those of non-zero values are distinct and in range
 
 
@@ -48,7 +52,7 @@ Rows = Dense | Sparse
 
 
 def by_layout[T](dense: Callable[..., T], sparse: Callable[..., T]) -> Callable[..., T]:
-    """One name for two bodies, chosen at compile time by the first argument."""
+    """Return a helper for kernels that is `dense` or `sparse`, chosen at compile time by its first argument."""
 
     def operation(*args: object) -> T:
         raise TypeError("only kernels can call this")
@@ -61,8 +65,14 @@ def by_layout[T](dense: Callable[..., T], sparse: Callable[..., T]) -> Callable[
 
 
 @inline
+def is_probability(value: float) -> bool:
+    """Return whether a value is within SLACK of [0, 1]. NaN is not."""
+    return abs(value - 0.5) <= 0.5 + SLACK
+
+
+@inline
 def label_at(rows: Rows, row: int) -> int:
-    """The row's class, or -1."""
+    """Return the row's class, or -1 if it has none."""
     if rows.label_size > 4:
         label = simd.read_unsigned(rows.labels, row * 8, np.uint64)
     elif rows.label_size > 2:
@@ -76,12 +86,13 @@ def label_at(rows: Rows, row: int) -> int:
 
 @not_inlined
 def copy_labels(rows: Rows, first: int, classes: np.ndarray) -> None:
-    """`label_at` for a run of rows. Single bytes, which masks have, get a loop that is vectorised."""
+    """Fill `classes` with those of the rows from `first` on. The loop for masks' single bytes is vectorised."""
     if rows.label_size > 1:
         for at in range(len(classes)):
             classes[unsigned(at)] = label_at(rows, first + at)
     else:
-        labels, limit = rows.labels[first:], np.int16(min(rows.label_limit, 256))
+        labels = rows.labels[first:]
+        limit = np.int16(min(rows.label_limit, 256))
         for at in range(len(classes)):
             label = np.int16(labels[unsigned(at)])
             classes[unsigned(at)] = pick(label < limit, label, -1)
@@ -96,8 +107,9 @@ def _sparse_extent(rows: Sparse, row: int) -> tuple[int, int]:
     return start, rows.starts[unsigned(row + 1)] - start
 
 
-# Where a row's stored values start and how many they are, and the class of the one at an offset.
+# extent(rows, row) returns where a row's stored values start, and how many they are.
 extent = by_layout(_dense_extent, _sparse_extent)
+# column_at(rows, row, offset) returns the class of one of those values.
 column_at = by_layout(
     lambda rows, row, offset: offset,
     lambda rows, row, offset: np.int64(rows.columns[unsigned(rows.starts[unsigned(row)] + offset)]),
@@ -107,19 +119,26 @@ is_sparse = by_layout(lambda rows: False, lambda rows: True)
 
 @inline
 def hinted_extent(rows: Rows, row: int, width: int) -> tuple[int, int]:
-    """A `width` that is not 0 is known at compile time, and no row is wider. It unrolls loops over the row."""
+    """Return where a row's stored values start, and how many they are, in a way that unrolls loops over them.
+
+    A `width` that is not 0 is known at compile time. No row is wider, nor narrower by a whole vector, so clamping the
+    count changes nothing, but tells LLVM how many vectors a row has.
+    """
     start, count = extent(rows, row)
     if width == 2:
         return row * 2, 2
-    return start, min(max(count, width - WIDTH + 1), width) if width else count
+    if width:
+        return start, min(max(count, width - WIDTH + 1), width)
+    return start, count
 
 
 @inline
 def loadable(rows: Rows, row: int, width: int) -> tuple[np.ndarray, int, int]:
-    """An array in which vectors can be loaded up to the row's end, and the row's extent in it."""
+    """Return an array in which vectors can be loaded up to the row's end, the row's start in it, and its length."""
     start, count = hinted_extent(rows, row, width)
     in_tail = start >= rows.tail_start
-    return rows.tail if in_tail else rows.values, start - rows.tail_start if in_tail else start, count
+    values = rows.tail if in_tail else rows.values
+    return values, start - rows.tail_start if in_tail else start, count
 
 
 def _sparse_value(rows: Sparse, row: int, column: int) -> float:
@@ -136,24 +155,28 @@ def _dense_value(rows: Dense, row: int, column: int) -> float:
     return element(rows.values, row * rows.longest + min(column, rows.longest - 1))
 
 
+# value_at(rows, row, column) returns a class's probability.
 value_at = by_layout(_dense_value, _sparse_value)
 
 
 @inline
 def looked_up(table: np.ndarray, row: int) -> int:
-    """An empty table leaves each row as it is."""
+    """Return `table[row]`, or the row itself if the table is empty."""
     return np.int64(table[unsigned(row)]) if len(table) else row
 
 
 @inline
 def low_bits(count: int) -> int:
+    """Return a mask of the lowest `count` bits."""
     return -1 if count >= MASK_BITS else (1 << count) - 1
 
 
 @inline
 def reaching(values: np.ndarray, start: int, count: int, level: float) -> int:
-    """A bit for each of the next `count` values, MASK_BITS at most, that is at least `level`."""
-    levels, bits, at = simd.splat(values, level), 0, 0
+    """Return a bit for each of the next `count` values, MASK_BITS at most, that is at least `level`."""
+    levels = simd.splat(values, level)
+    bits = 0
+    at = 0
     while at < min(count, MASK_BITS):
         bits |= simd.at_least(load(values, start + at), levels) << at
         at += WIDTH
@@ -161,15 +184,18 @@ def reaching(values: np.ndarray, start: int, count: int, level: float) -> int:
 
 
 def _dense_rival(rows: Dense, row: int, label: int, width: int) -> tuple[int, float]:
-    """First the largest value with the label's masked out, then the first column that has it. Both are exact."""
+    """Find the largest value with the label's masked out, and then the first column that has it. Both are exact."""
     values, start, count = loadable(rows, row, width)
-    best, at = simd.splat(rows.values, -np.inf), 0
+    best = simd.splat(rows.values, -np.inf)
+    at = 0
     while at < count:
         best = simd.maximum(simd.keep_first(load(values, start + at), count - at, label - at), best)
         at += WIDTH
-    top, at = simd.largest(best), 0
+    top = simd.largest(best)
+    at = 0
     while at < count:
-        label_bit = np.int64(unsigned(label - at) < unsigned(MASK_BITS)) << (label & (MASK_BITS - 1))
+        has_label = unsigned(label - at) < unsigned(MASK_BITS)
+        label_bit = np.int64(has_label) << (label & (MASK_BITS - 1))
         bits = reaching(values, start + at, count - at, top) & ~label_bit
         if bits:
             return at + simd.lowest_bit(bits), top
@@ -179,33 +205,39 @@ def _dense_rival(rows: Dense, row: int, label: int, width: int) -> tuple[int, fl
 
 def _sparse_rival(rows: Sparse, row: int, label: int, width: int) -> tuple[int, float]:
     start, count = extent(rows, row)
-    rival, top = -1, rows.values.dtype.type(0)
+    rival = -1
+    top = rows.values.dtype.type(0)
     for offset in range(count):
-        column, value = column_at(rows, row, offset), element(rows.values, start + offset)
+        column = column_at(rows, row, offset)
+        value = element(rows.values, start + offset)
         better = (column != label) & (value > 0) & ((value > top) | ((value == top) & (column < rival)))
-        rival, top = pick(better, column, rival), pick(better, value, top)
+        rival = pick(better, column, rival)
+        top = pick(better, value, top)
     column = 0
     while column < rows.n_classes and (rival < 0 or top < 0):  # no positive rival: the first zero wins
         value = value_at(rows, row, column)
         if column != label and (rival < 0 or value > top):
-            rival, top = column, value
+            rival = column
+            top = value
         column += 1
     return rival, top
 
 
-# The likeliest class other than the label, the lowest of equals, and its probability.
+# best_rival(rows, row, label, width) returns the likeliest class other than the label, the lowest of equals, and its
+# probability. `width` is as for `hinted_extent`.
 best_rival = by_layout(_dense_rival, _sparse_rival)
 
 
 @inline
 def fetch_ahead(rows: Rows, row: int, end: int) -> None:
-    """In wide rows each label's probability is a cache miss that the hardware cannot foresee."""
-    if not is_sparse(rows) and rows.longest > 16 and row + 24 < end:
-        simd.prefetch(rows.values, (row + 24) * rows.n_classes + label_at(rows, row + 24))
+    """Prefetch the label's probability of a later row. In wide rows the hardware cannot foresee that cache miss."""
+    if not is_sparse(rows) and rows.longest > 16 and row + _FETCH_ROWS < end:
+        simd.prefetch(rows.values, (row + _FETCH_ROWS) * rows.n_classes + label_at(rows, row + _FETCH_ROWS))
 
 
 @inline
 def fetch_row(rows: Rows, row: int) -> None:
+    """Prefetch all of a dense row. It need not exist."""
     if not is_sparse(rows):
         for at in range(0, rows.n_classes, 2 * WIDTH):
             simd.prefetch(rows.values, row * rows.n_classes + at)

@@ -12,17 +12,20 @@ SAMPLED_ROW = np.dtype(
         ("labelled", "?"),
         ("suspect", "?"),
         ("confident", "?"),
+        # The rest are set for suspects only.
         ("rival", "i4"),
         ("label_prob", "f4"),
         ("rival_prob", "f4"),
-    ],  # of suspects only
+    ],
     align=True,
 )
 
 
 @inline
 def _first_entry_from(entries: np.ndarray, row: int) -> int:
-    low, high = 0, len(entries)
+    """Return the position of the first entry of this row or a later one, by bisection."""
+    low = 0
+    high = len(entries)
     while low < high:
         middle = (low + high) >> 1
         if row_of(entries[middle]) < row:
@@ -36,7 +39,8 @@ def _first_entry_from(entries: np.ndarray, row: int) -> int:
 def sample_runs(rows: Rows, entries: np.ndarray, starts: np.ndarray, runs: np.ndarray) -> None:
     """Fill in this block's part of each run. A run may start before the block, or end after it.
 
-    The block's entries hold each of its suspects, in row order, so no probability is read again.
+    `runs[run]` has a SAMPLED_ROW for each row from `starts[run]` on. The block's entries hold each of its suspects, in
+    row order, so no probability is read again.
     """
     for run in range(len(starts)):
         origin = starts[run]

@@ -10,8 +10,8 @@ from .compiler.simd import WIDTH, element, load, pick
 from .entries import BEST, DISAGREES, OFF_DIAGONAL, ROW_SHIFT, SUSPECT, put
 from .kinds import Collision
 from .rows import (
+    DOUBTFUL_ABOVE,
     MASK_BITS,
-    SLACK,
     Dense,
     Rows,
     best_rival,
@@ -19,6 +19,7 @@ from .rows import (
     extent,
     fetch_ahead,
     hinted_extent,
+    is_probability,
     is_sparse,
     label_at,
     loadable,
@@ -27,14 +28,24 @@ from .rows import (
     value_at,
 )
 
-TOLERANCE = 1e-6
+TOLERANCE = 1e-6  # by which a label may trail its rival, and a probability its threshold
 CLOSE = 1 / 32  # a row is close when a rival comes this near its label; a rival this far ahead is a clear one
+MAYBE_CLOSE = CLOSE * 1.01  # with room for float32 rounding, so that no close row is missed
 NEAR = 1 / 256  # a thinned row keeps every rival that is this far ahead
-TILE_ROWS, TILE_VALUES = 512, 1 << 14  # hard rows are looked at again while their tile is in the cache
-FRACTION_BITS, LOW_BITS = 60, 40  # a sum is held in fixed point, in two limbs
-COPIES = 8
+
+# The most that a tile holds. Hard rows are looked at again while their tile is in the cache.
+TILE_ROWS = 512
+TILE_VALUES = 1 << 14
+READ_AHEAD = 1024  # how many values ahead wide rows are prefetched
+
+# A sum of probabilities is held in fixed point, in two limbs.
+FRACTION_BITS = 60
+LOW_BITS = 40
+LOW_MASK = (1 << LOW_BITS) - 1
+N_SUMS = 3  # of each class: its rows, the high limb and the low limb
+COPIES = 8  # of those sums, if there are few classes
+
 ONE_ROW = 1 << 32  # one counter holds a class's rows in its high half, and its diagonal in the low one
-READ_AHEAD = 1024  # values
 
 Hint = tuple[bool, ...]  # a tuple's length is known at compile time, so a kernel is compiled for each
 
@@ -45,17 +56,19 @@ class Totals(NamedTuple):
     n_absent: int  # rows without a class
     n_doubtful: int  # not 0 if some value may be no probability
     n_suspects: int
-    n_errors: int
-    n_listed: int
+    n_errors: int  # suspects that the joint counts off its diagonal
+    n_listed: int  # cells, where they are listed and not tabulated
 
     @staticmethod
     def blank(n_threads: int) -> np.ndarray:
+        """Return a record of zeros for each thread to count in."""
         return np.zeros(n_threads, _TOTALS)
 
     @staticmethod
     def of(*arrays: np.ndarray) -> Totals:
-        """The sums over the threads of these arrays."""
-        return Totals(*map(sum, zip(*(thread for array in arrays for thread in array.tolist()), strict=True)))
+        """Return the sums over all threads of such arrays."""
+        threads = [thread for array in arrays for thread in array.tolist()]
+        return Totals(*map(sum, zip(*threads, strict=True)))
 
 
 # Padded, so that each thread has a cache line of its own.
@@ -64,15 +77,17 @@ _TOTALS = np.dtype({"names": Totals._fields, "formats": ["i8"] * len(Totals._fie
 
 @Kernel
 def sum_label_probs(thread: int, n_threads: int, rows: Rows, sums: np.ndarray, totals: np.ndarray, hint: Hint) -> None:
-    """Adds each row's count and label probability to its class's sums.
+    """Add each row's count and label probability to its class's N_SUMS counters in `sums[thread]`.
 
     The sums are integers, so any order of adding gives the same bits. Scaling by a power of two is exact; what lies
     below 2**-60 is cut off, in the same way for every float width. The low limb has room for 2**23 rows.
 
-    With a hint that there are few classes, rows take COPIES copies of the sums in turn, and none waits for the last.
+    A `hint` that is not empty says that there are few classes. Rows then take COPIES copies of the sums in turn, so
+    that none waits for the one before.
     """
     first, stop = share(thread, n_threads, rows.n_rows)
-    mine, my_totals = sums[thread], totals[thread]
+    mine = sums[thread]
+    my_totals = totals[thread]
     for row in range(first, stop):
         if len(hint) == 0:
             fetch_ahead(rows, row, stop)
@@ -81,25 +96,27 @@ def sum_label_probs(thread: int, n_threads: int, rows: Rows, sums: np.ndarray, t
             my_totals.n_absent += 1
             continue
         label_prob = np.float64(value_at(rows, row, label))
-        if not abs(label_prob - 0.5) <= 0.5 + SLACK:
+        if not is_probability(label_prob):
             my_totals.n_doubtful += 1
             continue
         fixed = np.int64(label_prob * 2.0**FRACTION_BITS)
-        at = (label * COPIES + (row & (COPIES - 1)) if len(hint) else label) * 3
+        copy = label * COPIES + (row & (COPIES - 1)) if len(hint) else label
+        at = copy * N_SUMS
         mine[unsigned(at)] += 1
         mine[unsigned(at + 1)] += fixed >> LOW_BITS
-        mine[unsigned(at + 2)] += fixed & ((1 << LOW_BITS) - 1)
+        mine[unsigned(at + 2)] += fixed & LOW_MASK
 
 
 @inline
-def tile_rows(rows: Rows) -> int:
+def _tile_rows(rows: Rows) -> int:
+    """Return how many rows a full tile has."""
     return max(1, min(TILE_ROWS, TILE_VALUES // (rows.longest + 1)))
 
 
 @inline
 def tile_end(rows: Rows, first: int, stop: int) -> int:
-    """A row that lies in the tail is a tile of its own."""
-    last = min(first + tile_rows(rows), stop)
+    """Return the end of the tile that starts at row `first`. A row that lies in the tail is a tile of its own."""
+    last = min(first + _tile_rows(rows), stop)
     while last > first + 1 and extent(rows, last - 1)[0] >= rows.tail_start:
         last -= 1
     return last
@@ -109,19 +126,23 @@ def tile_end(rows: Rows, first: int, stop: int) -> int:
 def count_easy_rows(
     rows: Rows, first: int, stop: int, thresholds: np.ndarray, counts: np.ndarray, hard: np.ndarray, hint: Hint
 ) -> tuple[int, int, bool]:
-    """Counts the easy rows, in which no rival is confident or close, and lists the rest in `hard`.
+    """Count a tile's easy rows, in which no rival is confident or close, and list the rest in `hard`.
+
+    Return how many rows are hard, how many have no class, and whether any value is doubtful. `counts[label]` gains
+    ONE_ROW for each row, and 1 more for an easy one on the diagonal. `thresholds` come from `padded`.
 
     The label always reaches `level`, so a row is easy if it is the only value that reaches the level or its own
     threshold. The level is a little lower than CLOSE asks: float32 rounding may then call an easy row hard, which only
-    costs time, and never the reverse. Returns how many rows are hard, how many have no class, and whether any value
-    is doubtful.
+    costs time, and never the reverse.
 
     A sparse row is tried only if its label comes first, and is held against the lowest threshold, which comes last.
     """
-    n_hard = n_absent = 0
+    n_hard = 0
+    n_absent = 0
     values, shift, _ = loadable(rows, first, len(hint))  # only a tile of one row can lie in the tail
     shift -= extent(rows, first)[0]
-    max_bits, lowest = simd.splat(rows.values, 0.0), simd.splat(rows.values, thresholds[-1])
+    max_bits = simd.splat(rows.values, 0.0)
+    lowest = simd.splat(rows.values, thresholds[-1])
     for row in range(first, stop):
         label = label_at(rows, row)
         if label < 0:
@@ -132,15 +153,17 @@ def count_easy_rows(
         if len(hint) == 0 and not is_sparse(rows) and row + 2 < rows.n_rows:
             simd.prefetch(rows.values, (row + 2) * count + label_at(rows, row + 2))
         label_prob = element(values, start if is_sparse(rows) else start + label)
-        level = simd.splat(values, label_prob - np.float32(CLOSE * 1.01))
-        n_reaching = at = 0
+        level = simd.splat(values, label_prob - np.float32(MAYBE_CLOSE))
+        n_reaching = 0
+        at = 0
         while at < count:
             if len(hint) == 0:
                 simd.prefetch(values, start + at + READ_AHEAD)
             vector = load(values, start + at)
             max_bits = simd.max_bits(vector, max_bits)
             if is_sparse(rows):
-                vector, bounds = simd.keep_first(vector, count - at, -1), lowest
+                vector = simd.keep_first(vector, count - at, -1)
+                bounds = lowest
             else:
                 bounds = load(thresholds, at)  # NaN follows the last class's, and hides the values of the next row
             n_reaching += simd.count_bits(simd.at_least(vector, simd.minimum(level, bounds)))
@@ -148,17 +171,20 @@ def count_easy_rows(
         easy = n_reaching == 1
         if is_sparse(rows):  # the zeros that are not stored must not be close either
             easy = count > 0 and easy & (column_at(rows, row, 0) == label) & (label_prob > 2 * CLOSE)
+        # Without a branch: every row is written to `hard`, and an easy one is written over.
         counts[unsigned(label)] += ONE_ROW + (easy & (label_prob >= element(thresholds, label)))
         hard[unsigned(n_hard)] = row
         n_hard += not easy
-    return n_hard, n_absent, simd.above_by_bits(max_bits, simd.splat(rows.values, 1 + SLACK / 2)) != 0
+    is_doubtful = simd.above_by_bits(max_bits, simd.splat(rows.values, DOUBTFUL_ABOVE)) != 0
+    return n_hard, n_absent, is_doubtful
 
 
 @inline
 def _confident(rows: Rows, row: int, offset: int, thresholds: np.ndarray, width: int) -> int:
-    """A bit for each of the next MASK_BITS values of a row that reaches its threshold."""
+    """Return a bit for each of a row's MASK_BITS values from `offset` on that reaches its threshold."""
     values, start, count = loadable(rows, row, width)
-    bits = at = 0
+    bits = 0
+    at = 0
     while at < min(count - offset, MASK_BITS):
         if is_sparse(rows):
             value = element(values, start + offset + at)
@@ -172,15 +198,22 @@ def _confident(rows: Rows, row: int, offset: int, thresholds: np.ndarray, width:
 
 @inline
 def _guess(rows: Rows, row: int, argmax: int, top: float, thresholds: np.ndarray, collision: int, width: int) -> int:
-    """The class that a row is counted as, or -1."""
+    """Return the class that the joint counts a row as, or -1 if it is confident in none.
+
+    `top` is the probability of `argmax`, and `collision` is the value of a `Collision`.
+    """
     sure = (top >= element(thresholds, argmax)) | (collision == Collision.ALWAYS_ARGMAX)
     if width and collision != Collision.CONFIDENT:  # in a narrow row, looking costs less than a branch
         bits = _confident(rows, row, 0, thresholds, width)
-        return pick(sure | (bits & (bits - 1) != 0), argmax, pick(bits != 0, simd.lowest_bit(bits), -1))
+        has_several = bits & (bits - 1) != 0
+        only_class = pick(bits != 0, simd.lowest_bit(bits), -1)
+        return pick(sure | has_several, argmax, only_class)
     if sure:
         return argmax
     start, count = extent(rows, row)
-    guess, best, offset = -1, 0.0, 0
+    guess = -1
+    best = 0.0
+    offset = 0
     while offset < count:
         bits = _confident(rows, row, offset, thresholds, width)
         while bits:
@@ -188,9 +221,11 @@ def _guess(rows: Rows, row: int, argmax: int, top: float, thresholds: np.ndarray
                 return argmax
             at = offset + simd.lowest_bit(bits)
             bits &= bits - 1
-            column, value = column_at(rows, row, at), element(rows.values, start + at)
+            column = column_at(rows, row, at)
+            value = element(rows.values, start + at)
             if value > best or (value == best and column < guess):
-                guess, best = column, value
+                guess = column
+                best = value
         offset += MASK_BITS
     return guess
 
@@ -199,7 +234,10 @@ def _guess(rows: Rows, row: int, argmax: int, top: float, thresholds: np.ndarray
 def _put_clear_rivals(
     rows: Rows, row: int, label: int, label_prob: float, best: int, entries: np.ndarray, filled: int, width: int
 ) -> int:
-    """An entry for each rival but the best that is CLOSE ahead. A few more are let in, against float32 rounding."""
+    """Append an entry for each rival but the `best` that is CLOSE ahead. Return the new `filled`.
+
+    A few more are let in, against float32 rounding.
+    """
     values, start, count = loadable(rows, row, width)
     offset = 0
     while offset < count:
@@ -222,16 +260,20 @@ def _put_clear_rivals(
 
 
 def padded(thresholds: np.ndarray) -> np.ndarray:
-    """As kernels take them: followed by NaN, as they load past the end, and then by the lowest."""
+    """Return thresholds as kernels take them: followed by NaN, as they load past the end, and then by the lowest."""
     extended = np.full(len(thresholds) + WIDTH + 1, np.nan, thresholds.dtype)
-    extended[: len(thresholds)], extended[-1] = thresholds, thresholds.min()
+    extended[: len(thresholds)] = thresholds
+    extended[-1] = thresholds.min()
     return extended
 
 
 def width_hint(rows: Rows) -> Hint:
-    """Narrow rows get one of three builds, wide rows a fourth."""
-    widths = (2, WIDTH, 2 * WIDTH) if isinstance(rows, Dense) else ()
-    return (True,) * next((width for width in widths if rows.n_classes <= width), 0)
+    """Return a tuple whose length is the width that kernels are compiled for: 2, 8 or 16, or 0 for any width."""
+    if isinstance(rows, Dense):
+        for width in (2, WIDTH, 2 * WIDTH):
+            if rows.n_classes <= width:
+                return (True,) * width
+    return ()
 
 
 @Kernel
@@ -251,20 +293,37 @@ def count_joint(
     hard_rows: np.ndarray,
     hint: Hint,
 ) -> None:
-    """Counts the confident joint, and gathers the best rival of close rows and every clear rival.
+    """Count the confident joint, and gather entries for the best rival of close rows and for every clear rival.
 
-    `counts[thread, label]` gains ONE_ROW for each row, and 1 if it is on the diagonal. `cells[thread]` is a flat K x K
-    table if `tabulate`, or else receives a list of cells. `highest_suspects[thread]` is
-    the largest label probability of a suspect.
+    Each tile is scanned for its easy rows first. Only the rest are then looked at one by one.
+
+    - `thresholds` come from `padded`, and `collision` is the value of a `Collision`.
+    - `counts[thread, label]` gains ONE_ROW for each row, and 1 more if it is on the diagonal.
+    - `cells[thread]` is a flat K x K table if `tabulate`, or else receives a list of cells.
+    - `totals[thread]` receives this call's `Totals`.
+    - `highest_suspects[thread]` is raised to the largest label probability of a suspect.
+    - `hard_rows[thread]` is room for the hard rows of one tile.
     """
-    entries, my_counts, my_cells, hard = buffers[thread], counts[thread], cells[thread], hard_rows[thread]
-    first, stop = cursor[thread].next, cursor[thread].stop
-    filled = n_listed = n_absent = n_doubtful = n_suspects = n_errors = 0
-    highest_suspect, width = highest_suspects[thread], len(hint)
-    while first < stop and filled + tile_rows(rows) * (rows.longest + 2) <= len(entries):
+    entries = buffers[thread]
+    my_counts = counts[thread]
+    my_cells = cells[thread]
+    hard = hard_rows[thread]
+    first = cursor[thread].next
+    stop = cursor[thread].stop
+    filled = 0
+    n_listed = 0
+    n_absent = 0
+    n_doubtful = 0
+    n_suspects = 0
+    n_errors = 0
+    highest_suspect = highest_suspects[thread]
+    width = len(hint)
+    while first < stop and filled + _tile_rows(rows) * (rows.longest + 2) <= len(entries):
         last = tile_end(rows, first, stop)
         n_hard, tile_absent, tile_doubtful = count_easy_rows(rows, first, last, thresholds, my_counts, hard, hint)
-        n_absent, n_doubtful, first = n_absent + tile_absent, n_doubtful + tile_doubtful, last
+        n_absent += tile_absent
+        n_doubtful += tile_doubtful
+        first = last
         for index in range(n_hard):
             row = np.int64(hard[index])
             label = label_at(rows, row)
@@ -277,10 +336,11 @@ def count_joint(
             disagrees = (rival_prob > label_prob) | ((rival_prob == label_prob) & (rival < label))
             boosted = np.float64(label_prob) + TOLERANCE
             suspect = (rival_prob > boosted) | ((rival_prob == boosted) & (rival < label))
-            guess = _guess(
-                rows, row, pick(disagrees, rival, label), max(label_prob, rival_prob), thresholds, collision, width
-            )
+            argmax = pick(disagrees, rival, label)
+            guess = _guess(rows, row, argmax, max(label_prob, rival_prob), thresholds, collision, width)
             off_diagonal = (guess >= 0) & (guess != label)
+
+            # These flags cannot be predicted, so they are added and multiplied, and never branched on.
             my_counts[unsigned(label)] += guess == label
             if width or tabulate:
                 my_cells[unsigned(label * rows.n_classes + max(guess, 0))] += off_diagonal
@@ -295,8 +355,12 @@ def count_joint(
             filled += off_diagonal | (np.float64(label_prob) - rival_prob <= CLOSE)
             if width != 2:
                 filled = _put_clear_rivals(rows, row, label, label_prob, rival, entries, filled, width)
-    cursor[thread].next, cursor[thread].filled = first, filled
+    cursor[thread].next = first
+    cursor[thread].filled = filled
     highest_suspects[thread] = highest_suspect
     mine = totals[thread]
-    mine.n_absent, mine.n_doubtful, mine.n_listed = n_absent, n_doubtful, n_listed
-    mine.n_suspects, mine.n_errors = n_suspects, n_errors
+    mine.n_absent = n_absent
+    mine.n_doubtful = n_doubtful
+    mine.n_listed = n_listed
+    mine.n_suspects = n_suspects
+    mine.n_errors = n_errors

@@ -14,14 +14,15 @@ from .scan import Hint
 
 TILE_VALUES = 2048  # one loop over a tile vectorises even when rows are short
 LOWEST_LOGIT = -80  # this far below the row's largest, a class gets 0: smaller floats are slow to compute with
+_PARTIAL_SUM_VALUES = 512  # the most that are summed in float32
 f32 = np.float32
 
 
 @inline
 def exp(x: float) -> float:
-    """exp(x) for x <= 0, as 2**n * exp(rest) with the second by its series."""
+    """Return exp(x) for x <= 0 in float32, as 2**n * exp(rest) with the second by its series."""
     rounder = f32(1.5 * 2**23 + 127)  # adding it leaves n + 127 in the low bits
-    shifted = fma(x, f32(1.4426950408889634), rounder)
+    shifted = fma(x, f32(1.4426950408889634), rounder)  # x / ln 2
     n = shifted - rounder
     rest = fma(n, f32(2.12194440e-4), fma(n, f32(-0.693359375), x))  # ln 2 in two parts
     series = fma(fma(fma(f32(1 / 720), rest, f32(1 / 120)), rest, f32(1 / 24)), rest, f32(1 / 6))
@@ -32,9 +33,13 @@ def exp(x: float) -> float:
 
 @inline
 def _subtract_largest(rows: Dense, row: int, later: int, tile: np.ndarray, offset: int, width: int) -> None:
-    """What it writes past the row's end, the next row writes over. The `later` row is prefetched."""
+    """Write a row's logits, less the largest, to the tile at `offset`, and prefetch the `later` row.
+
+    What is written past the row's end, the next row writes over.
+    """
     values, start, count = loadable(rows, row, width)
-    best = other_best = simd.splat(values, -np.inf)
+    best = simd.splat(values, -np.inf)
+    other_best = best
     at = 0
     while at + 2 * WIDTH < count:  # two at a time, so that neither waits for the other
         simd.prefetch(values, later * count + at)
@@ -57,10 +62,14 @@ def _exponentiate(tile: np.ndarray, count: int) -> None:
 
 @inline
 def _sum(tile: np.ndarray, offset: int, count: int) -> float:
-    """Partial sums of at most 512 values are added in float64, so that the error does not grow with the width."""
-    zeros, total = simd.splat(tile, 0.0), 0.0
-    for first in range(0, count, 512):
-        sums, other_sums, at, stop = zeros, zeros, first, min(first + 512, count)
+    """Return the sum of a row in a tile. Partial sums are added in float64, so that wide rows lose no digits."""
+    zeros = simd.splat(tile, 0.0)
+    total = 0.0
+    for first in range(0, count, _PARTIAL_SUM_VALUES):
+        sums = zeros
+        other_sums = zeros
+        at = first
+        stop = min(first + _PARTIAL_SUM_VALUES, count)
         while at + 2 * WIDTH < stop:
             sums = simd.add(sums, load(tile, offset + at))
             other_sums = simd.add(other_sums, load(tile, offset + at + WIDTH))
@@ -81,13 +90,18 @@ def rows_per_tile(rows: Dense) -> int:
 def fill_tile(
     rows: Dense, chosen: np.ndarray, first: int, stop: int, tile: np.ndarray, probs: np.ndarray, width: int
 ) -> None:
-    """Writes the probabilities of one tile's rows to the start of `probs`. NaN, +inf or only -inf make a row NaN."""
+    """Write the probabilities of one tile's rows to the start of `probs`. NaN, +inf or only -inf make a row NaN.
+
+    `first` and `stop` count the `chosen` rows, or all rows if none are. `tile` is room to work in.
+    """
+    n_chosen = len(chosen) if len(chosen) else rows.n_rows
     for row in range(first, stop):
-        later = looked_up(chosen, min(row + rows_per_tile(rows), (len(chosen) or rows.n_rows) - 1))
+        later = looked_up(chosen, min(row + rows_per_tile(rows), n_chosen - 1))
         _subtract_largest(rows, looked_up(chosen, row), later, tile, (row - first) * rows.n_classes, width)
     _exponentiate(tile, (stop - first) * rows.n_classes)
     for row in range(first, stop):
-        offset, (_, count) = (row - first) * rows.n_classes, hinted_extent(rows, row, width)
+        offset = (row - first) * rows.n_classes
+        _, count = hinted_extent(rows, row, width)
         scale = f32(1) / _sum(tile, offset, count)
         if offset + count + WIDTH <= len(probs):
             for at in range(offset, offset + count, WIDTH):
@@ -101,7 +115,7 @@ def fill_tile(
 def softmax(
     thread: int, n_threads: int, rows: Dense, chosen: np.ndarray, tiles: np.ndarray, probs: np.ndarray, hint: Hint
 ) -> None:
-    """Of the chosen rows, or of all if none are, into a flat array."""
+    """Write the softmax of the chosen rows, or of all if none are, to the flat `probs`. `blank_tiles` gives `tiles`."""
     first, stop = share(thread, n_threads, len(probs) // rows.n_classes)
     for start in range(first, stop, rows_per_tile(rows)):
         mine = probs[start * rows.n_classes : stop * rows.n_classes]  # no vector may reach into the next thread's rows
@@ -109,4 +123,5 @@ def softmax(
 
 
 def blank_tiles(n_threads: int, n_classes: int) -> np.ndarray:
+    """Return room for each thread to work on one tile of rows."""
     return np.zeros((n_threads, max(TILE_VALUES, n_classes) + 1024), np.float32)  # a page between threads
