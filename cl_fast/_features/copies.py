@@ -15,7 +15,7 @@ class Copies(NamedTuple):
     originals: np.ndarray = np.empty(0, np.uint64)
 
     def unified(self, hashes: np.ndarray) -> np.ndarray:
-        """Return the hashes with that of its original in the place of each copy's."""
+        """Return the hashes, with each copy's replaced by its original's."""
         if not len(self.hashes):
             return hashes
         places = np.minimum(self.hashes.searchsorted(hashes), len(self.hashes) - 1)
@@ -23,7 +23,10 @@ class Copies(NamedTuple):
 
 
 def find_copies(rows: np.ndarray, hashes: np.ndarray) -> Copies:
-    """Group the rows by their signs along random directions, and compare each with the first of its group."""
+    """Return the rows that are copies of others.
+
+    Rows are grouped by their signs along random directions, and each is compared with the first of its group.
+    """
     deviations = rows.std(axis=0)
     directions = np.random.default_rng(0).standard_normal((rows.shape[1], N_DIRECTIONS), np.float32)
     directions /= np.where(deviations > 0, deviations, np.inf)[:, None]

@@ -12,11 +12,20 @@ from .moments import GRAM_ROWS, Moments, Sample
 
 SHRINKAGES = (0.001, 0.03, 0.3, 3.0, 30.0)  # beside a mean variance of 1
 SHARES = (0.0, 0.5, 1.0)  # of the way from the discriminants to where the gradient steps lead
-SAMPLE_BYTES, MOST_SAMPLED = 64 << 20, 1 << 16
-JUDGED_VALUES, FEWEST_JUDGED, MOST_JUDGED = 1 << 19, 2000, 1 << 14  # of the sample, to choose settings by
+
+# The most that the sample holds.
+SAMPLE_BYTES = 64 << 20
+MOST_SAMPLED = 1 << 16
+
+# Settings are chosen by the first rows of the sample: enough for this many logits, within these bounds.
+VALIDATION_LOGITS = 1 << 19
+FEWEST_VALIDATION_ROWS = 2000
+MOST_VALIDATION_ROWS = 1 << 14
 
 
 class Fitted(NamedTuple):
+    """A model for each fold, whose logits are `(features - centre) @ weights[fold] + biases[fold]`."""
+
     centre: np.ndarray  # which float32 holds exactly
     weights: np.ndarray  # [fold, feature, class]
     biases: np.ndarray  # [fold, class]
@@ -24,6 +33,7 @@ class Fitted(NamedTuple):
 
 
 def sample_rows(n_features: int) -> int:
+    """Return how many rows the sample is to have."""
     return min(SAMPLE_BYTES // (4 * n_features), MOST_SAMPLED)
 
 
@@ -36,31 +46,49 @@ def _rotate(rows: np.ndarray, axes: Axes) -> None:
         piece[:] = (piece - mean) @ rotation
 
 
+class _Candidate(NamedTuple):
+    """One of some models to choose from, and how well it predicts held-out labels."""
+
+    position: int
+    model: Linear
+    calibration: Calibration
+
+    @property
+    def calibrated(self) -> Linear:
+        return self.model.scaled(self.calibration.scale)
+
+
 def fit(moments: Moments, sample: Sample) -> Fitted:
     """Fit the model of each fold. This uses up the sample."""
     axes = Axes.of(moments)
     _rotate(sample.rows, axes)
-    classes = Discriminants(moments, axes)
-    n_judged = min(max(JUDGED_VALUES // moments.sizes.shape[1], FEWEST_JUDGED), MOST_JUDGED)
-    judged = Sample(*(each[:n_judged] for each in sample))
-    log_priors = classes.log_priors[judged.folds]
+    discriminants = Discriminants(moments, axes)
+    n_classes = moments.sizes.shape[1]
+    n_validation_rows = min(max(VALIDATION_LOGITS // n_classes, FEWEST_VALIDATION_ROWS), MOST_VALIDATION_ROWS)
+    rows = sample.rows[:n_validation_rows]
+    labels = sample.labels[:n_validation_rows]
+    folds = sample.folds[:n_validation_rows]
+    log_priors = discriminants.log_priors[folds]
 
-    def best(models: Iterable[Linear], noises: np.ndarray) -> tuple[int, Linear, Calibration]:
-        scored = (
-            (index, model, calibrate(model.held_out(judged.rows, judged.folds), log_priors, judged.labels, noises))
-            for index, model in enumerate(models)
+    def best_of(models: Iterable[Linear], noises: np.ndarray) -> _Candidate:
+        candidates = (
+            _Candidate(position, model, calibrate(model.held_out(rows, folds), log_priors, labels, noises))
+            for position, model in enumerate(models)
         )
-        index, model, calibration = min(scored, key=lambda each: each[2].loss)
-        return index, model.scaled(calibration.scale), calibration
+        return min(candidates, key=lambda candidate: candidate.calibration.loss)
 
-    index, start, calibration = best(map(classes.shrunk, SHRINKAGES), NOISES)
-    end = descended(start, sample, classes, axes.variances, SHRINKAGES[index], calibration.noise)
+    best = best_of(map(discriminants.shrunk, SHRINKAGES), NOISES)
+    start = best.calibrated
+    shrinkage = SHRINKAGES[best.position]
+    noise = best.calibration.noise
+    del best  # a model can take much memory
+    end = descended(start, sample, discriminants, axes.variances, shrinkage, noise)
     # The audit expects probabilities of the labels as they are given, so the last temperature has to cover the noise.
-    _, model, _ = best((start.toward(end, share) for share in SHARES), NOISES[:1])
+    model = best_of((start.toward(end, share) for share in SHARES), NOISES[:1]).calibrated
 
     # The reader takes a float32 centre off the features, so the biases make up for its rounding.
     centre = (moments.centre + axes.mean).astype(np.float32).astype(np.float64)
     weights = axes.rotation.astype(np.float32) @ model.weights
-    biases = model.biases + classes.log_priors + (centre - moments.centre - axes.mean) @ weights
-    unjudged = np.flatnonzero(~classes.is_judged & moments.sizes.any(axis=0))
+    biases = model.biases + discriminants.log_priors + (centre - moments.centre - axes.mean) @ weights
+    unjudged = np.flatnonzero(~discriminants.is_judged & moments.sizes.any(axis=0))
     return Fitted(centre, weights, biases.astype(np.float32), unjudged)

@@ -3,30 +3,31 @@
 import numpy as np
 import xxhash
 
+from .._kernels.hashing import splitmix
 from .._read import arrow
 from .._read.parts import ColumnReader, Piece
 
 N_FOLDS = 5
 
 
-def mixed(keys: np.ndarray, seed: int) -> np.ndarray:
-    """A hash of each key, by SplitMix64's steps."""
-    bits = (keys.astype(np.uint64) + np.uint64(xxhash.xxh3_64_intdigest(str(seed).encode()))) * 0x9E3779B97F4A7C15
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EB
+def seeded_hashes(keys: np.ndarray, seed: int) -> np.ndarray:
+    """Return a 64-bit hash of each key. Each seed gives unrelated ones."""
+    bits = splitmix(keys.astype(np.uint64) + np.uint64(xxhash.xxh3_64_intdigest(str(seed).encode())))
     return bits ^ bits >> 31
 
 
 def _key_of(group: object) -> int:
-    """A number has one key, whether a file holds it as an integer, a float or text."""
-    text = str(int(group) if isinstance(group, float) and group.is_integer() else group).strip()
-    if text.removeprefix("-").isdecimal() and len(text) <= 20:
+    """Return a 64-bit key for a group. A number has one key, whether a file holds it as an integer, a float or text."""
+    if isinstance(group, float) and group.is_integer():
+        group = int(group)
+    text = str(group).strip()
+    if text.removeprefix("-").isdecimal() and len(text) <= 20:  # the digits of 2**64
         return int(text) % 2**64
     return xxhash.xxh3_64_intdigest(text.encode(errors="backslashreplace"))
 
 
 def _group_keys(piece: Piece, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """A key for each row, and whether it has a group."""
+    """Return the key of each row's group, and whether the row has a group."""
     if isinstance(piece, np.ndarray) and piece.dtype.kind in "iu":
         return piece.reshape(-1).astype(np.uint64), np.ones(len(piece), bool)
     with arrow.values.reading(name):
@@ -34,8 +35,10 @@ def _group_keys(piece: Piece, name: str) -> tuple[np.ndarray, np.ndarray]:
         if str(values.type).startswith(("int", "uint")) and not values.null_count:
             return _group_keys(values.to_numpy(), name)
         groups, places = arrow.values.dictionary_of(values)
+    # A null row's place is the last. NaN and empty text are no groups either.
+    keys = np.array([*map(_key_of, groups), 0], np.uint64)
     is_group = np.array([group is not None and group == group and group != "" for group in groups] + [False])
-    return np.array([*map(_key_of, groups), 0], np.uint64)[places], is_group[places]
+    return keys[places], is_group[places]
 
 
 def folds_of(row_hashes: np.ndarray, span: range, groups: ColumnReader | None, seed: int) -> np.ndarray:
@@ -43,10 +46,10 @@ def folds_of(row_hashes: np.ndarray, span: range, groups: ColumnReader | None, s
 
     A row without a group goes by the hash of its values. So its copies share its fold, and cannot vouch for its label.
     """
-    hashes = mixed(row_hashes, seed)
+    hashes = seeded_hashes(row_hashes, seed)
     if groups is not None:
         pieces = [_group_keys(piece, groups.column.name) for piece in groups.batches(span)]
         keys, has_group = map(np.concatenate, zip(*pieces, strict=True))
         # Five groups in a row take all five folds, so that a few numbered groups do not share one by chance.
-        hashes = np.where(has_group, keys % N_FOLDS + mixed(keys // N_FOLDS, seed) % N_FOLDS, hashes)
+        hashes = np.where(has_group, keys % N_FOLDS + seeded_hashes(keys // N_FOLDS, seed) % N_FOLDS, hashes)
     return (hashes % N_FOLDS).astype(np.int8)

@@ -9,42 +9,58 @@ from .._kernels.features import add_finite_rows
 from .._read import matrices
 from .._read.labels import LabelCoder
 from .._reduce.base import Reduction
-from .folds import N_FOLDS, folds_of, mixed
+from .folds import N_FOLDS, folds_of, seeded_hashes
 from .preparation import Preparation, flat_values
 
 GRAM_ROWS = 2048  # that are gathered for one product, at least
+CENTRE_ROWS = 64  # the first rows, whose median is the centre
 
 
 class Sample(NamedTuple):
+    """Some labelled rows, drawn at random."""
+
     rows: np.ndarray  # less the centre
     labels: np.ndarray
     folds: np.ndarray
     hashes: np.ndarray  # of the rows' values
 
-    def shuffled(self, seed: int) -> np.ndarray:
-        """Return a random order that does not depend on the order in which the rows came, and that spreads copies."""
-        by_hash = np.lexsort((self.labels, self.folds, self.hashes))
-        hashes = self.hashes[by_hash]
-        nth_copy = np.arange(len(hashes)) - hashes.searchsorted(hashes)
-        return by_hash[mixed(hashes + nth_copy.astype(np.uint64), seed + 1).argsort(kind="stable")]
+
+def _random_order(labels: np.ndarray, folds: np.ndarray, hashes: np.ndarray, seed: int) -> np.ndarray:
+    """Return a random order of rows that does not depend on the order in which they came, and that spreads copies."""
+    by_hash = np.lexsort((labels, folds, hashes))
+    hashes = hashes[by_hash]
+    nth_copy = np.arange(len(hashes)) - hashes.searchsorted(hashes)
+    return by_hash[seeded_hashes(hashes + nth_copy.astype(np.uint64), seed + 1).argsort(kind="stable")]
 
 
 class Moments(NamedTuple):
-    """Of the labelled rows, about `centre`."""
+    """The sums and the products of the labelled rows' features, less `centre`, and a sample of those rows in pieces."""
 
     centre: np.ndarray
-    gram: np.ndarray
+    gram: np.ndarray  # [feature, feature]
     sums: np.ndarray  # [fold, class, feature]
     sizes: np.ndarray  # [fold, class]
     samples: list[Sample]
 
     def about(self, centre: np.ndarray) -> Moments:
-        """The same moments about another centre."""
-        shift, total = self.centre - centre, self.sums.sum(axis=(0, 1))
+        """Return the same moments about another centre."""
+        shift = self.centre - centre
+        total = self.sums.sum(axis=(0, 1))
         gram = self.gram + np.outer(total + self.sizes.sum() * shift, shift)
         gram += np.outer(shift, total)
         samples = [sample._replace(rows=sample.rows + shift.astype(np.float32)) for sample in self.samples]
-        return Moments(centre, gram, self.sums + self.sizes[..., None] * shift, self.sizes, samples)
+        return self._replace(centre=centre, gram=gram, sums=self.sums + self.sizes[..., None] * shift, samples=samples)
+
+    def merged(self, other: Moments) -> Moments:
+        """Return the moments of both sets of rows, about this centre."""
+        other = other.about(self.centre)
+        return Moments(
+            centre=self.centre,
+            gram=self.gram + other.gram,
+            sums=self.sums + other.sums,
+            sizes=self.sizes + other.sizes,
+            samples=self.samples + other.samples,
+        )
 
     @property
     def means(self) -> np.ndarray:
@@ -56,9 +72,11 @@ class Moments(NamedTuple):
 
     def take_sample(self, seed: int) -> Sample:
         """Return the sample in one piece and in random order. Its pieces are let go of as they are copied."""
-        labels, folds, hashes = map(np.concatenate, list(zip(*self.samples, strict=True))[1:])
+        labels = np.concatenate([sample.labels for sample in self.samples])
+        folds = np.concatenate([sample.folds for sample in self.samples])
+        hashes = np.concatenate([sample.hashes for sample in self.samples])
         rows = np.empty((len(labels), len(self.centre)), np.float32)
-        order = Sample(rows, labels, folds, hashes).shuffled(seed)
+        order = _random_order(labels, folds, hashes, seed)
         places = order.argsort()
         while self.samples:
             piece = self.samples.pop().rows
@@ -68,7 +86,10 @@ class Moments(NamedTuple):
 
 
 class GatherMoments(Reduction["GatherMoments"]):
-    """Unlike other reductions it sums floats, so the order of the blocks moves its last digits."""
+    """Gathers the `moments` of the features, with about `sample_share` of the rows for their sample.
+
+    Unlike other reductions it sums floats, so the order of the blocks moves its last digits.
+    """
 
     title = "Fitting"
 
@@ -79,22 +100,34 @@ class GatherMoments(Reduction["GatherMoments"]):
         self._highest_hash = np.uint64(min(int(sample_share * 2**64), 2**64 - 1))
         self.moments: Moments | None = None
         self.has_bad_rows = False
-        self._waiting, self._n_waiting = np.empty((0, 0), np.float32), 0
+        self._waiting = np.empty((0, 0), np.float32)  # room for rows that are not in the Gram matrix yet
+        self._n_waiting = 0
 
-    def _start(self, piece: np.ndarray, name: str) -> Moments:
-        """Products about a centre near the rows lose no digits to an offset."""
-        rows = matrices.as_floats(matrices.filled(piece[:64]), name).astype(np.float64)
+    def _blank_moments(self, piece: np.ndarray, name: str) -> Moments:
+        """Return moments of no rows, about a centre near these. Products about it lose no digits to an offset."""
+        rows = matrices.as_floats(matrices.filled(piece[:CENTRE_ROWS]), name).astype(np.float64)
         rows = rows.reshape(len(rows), -1)
         rows = rows[(abs(rows) < 1e38).all(axis=1)]
-        centre = np.median(rows, axis=0).astype(np.float32) if len(rows) else np.zeros(rows.shape[1])
-        sizes, width = np.zeros((N_FOLDS, self._n_classes), np.int64), len(centre)
-        return Moments(centre.astype(np.float64), np.zeros((width, width)), np.zeros((*sizes.shape, width)), sizes, [])
+        width = rows.shape[1]
+        centre = np.median(rows, axis=0).astype(np.float32) if len(rows) else np.zeros(width)
+        return Moments(
+            centre=centre.astype(np.float64),
+            gram=np.zeros((width, width)),
+            sums=np.zeros((N_FOLDS, self._n_classes, width)),
+            sizes=np.zeros((N_FOLDS, self._n_classes), np.int64),
+            samples=[],
+        )
 
     def add(self, block: OpenBlock) -> OpenBlock:
-        reader, span = block.input.reader, block.digest.span
-        description, codes = reader.description, self._coder.read(reader.columns["labels"], span)
-        piece, name = reader.columns["probs"].read(span), description.values.column.name
-        moments = self.moments = self.moments or self._start(piece, name)
+        reader = block.input.reader
+        span = block.digest.span
+        description = reader.description
+        codes = self._coder.read(reader.columns["labels"], span)
+        piece = reader.columns["probs"].read(span)
+        name = description.values.column.name
+        if self.moments is None:
+            self.moments = self._blank_moments(piece, name)
+        moments = self.moments
         classes = codes.classes.astype(np.int64)
         chosen = np.flatnonzero((classes >= 0) & (classes < self._n_classes))
         labels = classes[chosen]
@@ -105,36 +138,39 @@ class GatherMoments(Reduction["GatherMoments"]):
         hashes = preparation.hashes(values, width)
         folds = folds_of(hashes, span, reader.columns.get("fold_groups"), preparation.seed)[chosen]
         rows = preparation.centred(values, chosen, moments.centre, self._room(len(chosen), width))
-        groups, is_finite = folds.astype(np.int64) * self._n_classes + labels, np.empty(len(rows), np.bool_)
+        groups = folds.astype(np.int64) * self._n_classes + labels
+        is_finite = np.empty(len(rows), np.bool_)
         add_finite_rows(rows, groups, moments.sums.reshape(moments.sizes.size, -1), is_finite)
         moments.sizes[:] += np.bincount(groups[is_finite], minlength=moments.sizes.size).reshape(N_FOLDS, -1)
         self.has_bad_rows |= len(chosen) + codes.n_ignored < len(span)
         self.has_bad_rows |= not (description.schema.skip_invalid or is_finite.all())
 
         # By the rows' numbers: by their values, a million copies of one row would all be taken.
-        is_sampled = mixed(block.numbers_of(chosen), preparation.seed + 1) <= self._highest_hash
+        is_sampled = seeded_hashes(block.numbers_of(chosen), preparation.seed + 1) <= self._highest_hash
         taken = np.flatnonzero(is_sampled & is_finite)
         if len(taken):
             moments.samples.append(Sample(rows[taken], labels[taken], folds[taken], hashes[chosen[taken]]))
         return block
 
     def _room(self, count: int, width: int) -> np.ndarray:
-        """Rows wait until there are enough for a product that costs more than adding it."""
+        """Return room for more rows. They wait until there are enough for a product that costs more than adding it."""
         if self._n_waiting + count > len(self._waiting):
-            self._multiply()
+            self._add_waiting_rows()
         if count > len(self._waiting):
             self._waiting = np.empty((max(count, GRAM_ROWS), width), np.float32)
         self._n_waiting += count
         return self._waiting[self._n_waiting - count : self._n_waiting]
 
-    def _multiply(self) -> None:
-        if self.moments and self._n_waiting:
-            rows, self._n_waiting = self._waiting[: self._n_waiting], 0
+    def _add_waiting_rows(self) -> None:
+        """Add the products of the waiting rows to the Gram matrix."""
+        if self.moments is not None and self._n_waiting:
+            rows = self._waiting[: self._n_waiting]
+            self._n_waiting = 0
             with np.errstate(over="ignore", invalid="ignore"):  # the fit refuses features that are too large
                 self.moments.gram[:] += rows.T @ rows
 
     def finish(self) -> Self:
-        self._multiply()
+        self._add_waiting_rows()
         self._waiting = np.empty((0, 0), np.float32)
         return self
 
@@ -142,11 +178,10 @@ class GatherMoments(Reduction["GatherMoments"]):
         return vars(self.finish())
 
     def merge(self, other: Self) -> None:
-        mine, theirs = self.finish().moments, other.finish().moments
+        mine = self.finish().moments
+        theirs = other.finish().moments
         self.has_bad_rows |= other.has_bad_rows
-        if mine and theirs:
-            theirs = theirs.about(mine.centre)
-            sums = mine.gram + theirs.gram, mine.sums + theirs.sums, mine.sizes + theirs.sizes
-            self.moments = Moments(mine.centre, *sums, mine.samples + theirs.samples)
-        else:
-            self.moments = mine or theirs
+        if mine is None:
+            self.moments = theirs
+        elif theirs is not None:
+            self.moments = mine.merged(theirs)

@@ -28,7 +28,7 @@ class Limits(NamedTuple):
 
 
 def find_limits(rows: np.ndarray, centre: np.ndarray, means: np.ndarray, mean_squares: np.ndarray) -> Limits:
-    """Compare the spread of each feature in all of the data with its typical spread in some random `rows`.
+    """Return limits for the features that spread far more in all of the data than is typical of some random `rows`.
 
     The rows, the means and the mean squares are all about `centre`.
     """
@@ -38,7 +38,8 @@ def find_limits(rows: np.ndarray, centre: np.ndarray, means: np.ndarray, mean_sq
     places = len(rows) - 1 - (counts * (1 - TYPICAL_QUANTILE)).astype(np.int64)
     typical = distances[places, np.arange(len(medians))]
     with np.errstate(invalid="ignore"):  # a square can have overflowed
-        is_tame = mean_squares - 2 * means * medians + medians**2 <= (WILD_SPREAD * typical) ** 2
+        squares_about_medians = mean_squares - 2 * means * medians + medians**2
+        is_tame = squares_about_medians <= (WILD_SPREAD * typical) ** 2
     is_known = counts >= FEWEST_DISTANCES
     columns = np.flatnonzero(np.where(is_known, ~is_tame, ~np.isfinite(mean_squares)))
     middle = (centre + medians)[columns]

@@ -1,5 +1,6 @@
 """What is done to features before the model sees them, both when it is fitted and when it predicts."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from .._kernels.features import centre_rows, hash_rows
 from .._read import matrices
 from .._read.parts import Piece
 from .copies import Copies
-from .folds import mixed
+from .folds import seeded_hashes
 from .outliers import Limits
 
 
@@ -21,7 +22,15 @@ def flat_values(piece: Piece, name: str, width: int) -> np.ndarray:
     return matrices.for_kernels(floats)
 
 
+@lru_cache(maxsize=1)
+def _hash_multipliers(width: int) -> np.ndarray:
+    """Return an odd number for each feature. All blocks share the array, so it must not be changed."""
+    return seeded_hashes(np.arange(width), 0).astype(np.uint32) | 1
+
+
 class Preparation(NamedTuple):
+    """The seed of the folds, the features to clip, and the rows that count as copies of others."""
+
     seed: int
     limits: Limits = Limits()
     copies: Copies = Copies()
@@ -29,7 +38,7 @@ class Preparation(NamedTuple):
     def hashes(self, values: np.ndarray, width: int) -> np.ndarray:
         """Return a hash of each row of flat values. Copies have the same."""
         hashes = np.empty(len(values) // width, np.uint64)
-        hash_rows(values, mixed(np.arange(width), 0).astype(np.uint32) | 1, hashes)
+        hash_rows(values, _hash_multipliers(width), hashes)
         return self.copies.unified(hashes)
 
     def centred(self, values: np.ndarray, chosen: np.ndarray, centre: np.ndarray, out: np.ndarray) -> np.ndarray:
