@@ -1,3 +1,5 @@
+"""Settings and fixtures for all the tests, and the rule that nothing skips in CI."""
+
 import importlib.util
 import multiprocessing
 import os
@@ -8,7 +10,11 @@ from contextlib import ExitStack
 import hypothesis
 import pytest
 from spark_sessions import start
-from support import DATA, lib, load_real, shrunk
+from support import DATA, REAL_SETS, ROOT, lib, load_real, shrunk
+
+# So that a failed assert shows its values also in the modules that a folder's tests share.
+pytest.register_assert_rewrite(*(f"tests.{path.parent.name}" for path in ROOT.glob("tests/*/__init__.py")))
+pytest.register_assert_rewrite("oracle_checks")
 
 # Set before any worker starts, so that no S3 client looks for a cloud machine's credentials.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
@@ -26,10 +32,6 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-REAL_SETS = [f"cifar10-noise{noise}-sparsity{sparsity}" for noise in (20, 40, 70) for sparsity in (0, 60)]
-REAL_SETS += ["cifar10-noise0-sparsity0", "cifar10n-aggregate", "cifar10n-worst"]
-REAL_SETS += ["cifar10-test", "mnist-test", "imdb-test"]
-
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
@@ -39,8 +41,12 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    return _no_skips_in_ci((yield))
+def pytest_runtest_makereport(call):
+    report = yield
+    # pytest reports an expected failure as skipped. It is no skip if the test ran until it failed.
+    if hasattr(report, "wasxfail") and call.excinfo and not call.excinfo.errisinstance(pytest.xfail.Exception):
+        return report
+    return _no_skips_in_ci(report)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -50,7 +56,9 @@ def pytest_make_collect_report():
 
 def _no_skips_in_ci(report):
     if report.skipped and os.environ.get("CL_FAST_NO_SKIPS"):
-        report.outcome, report.longrepr = "failed", f"Nothing may skip here: {report.longrepr}"
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may skip here: {report.longrepr}"
+        vars(report).pop("wasxfail", None)  # or the failure would not change the exit code
     return report
 
 

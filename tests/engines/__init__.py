@@ -1,0 +1,1 @@
+"""Dask and Spark give what one machine gives."""

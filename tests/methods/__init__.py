@@ -1,0 +1,1 @@
+"""The rules that choose which rows to flag."""

@@ -1,0 +1,1 @@
+"""Each form of input gives the same rows."""

@@ -1,0 +1,1 @@
+"""Thresholds, counts and cuts."""

@@ -1,0 +1,1 @@
+"""The checks that labels and probabilities belong together."""

@@ -1,0 +1,1 @@
+"""Labels of rows, tags, tokens and pixels."""
