@@ -1,10 +1,14 @@
-"""Runs the Python examples of each page, in order, as one script."""
+"""Runs the Python examples of each page, in order, as one script, and checks what they print.
 
+A `text` block right after an example is what it prints, where `...` stands for anything. Without one it prints nothing.
+"""
+
+import doctest
 import importlib.util
 import re
 import shutil
 import sys
-from difflib import SequenceMatcher
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +19,30 @@ from support import EVAL, ROOT, cli, lib, outside, python
 import cl_fast
 
 PAGES = [ROOT / "README.md", ROOT / "benchmarks" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.S | re.M)
+NUMBER = re.compile(r"(\d+(?:[.,]\d+)*)")
+END_OF_EXAMPLE = "--- end of example ---"
+
+
+class Example(NamedTuple):
+    code: str
+    shown: str
 
 
 def examples(page):
-    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M))
+    return [Example(*found) for found in EXAMPLE.findall(page.read_text(encoding="utf-8"))]
+
+
+def agrees(shown, printed):
+    return doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS | doctest.DONT_ACCEPT_TRUE_FOR_1)
+
+
+def agrees_but_for_last_digits(shown, printed):
+    """Return whether the words are the same, and no number is off by more than one in its last digit."""
+    if re.sub(r"\d", "0", shown) != re.sub(r"\d", "0", printed):
+        return False
+    numbers = ([int(re.sub(r"\D", "", each)) for each in NUMBER.findall(text)] for text in (shown, printed))
+    return all(abs(one - other) <= 1 for one, other in zip(*numbers, strict=True))
 
 
 @pytest.fixture
@@ -38,7 +62,7 @@ def write_banking77(folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples(page, folder):
-    code = examples(page)
+    code = "".join(f"{example.code}print({END_OF_EXAMPLE!r})\n" for example in examples(page))
     needs = {"pyspark": "pyspark", "distributed": "dask", "jinja2": ".report(", "sentence_transformers": "Transformer("}
     for module, sign in needs.items():
         if sign in code and not importlib.util.find_spec(module):
@@ -52,10 +76,20 @@ def test_examples(page, folder):
     printed = python(
         "example.py", cwd=folder, PYSPARK_SUBMIT_ARGS="--conf spark.ui.enabled=false pyspark-shell", **spark
     )
-    assert printed
-    if page.name == "tutorial.md":  # another CPU may move a last digit
-        shown = "".join(re.findall(r"^```text\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M))
-        assert SequenceMatcher(None, printed, shown, autojunk=False).ratio() > 0.9
+    # The tutorial's embeddings come from a neural network, whose last bits depend on the CPU.
+    compare = agrees_but_for_last_digits if page.name == "tutorial.md" else agrees
+    outputs = printed.split(f"{END_OF_EXAMPLE}\n")[:-1]
+    for example, output in zip(examples(page), outputs, strict=True):
+        assert compare(example.shown, output), f"{example.code}\nprints\n{output}\nbut the page shows\n{example.shown}"
+
+
+@pytest.mark.parametrize("compare", [agrees, agrees_but_for_last_digits])
+def test_a_wrong_number_or_word_is_noticed(compare):
+    shown = "383 of 3,000 rows (12.8%)\n"
+    assert compare(shown, shown)
+    for right, wrong in [("383", "385"), ("3,000", "4,000"), ("12.8", "1.28"), ("rows", "tags")]:
+        assert not compare(shown, shown.replace(right, wrong))
+    assert not compare("", shown)
 
 
 def test_each_line_of_the_inputs_table(folder, monkeypatch):
