@@ -4,9 +4,11 @@ import ast
 import inspect
 import pkgutil
 import re
+from collections import Counter
 from typing import get_args
 
 import pytest
+from public_names import PUBLIC_MODULES, public_names
 from support import ROOT, lib, python
 
 import cl_fast
@@ -66,6 +68,49 @@ def test_mypy_rejects_wrong_keywords(tmp_path):
     assert re.findall(r"user.py:(\d): error", printed) == ["3", "4", "5"]
 
 
+def nodes(kind):
+    """Yield each syntax node of this kind in the package, with its file and line."""
+    for path in sorted((ROOT / "cl_fast").rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, kind):
+                yield node, f"{path.relative_to(ROOT)}:{node.lineno}"
+
+
 def test_few_types_are_any():
-    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / "cl_fast").rglob("*.py"))
-    assert sum(isinstance(node, ast.Name) and node.id == "Any" for tree in trees for node in ast.walk(tree)) <= 80
+    assert sum(node.id == "Any" for node, _ in nodes(ast.Name)) <= 80
+
+
+def sets_several_at_once(target, value):
+    """Return whether an assignment has the form `a, b = x, y`, and is not a swap."""
+    if not isinstance(target, ast.Tuple) or not isinstance(value, ast.Tuple):
+        return False
+    return sorted(map(ast.unparse, target.elts)) != sorted(map(ast.unparse, value.elts))
+
+
+def test_each_assignment_sets_one_thing():
+    places = [
+        place
+        for node, place in nodes(ast.Assign)
+        if any(sets_several_at_once(target, node.value) for target in node.targets)
+    ]
+    assert not places, "\n".join(places)
+
+
+def test_no_two_classes_share_a_name():
+    classes = [(node.name, place) for node, place in nodes(ast.ClassDef)]
+    counts = Counter(name for name, _ in classes)
+    shared = sorted(f"{name} in {place}" for name, place in classes if counts[name] > 1)
+    assert not shared, "\n".join(shared)
+
+
+@pytest.mark.parametrize("module_name", PUBLIC_MODULES)
+def test_public_functions_document_what_they_return_and_give_examples(module_name):
+    missing = []
+    for name, value in public_names(module_name).items():
+        if inspect.isfunction(value):
+            needed = {"Examples"}
+            if inspect.signature(value).return_annotation not in (None, "None"):
+                needed.add("Returns")
+            sections = re.findall(r"^(\w+)\n-+$", inspect.getdoc(value) or "", re.M)
+            missing += [f"{name} lacks {section}" for section in sorted(needed.difference(sections))]
+    assert not missing, "\n".join(missing)
