@@ -256,7 +256,7 @@ def num_label_issues(
     require_choice("estimation_method", estimation_method, get_args(Estimation))
     if multi_label:
         engine = multilabel.open_engine(labels, pred_probs, options)
-        mask = multilabel.flags(engine, multilabel.selection_of(engine.overview.width, "confident_learning"))
+        mask = multilabel.flags(engine, multilabel.settings_of(engine.overview.width, "confident_learning"))
         return np.int64(np.count_nonzero(multilabel.any_in_row(mask)))
     if estimation_method == "off_diagonal_custom":
         if confident_joint is None:

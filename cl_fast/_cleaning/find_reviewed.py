@@ -6,7 +6,7 @@ from .._errors import InputError, Option
 from .._read.arrow.ids import as_ids
 from .._read.arrow.values import plain
 from .._result.result import Result
-from .._review.audited import Audited
+from .._review.audited import AuditedData
 from .._review.checksums import checksums_in, lines_to_check, require_same_examples
 from .._review.decisions import Line
 from .._review.finding import Wanted
@@ -17,7 +17,7 @@ from .job import Job
 from .source import Source
 
 
-def _known_rows(result: Result, lines: Sequence[Line], audited: Audited) -> dict[int, AuditedRow]:
+def _known_rows(result: Result, lines: Sequence[Line], audited: AuditedData) -> dict[int, AuditedRow]:
     """Return the rows that the result holds, by number. Of its issues, they are only those that the lines name."""
     wanted = Wanted.of([line.verdict for line in lines], result.has_ids)
     tables = []
@@ -39,7 +39,7 @@ def _known_rows(result: Result, lines: Sequence[Line], audited: Audited) -> dict
 
 
 def _lines_to_look_up(
-    lines: Sequence[Line], known: dict[int, AuditedRow], result: Result, audited: Audited
+    lines: Sequence[Line], known: dict[int, AuditedRow], result: Result, audited: AuditedData
 ) -> list[Line]:
     """Return the lines whose row only the data can tell. Those that the report wrote are seldom among them."""
     matched = {match.verdict for match in result.review.matches if match.status != "shared_id"}
@@ -75,7 +75,7 @@ def matches_for(lines: Sequence[Line], source: Source, result: Result, job: Job)
         return result.review.matches
     # Either can have ids without the other: the audit may have got them apart from the data, or `clean` alone has them.
     data_has_ids = job.id_col is not None or source.has_own_ids
-    audited = Audited.of(result, has_ids=data_has_ids or result.has_ids)
+    audited = AuditedData.of(result, has_ids=data_has_ids or result.has_ids)
     known = _known_rows(result, lines, audited)
     open_lines = _lines_to_look_up(lines, known, result, audited)
     if result.has_ids and not data_has_ids:

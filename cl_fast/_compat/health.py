@@ -174,7 +174,7 @@ class TagHealth:
         self._names = names or engine.overview.names
         self._n_rows = engine.overview.n_groups
         n_tags = engine.overview.width
-        mask = multilabel.flags(engine, multilabel.selection_of(n_tags, confident_joint=confident_joint))
+        mask = multilabel.flags(engine, multilabel.settings_of(n_tags, confident_joint=confident_joint))
         flagged = np.flatnonzero(mask)
         tags = flagged % n_tags
         is_given = multilabel.matrices(engine).labels.reshape(-1)[flagged] == 1

@@ -32,8 +32,8 @@ class TagMatrices(NamedTuple):
     probs: np.ndarray
 
 
-class SelectionKeywords(TypedDict, total=False):
-    """The options of `selection_of`."""
+class MethodKeywords(TypedDict, total=False):
+    """The options of `settings_of`."""
 
     filter_by: MethodName
     frac_noise: float
@@ -84,7 +84,7 @@ def calibrated(confident_joint: ArrayLike, labels: Data | None, options: InputKe
     return TagCounts.of(shared.scaled(counts, _class_sizes(labels, n_tags, options)))
 
 
-def selection_of(
+def settings_of(
     n_tags: int,
     filter_by: MethodName = "prune_by_noise_rate",
     frac_noise: float = 1.0,
@@ -93,18 +93,18 @@ def selection_of(
     confident_joint: ArrayLike | None = None,
 ) -> MethodSettings:
     """Return the method's settings for cleanlab's options. Refuse those that are not valid for tags."""
-    selection = _methods.checked(MethodSettings(filter_by, frac_noise, min_examples_per_class))
+    settings = _methods.checked(MethodSettings(filter_by, frac_noise, min_examples_per_class))
     Multilabel().require_method(filter_by)
     removals = shared.removals(num_to_remove_per_class, filter_by, n_tags)
     if removals is not None:  # as in cleanlab, they are of the rows without the tag
         removals = np.stack([removals, np.zeros_like(removals)], axis=1).reshape(-1)
     counts = None if confident_joint is None else TagCounts.from_tables(confident_joint, n_tags)
-    return replace(selection, counts=counts, removals=removals)
+    return replace(settings, counts=counts, removals=removals)
 
 
-def flags(engine: LocalEngine, selection: MethodSettings) -> np.ndarray:
+def flags(engine: LocalEngine, settings: MethodSettings) -> np.ndarray:
     """Count the joint and run a method. Return whether it flags each pair, as an N x K matrix."""
-    return by_row(engine, shared.mask(engine, shared.count_joint(engine), selection))
+    return by_row(engine, shared.mask(engine, shared.count_joint(engine), settings))
 
 
 def tag_scores(engine: LocalEngine, method: ScoreName, adjust_pred_probs: bool = False) -> np.ndarray:
@@ -150,18 +150,18 @@ def find_rows(
     ranked_by: ScoreName | None,
     rank_by_kwargs: Keywords | None,
     verbose: bool,
-    **settings: Unpack[SelectionKeywords],
+    **keywords: Unpack[MethodKeywords],
 ) -> np.ndarray:
     """Return a mask of the rows with a flagged tag or, with `ranked_by`, their numbers, worst first."""
-    selection = selection_of(engine.overview.width, **settings)
-    if selection.method in ("low_self_confidence", "low_normalized_margin"):  # here they rank whole rows
-        confident_flags = flags(engine, replace(selection, method="confident_learning"))
+    settings = settings_of(engine.overview.width, **keywords)
+    if settings.method in ("low_self_confidence", "low_normalized_margin"):  # here they rank whole rows
+        confident_flags = flags(engine, replace(settings, method="confident_learning"))
         count = np.count_nonzero(any_in_row(confident_flags))
         worst_first = row_scores(tag_scores(engine, "self_confidence")).argsort(kind="stable")
         mask = np.full(engine.overview.n_groups, False)
         mask[worst_first[:count]] = True
     else:
-        mask = any_in_row(flags(engine, selection))
+        mask = any_in_row(flags(engine, settings))
     if verbose:
         print(f"{np.count_nonzero(mask):,} rows with label issues found.")
     if ranked_by is None:

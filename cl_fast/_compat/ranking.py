@@ -9,7 +9,7 @@ from .._errors import InputError, require_choice
 from .._kernels import ranking
 from .._kernels.kinds import Score
 from .._map.scorer import SCORES, RowScorer
-from .._methods.posterior import weigher_of
+from .._methods.posterior import posterior_scorer
 from .._reduce.counts import ratio
 from . import shared
 
@@ -29,7 +29,7 @@ def label_scores(
     """Return a score for each row. Without `dtype`, they have the float width that cleanlab gives."""
     require_score(method, adjust_pred_probs)
     if method == "posterior":
-        return engine.scores(weigher_of(engine, shared.count_joint(engine)))
+        return engine.scores(posterior_scorer(engine, shared.count_joint(engine)))
     if dtype is None:
         dtype = shared.float_type(engine) if method in SCORES else np.float64
     thresholds = shared.class_means(engine).thresholds if adjust_pred_probs else None

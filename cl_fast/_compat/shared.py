@@ -58,10 +58,10 @@ def task_of(multi_label: bool) -> TaskName:
     return "multilabel" if multi_label else "classification"
 
 
-def mask(engine: LocalEngine, joint: joint.Joint, selection: MethodSettings) -> np.ndarray:
+def mask(engine: LocalEngine, joint: joint.Joint, settings: MethodSettings) -> np.ndarray:
     """Run a method, and return whether it flags each flat row."""
     with explaining_bad_rows(engine):
-        return engine.mask(_methods.select(engine, joint, selection))
+        return engine.mask(_methods.select(engine, joint, settings))
 
 
 def removals(given: ArrayLike | None, method: str, n_classes: int) -> np.ndarray | None:

@@ -27,14 +27,14 @@ def numbers_in(headings: Sequence[str]) -> list[int] | None:
     return numbers if len(set(numbers)) == len(headings) else None
 
 
-def merely_count(headings: Sequence[str]) -> bool:
+def are_numbered_in_order(headings: Sequence[str]) -> bool:
     """Return whether the headings are numbered from 0 to K - 1 in order, as p0, p1, ... are."""
     if len(headings) == 1:
         return headings[0].endswith("0")
     return numbers_in(headings) == list(range(len(headings)))
 
 
-def count_columns(headings: Sequence[str]) -> bool:
+def are_numbered(headings: Sequence[str]) -> bool:
     """Return whether the headings number the columns from 0 or from 1, in any order."""
     numbers = numbers_in(headings)
     if numbers is None:
@@ -46,7 +46,7 @@ def count_columns(headings: Sequence[str]) -> bool:
 def by_number(headings: Sequence[str]) -> list[str]:
     """Return headings that number the columns sorted by number, with p2 before p10, and others as they are."""
     numbers = numbers_in(headings)
-    if numbers is None or not count_columns(headings):
+    if numbers is None or not are_numbered(headings):
         return list(headings)
     return [heading for _, heading in sorted(zip(numbers, headings, strict=True))]
 
@@ -99,11 +99,11 @@ def in_class_order(headings: Sequence[str], names: Sequence[object]) -> list[str
     They are matched by name if they all name a class, and otherwise by position. Then one that names a class other than
     that of its position is refused.
     """
-    if merely_count(headings) or len(headings) != len(names):  # a frame's default headings are not its classes
+    if are_numbered_in_order(headings) or len(headings) != len(names):  # a frame's default headings are not its classes
         return list(headings)
     if matched := headings_of(names, headings):
         return matched
-    if count_columns(headings):
+    if are_numbered(headings):
         return list(headings)
     loose = [_loosely(heading) for heading in headings]
     prefix = _shared_first_words(loose)
@@ -118,7 +118,7 @@ def in_class_order(headings: Sequence[str], names: Sequence[object]) -> list[str
     return list(headings)
 
 
-def names_within(headings: Sequence[str], labels: Iterable[str]) -> list[str] | None:
+def without_affixes(headings: Sequence[str], labels: Iterable[str]) -> list[str] | None:
     """Return the headings without a prefix and suffix that they all have, so that one becomes a label; or None."""
     for label in labels:
         with_label = [heading for heading in headings if label in heading]

@@ -44,7 +44,7 @@ def describe(task: Task, inputs: Inputs, options: InputOptions, allow_empty: boo
         shapes.require_rows(members[0].labels, members[0].values.column)
     if members[0].span and schema.are_logits:
         for member in members:
-            samples.require_logits(member.values.column)
+            samples.refuse_probabilities(member.values.column)
     if members[0].span and schema.members and options.check_alignment:
         require_aligned([member for member, weight in zip(members, schema.weights, strict=True) if weight])
     description = ensembles.mean_of(members, inputs, schema)

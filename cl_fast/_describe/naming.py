@@ -64,21 +64,21 @@ def words_among(labels: Iterable[object]) -> list[str]:
     return [text for text in texts if text not in NULLS and as_number(text) is None]
 
 
-def names_within(columns: Sequence[str], labels: Iterable[object]) -> list[Label] | None:
+def names_in_headings(columns: Sequence[str], labels: Iterable[object]) -> list[Label] | None:
     """Return the class names if the labels are words that the headings have, perhaps after a prefix; or None."""
     words = words_among(labels)
     if set(words) & set(columns):
         return class_names_from(columns)
-    return class_names_from(headings.names_within(columns, words))
+    return class_names_from(headings.without_affixes(columns, words))
 
 
 def from_headings(columns: Sequence[str], first_labels: Iterable[object]) -> list[Label] | None:
     """Return the class names that the headings give, or None. Only the labels can tell whether they have a prefix."""
     if len(columns) < 2:
         return None
-    if named := names_within(columns, first_labels):
+    if named := names_in_headings(columns, first_labels):
         return named
-    if headings.merely_count(columns):
+    if headings.are_numbered_in_order(columns):
         return None
     if all(name.isdecimal() for name in columns):
         return class_names_from([int(name) for name in columns])

@@ -7,7 +7,7 @@ import numpy as np
 from .._errors import InputError, Option
 from .._kernels.rows import SLACK
 from .._read import arrow
-from .._read.matrices import as_floats, filled
+from .._read.matrices import as_floats, as_rows
 from .._read.parts import Column
 
 SAMPLE_ROWS = 2048  # at most
@@ -28,7 +28,7 @@ def sample_of(column: Column, start: int = 0) -> np.ndarray:
     """Return a few rows from `start` on, as float64. Rows of failed inference, with NaN or all zeros, are left out."""
     width = max(math.prod(column.shape[1:]), 1)
     count = min(max(SAMPLE_VALUES // width, FEWEST_SAMPLE_ROWS), SAMPLE_ROWS)
-    piece = filled(column.peek(start, count))
+    piece = as_rows(column.peek(start, count))
     rows = as_floats(piece, column.name).reshape(len(piece), -1).astype(np.float64)
     return rows[~np.isnan(rows).any(axis=1) & rows.any(axis=1)]
 
@@ -37,7 +37,7 @@ def _could_be_probabilities(rows: np.ndarray) -> bool:
     return bool((abs(rows - 0.5) <= 0.5 + SLACK).all())
 
 
-def require_logits(probs: Column) -> None:
+def refuse_probabilities(probs: Column) -> None:
     """Refuse probabilities that were passed as logits: a second softmax would flatten them."""
     first = sample_of(probs)
     if len(first) < 3 or not _could_be_probabilities(first):

@@ -16,7 +16,6 @@ NARROWEST_EMBEDDING = 32  # columns
 FEATURES_ADVICE = (
     t"If they are embeddings or other features, pass {Option('features')} in place of {Option('pred_probs')}."
 )
-EMBEDDINGS = str(InputError(FEATURES_ADVICE))  # the same as plain text
 TASKS_BY_LABEL_AXES = {  # what labels with so many axes could be, as advice
     1: {"classification": "one class a row", "multilabel": "the tags of each row"},
     2: {"multilabel": "the tags of each row", "tokens": "padded sentences", "segmentation": "images"},

@@ -31,7 +31,7 @@ def _label_test(options: InputOptions, names: list[Label] | None, columns: Seque
         if is_any_word:
             return not headings.LABEL_HEADER.fullmatch(line.strip())
         is_known = coder.code(line) != UNKNOWN or as_number(line.strip()) is not None
-        return is_known or (names is None and naming.names_within(columns, [line]) is not None)
+        return is_known or (names is None and naming.names_in_headings(columns, [line]) is not None)
 
     return is_label
 

@@ -105,7 +105,7 @@ class GatherMoments(Reduction["GatherMoments"]):
 
     def _blank_moments(self, piece: np.ndarray, name: str) -> Moments:
         """Return moments of no rows, about a centre near these. Products about it lose no digits to an offset."""
-        rows = matrices.as_floats(matrices.filled(piece[:CENTRE_ROWS]), name).astype(np.float64)
+        rows = matrices.as_floats(matrices.as_rows(piece[:CENTRE_ROWS]), name).astype(np.float64)
         rows = rows.reshape(len(rows), -1)
         rows = rows[(abs(rows) < 1e38).all(axis=1)]
         width = rows.shape[1]

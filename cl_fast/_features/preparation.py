@@ -16,7 +16,7 @@ from .outliers import Limits
 
 def flat_values(piece: Piece, name: str, width: int) -> np.ndarray:
     """Return some rows of features as kernels read them."""
-    floats = matrices.as_floats(matrices.filled(piece), name)
+    floats = matrices.as_floats(matrices.as_rows(piece), name)
     if floats.size != len(floats) * width:
         raise InputError(f"{name} has rows of {width:,} features, and others of {floats[0].size:,}.")
     return matrices.for_kernels(floats)

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._digest.batches import PADDING, in_batches
 from .._digest.digest import OpenBlock
-from .._digest.extracts import PADDING, in_batches
 from .._kernels import posterior, scan
 from .._kernels.posterior import CONFIDENCE_BINS, SCORE_BINS, Noise
 from .._kernels.rules import ISSUE
@@ -28,20 +28,20 @@ LOWEST_CUT = 0.5  # the score of a label whose whole probability is explained by
 FIXED_POINT = 1024  # shares of rows are summed as whole multiples of 1 / this, which is exact
 
 
-def weigher_of(engine: Reducer, joint: Joint) -> PosteriorScorer:
+def posterior_scorer(engine: Reducer, joint: Joint) -> PosteriorScorer:
     """Count the confusion matrix, and return the scorer that takes its noise rates from it."""
     [confusion] = engine.reduce(CountConfusion(joint))
     return PosteriorScorer(confusion)
 
 
 def flagger(engine: Reducer, joint: Joint, settings: MethodSettings) -> Flagger:
-    scorer = weigher_of(engine, joint)
+    scorer = posterior_scorer(engine, joint)
     [counted] = engine.reduce(CountDisagreement(scorer))
     flagger = Flagger(criterion=scorer, scorer=scorer)
     spare = settings.spare_rows(joint)
     if (counted.by_class > spare).any():
         flagger = keep_worst(engine, flagger, np.minimum(counted.by_class, spare))
-    counts = settings.counts or joint.calibrated
+    counts = settings.counts_in(joint)
     n_flags = _count_flags(counted, joint_errors=int(counts.cells.sum()))
     return keep_worst(engine, flagger, [int(n_flags * settings.frac_noise)])
 

@@ -19,7 +19,7 @@ def flagger(engine: Reducer, joint: Joint, settings: MethodSettings) -> Flagger:
 
 def class_search(joint: Joint, settings: MethodSettings) -> CutSearch:
     """Return the search for each class's cut, before its first round."""
-    counts = settings.counts or joint.calibrated
+    counts = settings.counts_in(joint)
     sizes = joint.class_sizes
     if settings.removals is None:
         quotas = counts.class_quotas(sizes, int(settings.min_examples_per_class), float(settings.frac_noise))

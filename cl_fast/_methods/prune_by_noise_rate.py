@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from .._digest.close_rows import CloseRows
 from .._digest.digest import OpenBlock
-from .._digest.extracts import CloseRows, Pruning, WeakRivals
+from .._digest.weak_rivals import Pruning, WeakRivals
 from .._kernels.entries import SUSPECT
 from .._kernels.rows import SLACK
 from .._kernels.scan import CLOSE, NEAR
@@ -60,7 +61,7 @@ def bin_early(close_rows: CloseRows, n_rows: int) -> EarlyHistograms | None:
 
 def first_search(joint: Joint, settings: MethodSettings) -> CutSearch:
     """Return the search for each cell's cut among the clear rivals."""
-    counts = settings.counts or joint.calibrated
+    counts = settings.counts_in(joint)
     sizes = joint.class_sizes
     if settings.removals is None:
         quotas = counts.cell_quotas(sizes, int(settings.min_examples_per_class), float(settings.frac_noise))

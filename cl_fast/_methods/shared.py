@@ -44,6 +44,10 @@ class MethodSettings:
         require_count("min_examples_per_class", self.min_examples_per_class, 0)
         require_count("top", self.top, 0, optional=True)
 
+    def counts_in(self, joint: Joint) -> Counts:
+        """Return the counts to prune by: the user's own, or else the calibrated joint."""
+        return self.counts or joint.calibrated
+
     def spare_rows(self, joint: Joint) -> np.ndarray:
         """Return how many rows each class may lose."""
         return np.maximum(joint.class_sizes - int(self.min_examples_per_class), 0)

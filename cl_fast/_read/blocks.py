@@ -184,7 +184,7 @@ class BlockInput:
         """Return the block as matrices, with its values unchecked."""
         values = self.description.values
         classes = self.codes.classes.astype(np.int64)
-        piece = matrices.filled(self.reader.values(self.span))
+        piece = matrices.as_rows(self.reader.values(self.span))
         matrix = matrices.dense(piece, values.column.name, values.are_logits, n_threads=1)
         probs = matrices.floats_of(matrix.values).reshape(len(classes), values.n_classes)
         return DenseRows(classes[:, None] == np.arange(values.n_classes), classes[:, None] >= 0, probs)

@@ -38,7 +38,7 @@ class _MeanReader(RowReader):
         mean = np.zeros((len(span), self._n_classes))
         faulty = []
         for reader, share in zip(self._readers, self._shares, strict=True):
-            matrix = matrices.dense(matrices.filled(reader.read(span)), reader.column.name, self._logits, n_threads=1)
+            matrix = matrices.dense(matrices.as_rows(reader.read(span)), reader.column.name, self._logits, n_threads=1)
             rows = matrices.rows_of(np.zeros(len(span), np.uint8), matrix, self._n_classes)
             prepare.add_weighted(rows.values, share, mean.reshape(-1))
             places = np.flatnonzero(faults_of(rows, n_threads=1) != Fault.NONE)

@@ -53,7 +53,7 @@ class _PlanesReader(_FlatReader):
 
 
 def _reshaped(row_shape: tuple[int, ...], piece: Piece, first_group: int) -> np.ndarray:
-    return np.asarray(matrices.filled(piece)).reshape(-1, *row_shape)
+    return np.asarray(matrices.as_rows(piece)).reshape(-1, *row_shape)
 
 
 def _as_floats(name: str, piece: Piece, first_group: int) -> np.ndarray:

@@ -73,7 +73,7 @@ def _pixel_rows(pixels: Planes, n_threads: int) -> np.ndarray:
     return floats_of(values).reshape(-1, pixels.n_classes)
 
 
-def filled(piece: Piece) -> Piece:
+def as_rows(piece: Piece) -> Piece:
     """Return a sparse piece with its zeros, planes as rows, and any other piece as it is."""
     if isinstance(piece, Planes):
         return _pixel_rows(piece, n_threads=1)

@@ -32,7 +32,7 @@ class MultiHot(NamedTuple):
         """Return the flat labels of some rows. Messages count those from `first_row`."""
         if hasattr(piece, "null_count"):
             piece = arrow.values.list_matrix(piece, self.n_tags, self.name, first_row)
-        values = np.asarray(matrices.filled(piece))
+        values = np.asarray(matrices.as_rows(piece))
         values = values.reshape(len(values), -1)
         if values.dtype == np.bool_:
             return values.view(np.int8).reshape(-1)

@@ -10,8 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._digest.batches import threads_for_state
+from .._digest.close_rows import TABLE_CLASSES
 from .._digest.digest import Extract, OpenBlock
-from .._digest.extracts import TABLE_CLASSES, threads_for_state
 from .._errors import InputError
 from .._kernels import cuts
 from .._kernels.compiler.jit import Kernel

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._describe.shapes import EMBEDDINGS, NARROWEST_EMBEDDING
+from .._describe.shapes import FEATURES_ADVICE, NARROWEST_EMBEDDING
 from .._digest.digest import OpenBlock
 from .._errors import InputError, Message, Option, counted, listed
 from .._kernels.kinds import Fault
@@ -189,7 +189,9 @@ class Diagnosis(Reduction[InputError]):
         n_labels = max(self._labels.high + 1, len(self._unknown_labels))
         is_wide = not self._has_groups and self._n_classes >= NARROWEST_EMBEDDING
         if is_wide and not self._n_classes / 2 < n_labels <= self._n_classes + 1:
-            return t"They have {self._n_classes:,} columns, and the labels about {n_labels:,} classes. {EMBEDDINGS}"
+            return (
+                t"They have {self._n_classes:,} columns, and the labels about {n_labels:,} classes. {FEATURES_ADVICE}"
+            )
         if self._values.low >= 0 and self._values.high <= HIGHEST_PERCENTAGE:
             return t"If they are percentages, divide by 100; if logits, pass {logits}. Labels come first."
         return t"They look like logits: pass {logits}."

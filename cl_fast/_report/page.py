@@ -16,7 +16,7 @@ from .._options import Label, PathLike
 from .._read.locations import Location
 from .._reduce.counts import Counts
 from .._review.decisions import Line
-from .._review.known import match_known
+from .._review.known import match_with_held_rows
 from .._review.verdicts import reviewed_rows
 from .._storage import saving
 from .._storage.drafts import replace_file
@@ -224,7 +224,7 @@ def write(
     flagged = script_data.listed_rows(result, n_rows)
     spot_check = result.review.spot_check
     sample = script_data.examples_in(spot_check.rows, result) if spot_check else []
-    matches = match_known(result, lines, map(script_data.row_of, flagged))
+    matches = match_with_held_rows(result, lines, map(script_data.row_of, flagged))
     if lines and spot_check:
         review = replace(result.review, spot_check=spot_check.answered_by(reviewed_rows(matches)))
         result = replace(result, review=review)

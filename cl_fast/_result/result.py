@@ -185,12 +185,12 @@ class Result:
         >>> result.measure("decisions.csv").error_rate.estimate
         0.0
         """
-        from .._review.known import match_known  # it needs pyarrow.compute, which is slow to import
+        from .._review.known import match_with_held_rows  # it needs pyarrow.compute, which is slow to import
 
         sample = self._sample()
         lines = read_decisions(decisions)
         if lines:
-            sample = sample.answered_by(reviewed_rows(match_known(self, lines)))
+            sample = sample.answered_by(reviewed_rows(match_with_held_rows(self, lines)))
         if sample.measurement is None:
             message = sample.shortfall
             if lines:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .._result.result import Result
 
 
-class Audited:
+class AuditedData:
     """The size and the classes of the data, and whether its rows have ids."""
 
     def __init__(self, n_rows: int, names: Sequence[Label] | None, class_sizes: np.ndarray, has_ids: bool) -> None:
@@ -26,7 +26,7 @@ class Audited:
         self._class_by_label: dict[str, int] = {}
 
     @classmethod
-    def of(cls, result: Result, has_ids: bool) -> Audited:
+    def of(cls, result: Result, has_ids: bool) -> AuditedData:
         """Describe the data that a result is about."""
         return cls(result.n_rows, result.class_names, result.counts.given_sizes, has_ids)
 

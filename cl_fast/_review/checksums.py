@@ -7,7 +7,7 @@ import xxhash
 
 from .._errors import InputError
 from .._map.examples import shown_text
-from .audited import Audited
+from .audited import AuditedData
 from .decisions import Line
 
 type ColumnsByRole = Mapping[str, Sequence[str]]  # the columns that the audit read, under "labels", "shown" and so on
@@ -43,7 +43,7 @@ def checksums_in(rows: pa.Table, columns: ColumnsByRole) -> dict[int, str]:
     return checksums
 
 
-def lines_to_check(lines: Sequence[Line], audited: Audited) -> list[Line]:
+def lines_to_check(lines: Sequence[Line], audited: AuditedData) -> list[Line]:
     """Return the lines that have a checksum, and go by their row number."""
     return [
         line
@@ -52,7 +52,7 @@ def lines_to_check(lines: Sequence[Line], audited: Audited) -> list[Line]:
     ]
 
 
-def require_same_examples(lines: Sequence[Line], checksums: dict[int, str], audited: Audited) -> None:
+def require_same_examples(lines: Sequence[Line], checksums: dict[int, str], audited: AuditedData) -> None:
     """Refuse a line whose reviewer saw other values in the same columns than its row has now."""
     for line in lines_to_check(lines, audited):
         if line.verdict.row not in checksums:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from .._output.tables import Labels
-from .audited import Audited
+from .audited import AuditedData
 from .checksums import checksums_in, require_same_examples
 from .decisions import Line
 from .finding import rows_of
@@ -32,12 +32,14 @@ def held_rows(result: Result) -> list[AuditedRow]:
     return rows
 
 
-def match_known(result: Result, lines: Sequence[Line], more_rows: Iterable[AuditedRow] = ()) -> tuple[Match, ...]:
+def match_with_held_rows(
+    result: Result, lines: Sequence[Line], more_rows: Iterable[AuditedRow] = ()
+) -> tuple[Match, ...]:
     """Return the result's verdicts and those of these lines. One on a row that it lacks gets the status "no_row"."""
     review = result.review
     if not lines:
         return review.matches
-    audited = Audited.of(result, result.has_ids)
+    audited = AuditedData.of(result, result.has_ids)
     if review.spot_check:
         require_same_examples(lines, checksums_in(review.spot_check.rows, result.columns), audited)
     rows = [*held_rows(result), *more_rows]

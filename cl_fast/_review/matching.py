@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from .._errors import InputError, Option
-from . import fit
-from .audited import Audited
+from . import misfits
+from .audited import AuditedData
 from .decisions import Line
 from .status import with_statuses
 from .verdicts import AuditedRow, Match, Verdict
@@ -24,7 +24,7 @@ def _ids_of_several_rows(lines: Sequence[Line]) -> set[str]:
 class _RowIndex:
     """The rows that are known, by number and by id."""
 
-    def __init__(self, rows: Iterable[AuditedRow], audited: Audited, lines: Sequence[Line], has_all: bool) -> None:
+    def __init__(self, rows: Iterable[AuditedRow], audited: AuditedData, lines: Sequence[Line], has_all: bool) -> None:
         self._audited = audited
         self._has_all = has_all
         self.by_number = {row.number: row for row in rows}
@@ -89,7 +89,7 @@ class _MergedFiles:
         return place
 
 
-def _completed(match: Match, audited: Audited) -> Match:
+def _completed(match: Match, audited: AuditedData) -> Match:
     """Fill in what a hand-written line leaves out, so that no later round takes it for another example's."""
     verdict = match.verdict
     row = match.row
@@ -109,7 +109,7 @@ def _completed(match: Match, audited: Audited) -> Match:
 def match_verdicts(
     lines: Sequence[Line],
     rows: Iterable[AuditedRow],
-    audited: Audited,
+    audited: AuditedData,
     earlier: Sequence[Match] = (),
     has_all: bool = True,
 ) -> tuple[Match, ...]:
@@ -128,12 +128,12 @@ def match_verdicts(
     """
     index = _RowIndex(rows, audited, lines, has_all)
     found = [index.find(line) for line in lines]
-    fit.require_ids_and_rows_agree(lines, found, index.by_number, audited)
+    misfits.require_ids_and_rows_agree(lines, found, index.by_number, audited)
 
     merged = _MergedFiles()
     for match in earlier:
         merged.add(match, file=None)
     line_places = [merged.add(_completed(match, audited), line.file) for line, match in zip(lines, found, strict=True)]
     matches = with_statuses(merged.matches, audited, newest=set(line_places))
-    fit.require_same_data(lines, [matches[place] for place in line_places], audited, has_all)
+    misfits.require_same_data(lines, [matches[place] for place in line_places], audited, has_all)
     return tuple(matches)

@@ -15,7 +15,7 @@ def review_of(engine: Reducer, joint: Joint, lines: Sequence[Line]) -> Review:
     overview = engine.overview
     wanted = finding.Wanted.of([line.verdict for line in lines], overview.has_ids)
     [rows] = engine.reduce(finding.FindRows(wanted, overview.n_classes))
-    data = audited.Audited(overview.n_rows, overview.names, joint.class_sizes, overview.has_ids)
+    data = audited.AuditedData(overview.n_rows, overview.names, joint.class_sizes, overview.has_ids)
 
     numbers = {line.verdict.row for line in checksums.lines_to_check(lines, data)}
     if overview.shown and (to_check := [row for row in rows if row.number in numbers]):

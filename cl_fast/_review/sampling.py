@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from .._digest.digest import OpenBlock
 from .._kernels import prepare
+from .._kernels.hashing import splitmix
 from .._map.flagger import Flagger
 from .._output.details import details_at
 from .._output.tables import Labels, issue_table, wrap
@@ -38,11 +39,7 @@ def _bins(flagger: Flagger, block: OpenBlock) -> np.ndarray:
 def random_keys(numbers: np.ndarray, seed: int) -> np.ndarray:
     """Return a number in [0, 1) for each row, by SplitMix64."""
     offset = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    mixed = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + offset
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(factor)
-    return (mixed >> np.uint64(11)) * 2.0**-53
+    return (splitmix(numbers, offset) >> 11) * 2.0**-53  # the leading 53 bits, which a float holds exactly
 
 
 class Census(NamedTuple):

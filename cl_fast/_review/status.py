@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from .._errors import InputError
-from .audited import Audited
+from .audited import AuditedData
 from .verdicts import NO_CLASS, AuditedRow, Match, Status, Verdict
 
 DROPPED = -2  # in place of the class that a verdict gives its row
@@ -34,7 +34,7 @@ class _Claim(NamedTuple):
         return bool(self.verdict.reviewer or self.verdict.time)
 
 
-def _claim_of(place: int, verdict: Verdict, row: AuditedRow, audited: Audited, is_newest: bool) -> _Claim:
+def _claim_of(place: int, verdict: Verdict, row: AuditedRow, audited: AuditedData, is_newest: bool) -> _Claim:
     """Look up the classes of a verdict's labels. One that names no given label saw the row's own."""
     seen = audited.class_of(verdict.given_label) if verdict.given_label else row.label
     if verdict.verdict == "relabel":
@@ -135,7 +135,7 @@ def _statuses(claims: list[_Claim], row: AuditedRow) -> dict[int, Status]:
     return statuses
 
 
-def with_statuses(matches: Sequence[Match], audited: Audited, newest: Collection[int]) -> list[Match]:
+def with_statuses(matches: Sequence[Match], audited: AuditedData, newest: Collection[int]) -> list[Match]:
     """Return the matches, with the status of each that has a row. `newest` are the places of those just read."""
     rows: dict[int, AuditedRow] = {}
     claims_on: dict[int, list[_Claim]] = defaultdict(list)

@@ -14,8 +14,8 @@ import numpy as np
 from .. import _output
 from .._describe import single_label
 from .._describe.inferred import Inferred
+from .._digest.close_rows import CloseRows
 from .._digest.digest import OpenBlock
-from .._digest.extracts import CloseRows
 from .._errors import InputError, Option, printable
 from .._kernels.kinds import Collision
 from .._map.examples import Example

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._digest.extracts import CloseRows
+from .._digest.close_rows import CloseRows
 from .._read.overview import Overview
 from .._reduce.alignment.borders import BorderSample, check_borders, could_hide_a_shift
 from .._reduce.alignment.chance import check_all_rows

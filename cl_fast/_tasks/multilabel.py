@@ -7,7 +7,7 @@ import numpy as np
 from .. import _output
 from .._describe.grouped import tag_rows
 from .._describe.inferred import Inferred
-from .._digest.extracts import ClosePairs, CloseRows
+from .._digest.close_rows import ClosePairs, CloseRows
 from .._errors import InputError, printable
 from .._kernels.kinds import Collision
 from .._map.examples import Example

@@ -9,7 +9,7 @@ import numpy as np
 from .. import _output
 from .._describe.grouped import images
 from .._describe.inferred import Inferred
-from .._digest.extracts import CloseRows
+from .._digest.close_rows import CloseRows
 from .._errors import InputError, Option, printable
 from .._map.flagger import Flagger
 from .._options import InputOptions, Inputs

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._describe.grouped import sentences
 from .._describe.inferred import Inferred
+from .._digest.close_rows import CloseRows
 from .._digest.digest import OpenBlock
-from .._digest.extracts import CloseRows
 from .._map.examples import Example
 from .._options import InputOptions, Inputs
 from .._read.description import Description

@@ -117,7 +117,7 @@ def find_multilabel_issues_per_class(
     [[2, 1]]
     """
     engine = multilabel.open_engine(labels, pred_probs, {"threads": n_jobs, **options})
-    settings = multilabel.selection_of(
+    settings = multilabel.settings_of(
         engine.overview.width,
         filter_by=filter_by,
         frac_noise=frac_noise,

@@ -1,4 +1,4 @@
-"""Audited rows with named classes, and what cleaning should make of them."""
+"""AuditedData rows with named classes, and what cleaning should make of them."""
 
 import numpy as np
 import pyarrow as pa

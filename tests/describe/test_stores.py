@@ -11,7 +11,7 @@ import pytest
 from support import lib
 
 import cl_fast
-from cl_fast._read.files import file_at
+from cl_fast._read.locations import Location
 from cl_fast._synthetic import planted
 
 LABELS, PROBS, _ = planted(2000, 4)
@@ -22,8 +22,8 @@ EXPECTED = cl_fast.audit(LABELS, PROBS).mask
 def test_hadoops_and_databricks_urls(tmp_path):
     pq.write_table(TABLE, tmp_path / "a b.parquet")
     assert np.array_equal(cl_fast.audit(f"file:{tmp_path}/a%20b.parquet").mask, EXPECTED)
-    assert file_at("dbfs:/data/a.parquet").path == "/dbfs/data/a.parquet"
-    assert file_at("dbfs:/Volumes/main/a.parquet").path == "/Volumes/main/a.parquet"
+    assert Location.as_given("dbfs:/data/a.parquet").path == "/dbfs/data/a.parquet"
+    assert Location.as_given("dbfs:/Volumes/main/a.parquet").path == "/Volumes/main/a.parquet"
 
 
 class GrantsOnePrefix:

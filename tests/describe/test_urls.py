@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from support import assert_same, cli
 
 import cl_fast
-from cl_fast._storage.location import Location
+from cl_fast._read.locations import Location
 from tests.describe.rounded_rows import BODY, EXPECTED, LABELS, NAMES, PROBS
 
 

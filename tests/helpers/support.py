@@ -15,7 +15,7 @@ import pytest
 from click.testing import CliRunner
 
 from cl_fast._cli.commands import main
-from cl_fast._digest import extracts, store
+from cl_fast._digest import batches, store
 from cl_fast._kernels.compiler import jit
 from cl_fast._read import description
 from cl_fast._reduce import cut_search
@@ -45,7 +45,7 @@ def shrunk(block_rows):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(description, "BLOCK_ROWS", block_rows)
         patch.setattr(jit, "THREAD_WORK", 64)
-        patch.setattr(extracts, "BUFFER_ENTRIES", 64)
+        patch.setattr(batches, "BUFFER_ENTRIES", 64)
         patch.setattr(cut_search, "FIRST_SORT", 4)
         patch.setattr(cut_search, "LATER_SORT", 4)
         patch.setattr(store, "BUDGET", -(1 << 40))

@@ -83,9 +83,9 @@ def test_kernels_stay_in_bounds(dtype):
     """An index error in a parallel driver would be lost, so the threads' shares run in turn."""
     code = f"""
 import oracle_checks as tests, support, cl_fast, numpy as np
-from cl_fast._digest import extracts, thinning
+from cl_fast._digest import batches, thinning
 from cl_fast._kernels.compiler import jit
-jit.THREAD_WORK, jit._Pool.inherited, extracts.BUFFER_ENTRIES = 64, True, 64
+jit.THREAD_WORK, jit._Pool.inherited, batches.BUFFER_ENTRIES = 64, True, 64
 widths = set()
 for seed in range(150):
     labels, probs = support.awkward(seed)

@@ -2,7 +2,7 @@
 
 from support import ROOT
 
-from cl_fast._storage.location import Location
+from cl_fast._read.locations import Location
 from cl_fast._synthetic import planted
 
 LABELS, PROBS, _ = planted(3000, 4)

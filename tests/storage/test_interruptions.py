@@ -13,7 +13,7 @@ from support import assert_same
 
 import cl_fast
 from cl_fast._output import spreadsheet
-from cl_fast._storage.location import Location
+from cl_fast._read.locations import Location
 from tests.storage.shared import FILES, LABELS, PROBS, SAVED, names_in
 
 

@@ -15,8 +15,8 @@ import cl_fast
 from cl_fast import InputError
 from cl_fast._cli.commands import main
 from cl_fast._output import tables
+from cl_fast._read.locations import Location
 from cl_fast._storage import snapshot
-from cl_fast._storage.location import Location
 from tests.storage.shared import FILES, LABELS, PROBS, names_in
 
 

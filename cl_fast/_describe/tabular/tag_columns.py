@@ -53,13 +53,13 @@ def infer_labels(
 
     chosen = _tag_columns(table, options, schema.class_names, taken)
     schema = replace(schema, label_cols=tuple(chosen))
-    if schema.class_names is not None or headings.merely_count(chosen):
+    if schema.class_names is not None or headings.are_numbered_in_order(chosen):
         return schema
     names = _without_prefix(chosen)
     if len(value_headings) > 1:
         if matched := headings.headings_of(names, value_headings):
             schema = replace(schema, value_cols=tuple(matched))
-        elif not headings.merely_count(value_headings):
+        elif not headings.are_numbered_in_order(value_headings):
             raise InputError(
                 t"The labels' columns {listed(chosen, 5)} do not match those of the probabilities, "
                 t"{listed(value_headings, 5)}. Pass {Option('label_col')} and {Option('probs_col')} as patterns, or "

@@ -35,9 +35,10 @@ _PF_FORKNOEXEC = 0x40  # among Linux's flags of a process
 
 
 def _sources(folder: Traversable) -> Iterator[bytes]:
-    """Yield the bytes of each Python file under a folder, in a fixed order."""
+    """Yield the name and the bytes of each Python file under a folder, in a fixed order."""
     for entry in sorted(folder.iterdir(), key=str):
         if entry.name.endswith(".py"):
+            yield entry.name.encode()  # a cached kernel imports its module by name
             yield entry.read_bytes()
         elif entry.is_dir() and entry.name != "__pycache__":
             yield from _sources(entry)

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..._digest.close_rows import CloseRows
 from ..._digest.digest import OpenBlock
-from ..._digest.extracts import CloseRows
 from ..._kernels.sampling import SAMPLED_ROW
 from ..._read.matrices import classes_of
 from ..._read.overview import Overview

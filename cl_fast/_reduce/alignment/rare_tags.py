@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from ..._digest.close_rows import CloseRows
 from ..._digest.digest import OpenBlock
-from ..._digest.extracts import CloseRows
 from ..._kernels.entries import ROW_SHIFT, SUSPECT
 from ..base import Reducer, Reduction
 from ..counts import ratio

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from ..._digest.close_rows import CloseRows
 from ..._digest.digest import OpenBlock
-from ..._digest.extracts import CloseRows
 from ..._kernels.sampling import SAMPLED_ROW, sample_runs
 from ..base import Reduction
 
@@ -85,10 +85,10 @@ class Agreement:
         self.n_rows = len(rows)
         self.n_agreeing = len(rows) - len(self.suspects)
         self.rate = self.n_agreeing / max(self.n_rows, 1)
-        self.chance = matching(self.labels, self.predictions)
+        self.chance = chance_of_match(self.labels, self.predictions)
 
 
-def matching(classes: np.ndarray, others: np.ndarray) -> float:
+def chance_of_match(classes: np.ndarray, others: np.ndarray) -> float:
     """Return the chance that two classes are the same, if one is drawn from each array."""
     ordered = np.sort(others)
     matches = ordered.searchsorted(classes, "right") - ordered.searchsorted(classes)

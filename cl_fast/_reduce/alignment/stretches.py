@@ -11,7 +11,7 @@ from ..._read.parts import Shard
 from ..joint import Joint
 from .evidence import EVIDENCE, STRETCH_EVIDENCE, best_stretch, evidence_below, refusal
 from .lags import find_shift
-from .runs import RUN_ROWS, Agreement, RunSample, matching, predictions_of
+from .runs import RUN_ROWS, Agreement, RunSample, chance_of_match, predictions_of
 
 SHORTEST_STRETCH = 5  # runs of the sample
 MOST_STRETCHES = 4  # that a message names
@@ -88,7 +88,7 @@ def check_shards(sample: RunSample, shards: Sequence[Shard]) -> None:
     if len(poor) != 2:
         return
     one, other = (Agreement(sample.rows[runs]) for runs in poor.values())
-    crossed = min(matching(one.labels, other.predictions), matching(other.labels, one.predictions))
+    crossed = min(chance_of_match(one.labels, other.predictions), chance_of_match(other.labels, one.predictions))
     if crossed > SWAPPED_FIT * max(one.rate, other.rate, LOWEST_RATE):
         raise refusal(f"The shards {listed(poor)} look misaligned: the labels of each fit the other's probabilities.")
 
@@ -113,9 +113,9 @@ def _poor_stretches(joint: Joint, sample: RunSample) -> list[slice]:
 def _is_mixed(classes: np.ndarray, elsewhere: np.ndarray) -> bool:
     """Return whether the classes come in the shares that they have elsewhere, and in no order."""
     # The sums of the squared shares, without the matches of a row with itself.
-    here = matching(classes, classes) - 1 / len(classes)
-    there = matching(elsewhere, elsewhere) - 1 / len(elsewhere)
-    squared_distance = here + there - 2 * matching(classes, elsewhere)
+    here = chance_of_match(classes, classes) - 1 / len(classes)
+    there = chance_of_match(elsewhere, elsewhere) - 1 / len(elsewhere)
+    squared_distance = here + there - 2 * chance_of_match(classes, elsewhere)
     error = math.sqrt(2 * max(here, there, 1 / len(classes))) * (1 / len(classes) + 1 / len(elsewhere))
     has_same_shares = squared_distance < 5 * error + there / 20
     repeats = float(np.mean(classes[1:] == classes[:-1]))

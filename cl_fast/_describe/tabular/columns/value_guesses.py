@@ -91,7 +91,7 @@ def _guess_features(table: Table, taken: Taken) -> list[str]:
     columns = free(table, taken, is_number)
     # A stray column could be the labels themselves, an id that sorts them, or a count beside the real features.
     is_only_column = len(columns) == 1 and columns == free(table, taken)
-    if not (is_only_column or headings.count_columns(columns)):
+    if not (is_only_column or headings.are_numbered(columns)):
         raise ask(table, "does not show which columns are features", Option("features_col"))
     return columns
 
@@ -187,7 +187,7 @@ def infer_values(
     schema = with_values(schema, tables, chosen)
     if options.values_col is None and are_classes and len(chosen) > 1 and table.n_rows:
         is_whole_table = options.logits and len(chosen) == len(free(table, ()))
-        are_counted = headings.count_columns(chosen) and (table.has_header or is_whole_table)
+        are_counted = headings.are_numbered(chosen) and (table.has_header or is_whole_table)
         are_named = schema.class_names and headings.headings_of(schema.class_names, chosen)
         if not (are_counted or are_named):
             _require_no_stray(table, values_column(tables, schema), options.logits)

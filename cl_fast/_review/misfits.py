@@ -7,7 +7,7 @@ from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 
 from .._errors import InputError
-from .audited import Audited
+from .audited import AuditedData
 from .decisions import Line
 from .verdicts import NO_CLASS, AuditedRow, Match
 
@@ -55,7 +55,7 @@ def _last_unmoved_row(lines: Sequence[tuple[_MatchedLine, AuditedRow]]) -> int |
 
 
 def require_ids_and_rows_agree(
-    lines: Sequence[Line], found: Sequence[Match], rows: dict[int, AuditedRow], audited: Audited
+    lines: Sequence[Line], found: Sequence[Match], rows: dict[int, AuditedRow], audited: AuditedData
 ) -> None:
     """Refuse a line whose row number has another id, unless the rows have moved since."""
     by_file: dict[str, list[tuple[_MatchedLine, AuditedRow]]] = defaultdict(list)  # each with the row at its number
@@ -75,7 +75,7 @@ def require_ids_and_rows_agree(
                 )
 
 
-def _cause(misfit: _MatchedLine, audited: Audited) -> str:
+def _cause(misfit: _MatchedLine, audited: AuditedData) -> str:
     """Return a sentence on why a line does not fit."""
     match = misfit.match
     verdict = match.verdict
@@ -98,20 +98,20 @@ def _cause(misfit: _MatchedLine, audited: Audited) -> str:
     )
 
 
-def _other_data_error(misfits: Sequence[_MatchedLine], n_lines: int, audited: Audited) -> InputError:
+def _other_data_error(misfits: Sequence[_MatchedLine], n_lines: int, audited: AuditedData) -> InputError:
     return InputError(
         f"{misfits[0].line.file} seems to be from other data: {len(misfits):,} of {n_lines:,} verdicts do not fit. "
         f"{_cause(misfits[0], audited)} If the file is about this data, delete those lines."
     )
 
 
-def _names_lost_class(match: Match, audited: Audited) -> bool:
+def _names_lost_class(match: Match, audited: AuditedData) -> bool:
     """Return whether a verdict fails because a class is gone or renamed. That tells nothing of the rows."""
     is_given_label_lost = match.status == "stale" and audited.class_of(match.verdict.given_label) == NO_CLASS
     return match.status == "no_class" or is_given_label_lost
 
 
-def _is_absent(match: Match, audited: Audited, has_all: bool) -> bool:
+def _is_absent(match: Match, audited: AuditedData, has_all: bool) -> bool:
     """Return whether a verdict's row should be in the data, and is not."""
     verdict = match.verdict
     if match.status == "done" and not match.row:  # a row to drop, which is hardly gone if the size is the same
@@ -120,7 +120,7 @@ def _is_absent(match: Match, audited: Audited, has_all: bool) -> bool:
     return match.status in ("no_row", "shared_id") and (has_all or not could_be_found)
 
 
-def _require_most_fit(file: list[_MatchedLine], audited: Audited, has_all: bool) -> None:
+def _require_most_fit(file: list[_MatchedLine], audited: AuditedData, has_all: bool) -> None:
     """Refuse a file in which the lines that are stale or have no row are more than a few, and more than the others."""
     telling = [each for each in file if not _names_lost_class(each.match, audited)]
     misfits = [each for each in telling if each.match.status == "stale" or _is_absent(each.match, audited, has_all)]
@@ -130,13 +130,13 @@ def _require_most_fit(file: list[_MatchedLine], audited: Audited, has_all: bool)
         raise _other_data_error(misfits, len(file), audited)
 
 
-def _require_any_use(lines: list[_MatchedLine], audited: Audited, has_all: bool) -> None:
+def _require_any_use(lines: list[_MatchedLine], audited: AuditedData, has_all: bool) -> None:
     """Refuse decisions of which none names both a row and a class, however few they are."""
     if all(each.match.status == "no_class" or _is_absent(each.match, audited, has_all) for each in lines):
         raise InputError(f"No verdict fits this data. {_cause(lines[0], audited)}")
 
 
-def _require_few_stale_by_number(stale: list[_MatchedLine], audited: Audited) -> None:
+def _require_few_stale_by_number(stale: list[_MatchedLine], audited: AuditedData) -> None:
     """Refuse more than a few stale lines that go by their row number, as it may name another example by now."""
     by_number = [each for each in stale if not audited.goes_by_id(each.line.verdict)]
     if len(by_number) > FEW_LINES:
@@ -146,13 +146,13 @@ def _require_few_stale_by_number(stale: list[_MatchedLine], audited: Audited) ->
         )
 
 
-def _n_stale_by_chance(matches: list[Match], audited: Audited) -> float:
+def _n_stale_by_chance(matches: list[Match], audited: AuditedData) -> float:
     """Return how many of these verdicts would be stale, were their rows drawn from the data at random."""
     fitting_labels = Counter((audited.class_of(match.verdict.given_label), match.right_label) for match in matches)
     return sum(count * (1 - audited.share_of(set(labels))) for labels, count in fitting_labels.items())
 
 
-def _require_all_or_none_applied(lines: list[_MatchedLine], audited: Audited) -> None:
+def _require_all_or_none_applied(lines: list[_MatchedLine], audited: AuditedData) -> None:
     """Refuse corrections of which a good part is in the data already, and a good part is not.
 
     With two classes a correction fits every row. But `clean` applies all of them, where chance would apply some.
@@ -172,7 +172,7 @@ def _require_all_or_none_applied(lines: list[_MatchedLine], audited: Audited) ->
         )
 
 
-def _require_better_than_chance(lines: list[_MatchedLine], audited: Audited, is_whole_file: bool) -> None:
+def _require_better_than_chance(lines: list[_MatchedLine], audited: AuditedData, is_whole_file: bool) -> None:
     """Refuse the lines of one round, given on data of one size, if their labels fit little better than by chance.
 
     With few classes, many lines fit the rows of other data by chance. So the stale ones are compared with the number
@@ -193,7 +193,7 @@ def _require_better_than_chance(lines: list[_MatchedLine], audited: Audited, is_
         _require_all_or_none_applied(lines, audited)
 
 
-def require_same_data(lines: Sequence[Line], matches: Sequence[Match], audited: Audited, has_all: bool) -> None:
+def require_same_data(lines: Sequence[Line], matches: Sequence[Match], audited: AuditedData, has_all: bool) -> None:
     """Refuse a file of which most lines do not fit the data, or whose labels fit it no better than chance."""
     by_file: dict[str, list[_MatchedLine]] = defaultdict(list)
     by_round: dict[tuple[str, int | None], list[_MatchedLine]] = defaultdict(list)
