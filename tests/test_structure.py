@@ -13,7 +13,7 @@ from support import ROOT, lib, python
 
 import cl_fast
 from cl_fast._methods import METHODS
-from cl_fast._options import InputKeywords, InputOptions, MethodName
+from cl_fast._options import InputKeywords, MethodName
 
 
 def test_imports_keep_to_their_contracts():
@@ -44,7 +44,7 @@ def test_the_signatures_of_public_functions_can_be_inspected():
 
 def test_tables_and_their_types_agree():
     assert tuple(METHODS) == get_args(MethodName)
-    assert set(InputKeywords.__annotations__) == set(InputOptions.__annotations__)
+    assert set(InputKeywords.__annotations__) <= set(inspect.signature(cl_fast.audit).parameters)
 
 
 @pytest.mark.parametrize(("module", "needs"), [("_audit", "numba"), ("dask", "distributed"), ("spark", "pyspark")])

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import cl_fast
 from cl_fast._cleaning import text as text_copy
-from cl_fast._read.arrow.text import Dialect
+from cl_fast._read.arrow.layouts import Dialect
 from tests.cleaning.naive_edit import LABELS, NAMES, PROBS, RESULT, TABLE, WORDS, expected
 
 pytestmark = pytest.mark.usefixtures("small_batches")

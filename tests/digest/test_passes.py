@@ -15,11 +15,16 @@ from cl_fast._digest import thinning
 from cl_fast._digest.store import Store
 from cl_fast._engines.local import LocalEngine
 from cl_fast._engines.partitions import divide
-from cl_fast._options import InputOptions
+from cl_fast._options import InputOptions, Inputs
 from cl_fast._read.blocks import InputReader
 from cl_fast._reduce.base import feed
 from cl_fast._reduce.thresholds import ThresholdSums
 from cl_fast._synthetic import planted
+from cl_fast._tasks.classification import Classification
+
+
+def described(table, **options):
+    return describe(Classification(), Inputs(labels=table), InputOptions(**options))
 
 
 @pytest.fixture(params=["local", "dask"])
@@ -36,7 +41,7 @@ def measure(request, monkeypatch):
         return reduce(self, *reductions)
 
     def counted_read(self, span, *arguments, **keywords):
-        sizes.append(len(span) * self.description.n_classes * self.description.probs.parts[0].item_size)
+        sizes.append(len(span) * self.description.n_classes * self.description.values.column.parts[0].item_size)
         return read(self, span, *arguments, **keywords)
 
     def run(*inputs, **options):
@@ -126,7 +131,7 @@ def test_the_alignment_checks_cost_no_pass(measure, tmp_path):
 
 def test_a_description_can_be_printed(tmp_path):
     path, _ = written(tmp_path, 3)
-    assert str(describe(path, None, InputOptions(class_names=["a", "b", "c"]))).splitlines() == [
+    assert str(described(path, class_names=["a", "b", "c"])).splitlines() == [
         "30,000 rows, 3 classes",
         f"labels: {path}, shape (30000,) 'label'",
         f"probs: {path}, shape (30000, 3) 'p'",
@@ -142,7 +147,7 @@ def test_a_digest_moves_with_its_partition(disk_is_full, tmp_path, monkeypatch):
         raise OSError("No space left on device")
 
     path, _ = written(tmp_path, 100)
-    [partition] = divide(describe(path, None, InputOptions()), 1, lambda: Store(0))
+    [partition] = divide(described(path), 1, lambda: Store(0))
     before, after = ThresholdSums(100), ThresholdSums(100)
     pickled = pickle.dumps(partition.after(feed(partition.blocks(), [before])))
     monkeypatch.setattr(InputReader, "rows", None)
@@ -156,7 +161,7 @@ def test_partitions_start_at_row_groups_that_are_near(tmp_path):
     table = pq.read_table(written(tmp_path, 3)[0])
     for group_rows, starts in ((7000, [0, 7000, 21_000]), (30_000, [0, 10_000, 20_000])):
         pq.write_table(table, tmp_path / "b.parquet", row_group_size=group_rows)
-        partitions = divide(describe(tmp_path / "b.parquet", None, InputOptions()), 3, lambda: Store(0))
+        partitions = divide(described(tmp_path / "b.parquet"), 3, lambda: Store(0))
         assert [each.description.span.start for each in partitions] == starts
 
 

@@ -15,8 +15,9 @@ from cl_fast._features.discriminants import Axes, Discriminants
 from cl_fast._features.folds import N_FOLDS, folds_of
 from cl_fast._features.moments import GatherMoments
 from cl_fast._features.preparation import Preparation, flat_values
-from cl_fast._options import FeatureOptions
+from cl_fast._options import InputOptions, Inputs
 from cl_fast._synthetic import planted_features
+from cl_fast._tasks.classification import Classification
 from tests.features.planted_rows import FEATURES, LABELS, TRUTH
 
 
@@ -39,7 +40,7 @@ def test_discriminants_equal_a_naive_version(n_classes, shrink):
     labels, features, _ = planted_features(2000, 8, n_classes)
     features = features * np.logspace(-3, 3, 8) + 1e5 * np.arange(8)
     shrink(300)
-    description = describe(labels, features, FeatureOptions(threads=3))
+    description = describe(Classification(), Inputs(labels, features), InputOptions(are_features=True, threads=3))
     [gathered] = LocalEngine(description).reduce(GatherMoments(description.coder, n_classes, Preparation(0), 1.0))
     axes = Axes.of(gathered.moments)
     model = Discriminants(gathered.moments, axes).shrunk(0.3)

@@ -12,10 +12,12 @@ from cl_fast import InputError
 from cl_fast._digest.digest import BlockDigest, OpenBlock, Workspace
 from cl_fast._kernels.cuts import KEY, MAX_KEY, ROW, Numbering
 from cl_fast._kernels.entries import BEST, ENTRY, ROW_SHIFT
-from cl_fast._read.description import Overview
 from cl_fast._read.matrices import frozen
+from cl_fast._read.overview import Overview
+from cl_fast._read.schema import Schema
 from cl_fast._reduce import cut_search
 from cl_fast._reduce.cut_search import CutSearch, by_class, find_cuts, key_of
+from cl_fast._tasks.classification import Classification
 
 
 class Scores(NamedTuple):
@@ -36,7 +38,7 @@ class Shares:
     """An engine that gives each block to a copy of its own, and merges them last to first."""
 
     def __init__(self, numbers, n_blocks):
-        self.overview, self.n_passes = Overview(len(numbers), 2, None, {}, False, ()), 0
+        self.overview, self.n_passes = Overview(Schema(Classification()), len(numbers), 2), 0
         spans = (range(rows[0], rows[-1] + 1) for rows in np.array_split(range(len(numbers)), n_blocks) if len(rows))
         digests = (BlockDigest(span, Numbering(0, frozen(numbers[span]))) for span in spans)
         self.blocks = [OpenBlock(digest, Workspace(None, 1), None) for digest in digests]

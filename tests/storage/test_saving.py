@@ -17,6 +17,7 @@ from cl_fast._cli.commands import main
 from cl_fast._output import tables
 from cl_fast._read.locations import Location
 from cl_fast._storage import snapshot
+from cl_fast._storage.writing import write_file
 from tests.storage.shared import FILES, LABELS, PROBS, names_in
 
 
@@ -68,7 +69,7 @@ def test_a_loaded_result_does_not_hold_its_files(result, tmp_path):
 def test_other_files_are_not_overwritten(name, result, target):
     folder = Location.of(target)
     folder.make_folder()
-    folder.write_file(name, lambda file: file.write(b"{}"))
+    write_file(folder, name, lambda file: file.write(b"{}"))
     with pytest.raises(InputError, match=name):
         result.save(target)
     assert ([info.base_name for info in folder.contents()], (folder / name).read()) == ([name], b"{}")

@@ -68,7 +68,7 @@ class TestOwnScheduler:
                 os._exit(1)
             return chunk
 
-        select, expected = _methods.select, cl_fast.audit(LABELS, PROBS)
+        select, expected = _methods.unlimited, cl_fast.audit(LABELS, PROBS)
         with cluster(processes=True) as local, distributed.Client(local) as client:
             probs = da.from_array(PROBS, (3000, 6)).map_blocks(die_once, meta=PROBS[:0])
             check(cl_fast.dask.audit(LABELS, probs), expected)
@@ -78,8 +78,9 @@ class TestOwnScheduler:
                 client.submit(die_once, 0, str(tmp_path / "died again")).result()
                 return select(*arguments, **options)
 
-            monkeypatch.setattr(_methods, "select", kill_then_select)
+            monkeypatch.setattr(_methods, "unlimited", kill_then_select)
             check(cl_fast.dask.audit(*paths), expected)
+            assert (tmp_path / "died again").exists()
 
 
 def test_misaligned_input_is_refused_as_on_one_machine(paths):
