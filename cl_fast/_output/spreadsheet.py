@@ -11,8 +11,8 @@ import pyarrow as pa
 from .._errors import InputError
 from .._map.examples import id_text
 from .._read.locations import Location
-from .._storage import saving
 from .._storage.drafts import replace_file
+from .._storage.replaceable import is_issues_csv
 from .tables import BATCH_ROWS
 
 # Python, Arrow and the report's JavaScript all run these patterns, without regard to case.
@@ -35,6 +35,7 @@ _READ_BACK = ("row", "id", "given_label", "suggested_label")  # when the file se
 
 
 def _is_at_risk(text: str) -> bool:
+    """Return whether a spreadsheet might run or rewrite this text."""
     return bool(re.fullmatch(AT_RISK, text, re.IGNORECASE))
 
 
@@ -82,20 +83,23 @@ def csv_pieces(table: pa.Table) -> Iterable[bytes]:
     """Yield the bytes of the table as CSV, some rows at a time."""
     import pyarrow.csv
 
-    for start in range(0, max(len(table), 1), BATCH_ROWS // 8):
-        rows = table[start : start + BATCH_ROWS // 8]
+    step = BATCH_ROWS // 8  # rows take more room as text
+    for start in range(0, max(len(table), 1), step):  # an empty table has a header too
+        rows = table[start : start + step]
         columns = list(map(_guarded_column, rows.columns, rows.column_names, strict=True))
         output = io.BytesIO()
-        options = pyarrow.csv.WriteOptions(include_header=not start)
+        options = pyarrow.csv.WriteOptions(include_header=start == 0)
         pyarrow.csv.write_csv(pa.table(columns, rows.column_names), output, options)
         yield output.getvalue()
 
 
 def require_writable(file: Location) -> None:
-    if file.exists() and not (saving.is_issues_csv(file) or file.size == 0):
+    """Refuse to write over a file, unless it is empty or an earlier CSV of issues."""
+    if file.exists() and not (is_issues_csv(file) or file.size == 0):
         raise InputError(f"{file} exists and is not a CSV of cl_fast's issues. Choose another file name.")
 
 
 def write_issues(issues: pa.Table, file: Location) -> None:
+    """Write a table of issues as a CSV file, which appears whole or not at all."""
     require_writable(file)
-    replace_file(file, chain([codecs.BOM_UTF8], csv_pieces(issues)))  # by which Excel knows UTF-8
+    replace_file(file, chain([codecs.BOM_UTF8], csv_pieces(issues)))  # Excel knows UTF-8 by the mark

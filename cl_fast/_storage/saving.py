@@ -5,8 +5,7 @@ folder and lists each file's checksum, is replaced: one step on a disk, and in a
 put in their places. Until they all are, readers find them in the staging folder.
 """
 
-import json
-import re
+import posixpath
 import shutil
 import time
 import uuid
@@ -14,158 +13,88 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import xxhash
-
-from .._errors import InputError, listed
+from .._errors import InputError
 from .._read.locations import CHUNK_BYTES, Location
-from .drafts import HIDDEN, draft_in, replace_file, require_writable_on_disk
+from .drafts import replace_file
+from .json_files import FORMAT_VERSION, checksum_of, read_measurement, read_summary, staging_of, write_json
+from .names import (
+    CLASSES_FILE,
+    CSV_FILE,
+    DATA_FILES,
+    DISPUTED_FILE,
+    FORMAT_1_STAGING,
+    GROUPS_FILE,
+    ISSUES_FILE,
+    LOCK_FILE,
+    MASK_FILE,
+    MEASUREMENT_FILE,
+    PAIRS_FILE,
+    PREVIEWS_FILE,
+    REPORT_FILE,
+    REVIEW_FILES,
+    SCORE_PARTS,
+    SCORES_FILE,
+    SMALL_FILES,
+    SPOT_CHECK_FILE,
+    STAGING,
+    SUMMARY_FILE,
+    VERDICTS_FILE,
+)
+from .replaceable import ADDED_FILES, is_report, may_replace, require_replaceable
 from .writing import SavedFile
 
-FORMAT = "cl_fast result"
-FORMAT_VERSION = 3
-SUMMARY_FILE = "summary.json"
-ISSUES_FILE = "issues.parquet"
-MASK_FILE = "mask.npy"
-CLASSES_FILE = "classes.parquet"
-PAIRS_FILE = "class_pairs.parquet"
-SCORES_FILE = "scores.npy"
-SCORE_PARTS = "scores.parquet"  # from Spark, whose rows have no order
-GROUPS_FILE = "groups.parquet"
-PREVIEWS_FILE = "previews.parquet"
-SPOT_CHECK_FILE = "spot_check.parquet"
-VERDICTS_FILE = "verdicts.parquet"
-DISPUTED_FILE = "disputed.parquet"
-REVIEW_FILES = (SPOT_CHECK_FILE, VERDICTS_FILE, DISPUTED_FILE)
-SMALL_FILES = (CLASSES_FILE, PAIRS_FILE, GROUPS_FILE, PREVIEWS_FILE, *REVIEW_FILES)  # all that a report needs
-DATA_FILES = (ISSUES_FILE, MASK_FILE, SCORES_FILE, SCORE_PARTS, *SMALL_FILES)
-OPTIONAL_FILES = (SCORES_FILE, SCORE_PARTS, GROUPS_FILE, PREVIEWS_FILE, *REVIEW_FILES)
-MEASUREMENT_FILE = "measurement.json"  # added to a saved result, which is too large to save again for it
-REPORT_FILE = "report.html"
-REPORT_MARK = b'<meta name="generator" content="cl_fast">'
-CSV_FILE = "issues.csv"
-# As it is written. A spreadsheet that saves it again, with a person's notes, drops the quotes.
-_ISSUES_HEADER = re.compile(rb'\xef\xbb\xbf"(row|image)",.*"(suggested_label|problem)",.*"score"\n')
-# People's files, which a save leaves alone: with a name or "(1)" added, and as a spreadsheet's lock file.
-_DECISIONS = re.compile(r".*decisions.*\.(csv#?|tsv|txt|xlsx|ods)", re.IGNORECASE)
-STAGING = f"{HIDDEN}staging-"
-LOCK_FILE = f"{HIDDEN}lock"
-FORMAT_1_STAGING = f"{HIDDEN}committed"  # holds the summary too, after a kill
-SUMMARY_ATTEMPTS = 5
+__all__ = [
+    "CLASSES_FILE",
+    "CSV_FILE",
+    "DATA_FILES",
+    "DISPUTED_FILE",
+    "FORMAT_1_STAGING",
+    "FORMAT_VERSION",
+    "GROUPS_FILE",
+    "ISSUES_FILE",
+    "MASK_FILE",
+    "MEASUREMENT_FILE",
+    "PAIRS_FILE",
+    "PREVIEWS_FILE",
+    "REPORT_FILE",
+    "REVIEW_FILES",
+    "SCORES_FILE",
+    "SCORE_PARTS",
+    "SMALL_FILES",
+    "SPOT_CHECK_FILE",
+    "SUMMARY_FILE",
+    "VERDICTS_FILE",
+    "checksum_of",
+    "is_report",
+    "read_measurement",
+    "read_summary",
+    "replace_file",
+    "require_replaceable",
+    "save",
+    "save_measurement",
+    "staging_of",
+    "unshared_error",
+]
+
 # In a store, these files in a staging folder tell whether its save is still running.
 STARTED_FILE = "started"
 FINISHED_FILE = "finished"
 ABANDONED_SECONDS = 24 * 3600
 
-
-def checksum_of(summary: Mapping[str, object]) -> str:
-    rest = {key: value for key, value in summary.items() if key != "checksum"}
-    return xxhash.xxh3_64_hexdigest(json.dumps(rest, sort_keys=True).encode())
+type WriteFiles = Callable[[Location], list[SavedFile]]
 
 
-def _summary_in(file: Location) -> dict[str, object] | None:
-    # A store is asked for a file's size and then for its bytes, so one that is replaced in between comes cut short.
-    for _ in range(1 if file.local else SUMMARY_ATTEMPTS):
-        try:
-            values = json.loads(file.read())
-        except ValueError:
-            continue
-        except FileNotFoundError, NotADirectoryError, IsADirectoryError:
-            return None
-        return values if isinstance(values, dict) and values.get("format") == FORMAT else None
-    return None
-
-
-def read_summary(folder: Location) -> dict[str, object] | None:
-    summary = _summary_in(folder / SUMMARY_FILE)
-    if summary is None or summary.get("format_version") == 1:
-        return _summary_in(folder / FORMAT_1_STAGING / SUMMARY_FILE) or summary
-    return summary
-
-
-def staging_of(summary: Mapping[str, object]) -> str:
-    return f"{STAGING}{summary['save_id']}" if "save_id" in summary else FORMAT_1_STAGING
-
-
-def save_measurement(folder: Location, save_id: object, values: Mapping[str, object]) -> None:
-    """Add a measurement to one saved result. If another has replaced that meanwhile, readers pass it over."""
-    if not _may_replace(folder, MEASUREMENT_FILE, None):
-        raise InputError(f"{folder / MEASUREMENT_FILE} exists and is not cl_fast's. Move it out of the result.")
-    saved = {"format": FORMAT, "save_id": save_id, **values}
-    saved["checksum"] = checksum_of(saved)
-    replace_file(folder / MEASUREMENT_FILE, json.dumps(saved, indent=1).encode())
-
-
-def read_measurement(folder: Location, summary: Mapping[str, object]) -> dict[str, object] | None:
-    """Return what `save_measurement` added to the result with this summary, if anything."""
-    saved = _summary_in(folder / MEASUREMENT_FILE)
-    return saved if saved and saved.get("save_id") == summary.get("save_id") else None
-
-
-def is_report(file: Location) -> bool:
-    with suppress(OSError), file.open() as stream:
-        return REPORT_MARK in stream.read(500)
-    return False
-
-
-def is_issues_csv(file: Location) -> bool:
-    with suppress(OSError), file.open() as stream:
-        return bool(_ISSUES_HEADER.match(stream.read(1 << 16)))
-    return False
-
-
-# Files that are added to a saved result, and what tells each from a user's own file of that name.
-_ADDED_FILES: dict[str, Callable[[Location], bool]] = {
-    REPORT_FILE: is_report,
-    CSV_FILE: is_issues_csv,
-    MEASUREMENT_FILE: lambda file: _summary_in(file) is not None,
-}
-
-
-def _may_replace(folder: Location, name: str, summary: Mapping[str, object] | None) -> bool:
-    """Return whether a save can go on with this name in the folder: the file is its own, or one it leaves alone."""
-    if name.startswith(HIDDEN) or name == ".DS_Store" or _DECISIONS.fullmatch(name):
-        return True
-    file = folder / name
-    if name in _ADDED_FILES:
-        return _ADDED_FILES[name](file) or not file.exists()
-    if summary is None or name not in (*DATA_FILES, SUMMARY_FILE):
-        return False
-    if name not in OPTIONAL_FILES or name in str(summary.get("files")):  # which may be damaged
-        return True
-    # Such a file that the result does not list is the user's own, unless a save has yet to remove it.
-    return (folder / staging_of(summary)).exists() or not file.exists()
-
-
-def require_replaceable(folder: Location) -> None:
-    """Refuse a folder that cannot be written to, or that holds more than a result."""
-    require_writable_on_disk(folder, "save in")
-    if folder.store:
-        if folder.exists() and not folder.is_folder():
-            raise InputError(f"Cannot save in {folder}: it is a file.")
-        folder.make_folder()
-    names = folder.names()
-    if folder.store and not names:  # fail now, and not after the audit, if the store cannot be written to
-        with draft_in(folder) as trial:
-            trial.create().close()
-            trial.remove()
-    # Read after the listing: a save that runs meanwhile writes its summary before its other files appear.
-    summary = read_summary(folder)
-    others = sorted(name for name in names if not _may_replace(folder, name, summary))
-    if others:
-        raise InputError(f"{folder} holds more than a cl_fast result ({listed(others, 5)}). Save in another folder.")
-
-
-def save(folder: Location, write: Callable[[Location], list[SavedFile]], summary: Mapping[str, object]) -> None:
+def save(folder: Location, write: WriteFiles, summary: Mapping[str, object]) -> None:
     """Replace the result in a folder. `write` makes its files in the empty folder that it is given."""
     require_replaceable(folder)
-    if not folder.local:
+    if folder.store:
         staging, files = _commit(folder, write, summary)
         _copy_into_place(folder, staging, files)
         return
     from filelock import FileLock
 
     folder.make_folder()
-    with FileLock(folder.local / LOCK_FILE):
+    with FileLock(Path(folder.path, LOCK_FILE)):
         # No other save is running, so every staging folder but the current result's was left by a kill.
         for abandoned in _staging_folders(folder, but=_current_staging(folder)):
             abandoned.remove()
@@ -175,11 +104,22 @@ def save(folder: Location, write: Callable[[Location], list[SavedFile]], summary
             spent.remove()
 
 
-def _commit(
-    folder: Location, write: Callable[[Location], list[SavedFile]], values: Mapping[str, object]
-) -> tuple[Location, list[SavedFile]]:
+def save_measurement(folder: Location, save_id: object, values: Mapping[str, object]) -> None:
+    """Add a measurement to one saved result. If another has replaced that meanwhile, readers pass it over."""
+    file = folder / MEASUREMENT_FILE
+    if not may_replace(folder, MEASUREMENT_FILE, summary=None):
+        raise InputError(f"{file} exists and is not cl_fast's. Move it out of the result.")
+    write_json(file, {"save_id": save_id, **values})
+
+
+def unshared_error(folder: Location) -> InputError:
+    """Return the refusal of a folder that is a different one on each machine of a cluster."""
+    return InputError(f"The workers and the driver do not see the same {folder}. Save where they all can.")
+
+
+def _commit(folder: Location, write: WriteFiles, values: Mapping[str, object]) -> tuple[Location, list[SavedFile]]:
     """Write the files into a new staging folder, and then the summary that names it. Return it and the files."""
-    summary: dict[str, object] = {"format": FORMAT, "format_version": FORMAT_VERSION, "save_id": uuid.uuid4().hex}
+    summary: dict[str, object] = {"format_version": FORMAT_VERSION, "save_id": uuid.uuid4().hex}
     staging = folder / staging_of(summary)
     staging.make_folder()
     try:
@@ -188,22 +128,18 @@ def _commit(
         files = write(staging)
         if any((staging / file.name).size != file.size for file in files):
             raise unshared_error(folder)
-        summary |= {"has_mask": any(file.name == MASK_FILE for file in files), **values}
+        summary["has_mask"] = any(file.name == MASK_FILE for file in files)
+        summary |= values
         summary["files"] = [file._asdict() for file in files]
-        summary["checksum"] = checksum_of(summary)
-        replace_file(folder / SUMMARY_FILE, json.dumps(summary, indent=1).encode())
+        write_json(folder / SUMMARY_FILE, summary)
     except BaseException:
         with suppress(OSError):
             if staging != _current_staging(folder):  # an interruption can come just after the summary is replaced
                 staging.remove()
         raise
-    for name in _ADDED_FILES:  # they show the earlier result
+    for name in ADDED_FILES:  # they show the earlier result
         (folder / name).remove()
     return staging, files
-
-
-def unshared_error(folder: Location) -> InputError:
-    return InputError(f"The workers and the driver do not see the same {folder}. Save where they all can.")
 
 
 def _current_staging(folder: Location) -> Location:
@@ -212,12 +148,15 @@ def _current_staging(folder: Location) -> Location:
 
 
 def _staging_folders(folder: Location, but: Location | None = None) -> list[Location]:
+    """Return the staging folders within a result's folder, perhaps leaving one out."""
     found = [folder / name for name in folder.names() if name.startswith((STAGING, FORMAT_1_STAGING))]
     return [staging for staging in found if staging != but]
 
 
 def _move_into_place(folder: Location, staging: Path, files: list[SavedFile]) -> None:
-    for stray in set(staging.glob("*/*")) - {staging / file.name for file in files}:  # from a task that failed
+    """Move the files from their staging folder to their places on a disk, and remove the earlier result's."""
+    expected = {staging / file.name for file in files}
+    for stray in set(staging.glob("*/*")) - expected:  # from a cluster's task that failed
         stray.unlink()
     for name in DATA_FILES:
         (folder / name).remove()
@@ -228,15 +167,20 @@ def _move_into_place(folder: Location, staging: Path, files: list[SavedFile]) ->
 def _is_running(staging: Location) -> bool:
     """Return whether the save with this staging folder in a store has neither finished nor been abandoned."""
     files = [info for info in staging.contents(recursive=True) if info.is_file]
-    is_stale = all(info.mtime and time.time() - info.mtime.timestamp() > ABANDONED_SECONDS for info in files)
-    return not (files and is_stale) and not any(info.base_name == FINISHED_FILE for info in files)
+    if not files:
+        return True  # it is only just starting
+    if any(info.base_name == FINISHED_FILE for info in files):
+        return False
+    is_abandoned = all(info.mtime and time.time() - info.mtime.timestamp() > ABANDONED_SECONDS for info in files)
+    return not is_abandoned
 
 
 def _copy_files(folder: Location, staging: Location, files: list[SavedFile]) -> None:
+    """Remove the earlier result's files, and copy the new ones from their staging folder."""
     for name in DATA_FILES:
         (folder / name).remove()
-    for parts in {file.name.rpartition("/")[0] for file in files} - {""}:
-        (folder / parts).make_folder()
+    for subfolder in {posixpath.dirname(file.name) for file in files if "/" in file.name}:
+        (folder / subfolder).make_folder()
     for file in files:
         with (staging / file.name).open() as source, (folder / file.name).create() as target:
             shutil.copyfileobj(source, target, CHUNK_BYTES)

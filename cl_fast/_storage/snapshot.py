@@ -5,7 +5,7 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -22,7 +22,9 @@ class _Span(io.RawIOBase):
     """Some bytes of a larger file, as a file."""
 
     def __init__(self, read_at: Callable[[int, int], bytes], span: range) -> None:
-        self._read_at, self._span, self._position = read_at, span, 0
+        self._read_at = read_at
+        self._span = span
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -31,11 +33,14 @@ class _Span(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, len(self._span))[whence]
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: len(self._span)}
+        self._position = origins[whence] + offset
         return self._position
 
     def read(self, size: int = -1) -> bytes:
-        wanted = self._span[self._position :][: None if size < 0 else size]
+        wanted = self._span[self._position :]
+        if size >= 0:
+            wanted = wanted[:size]
         self._position += len(wanted)
         return self._read_at(wanted.start, len(wanted))
 
@@ -46,10 +51,11 @@ class Snapshot:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES, prefix="cl_fast-")  # noqa: SIM115
         self._lock = threading.Lock()
-        self.spans: dict[str, range] = {}
+        self.spans: dict[str, range] = {}  # where each file's bytes lie
         weakref.finalize(self, self._file.close)
 
-    def add(self, name: str, chunks: Iterator[bytes]) -> None:
+    def add(self, name: str, chunks: Iterable[bytes]) -> None:
+        """Keep a copy of a file, under its name."""
         start = self._file.seek(0, os.SEEK_END)
         for chunk in chunks:
             self._file.write(chunk)
@@ -64,6 +70,7 @@ class Snapshot:
         return _Span(self._read_at, self.spans[name])
 
     def chunks(self, name: str) -> Iterator[bytes]:
+        """Yield a file's bytes, some megabytes at a time."""
         return chunks_of(self.open(name))
 
     def read(self, name: str) -> bytearray:
@@ -72,12 +79,14 @@ class Snapshot:
             data += chunk
         return data
 
-    def parquet(self, name: str) -> "pq.ParquetFile":
+    def parquet(self, name: str) -> pq.ParquetFile:
+        """Open one of the files as Parquet."""
         import pyarrow.parquet as pq  # slow to import, and an audit does not need it
 
         return pq.ParquetFile(self.open(name), pre_buffer=False)
 
     def table(self, name: str) -> pa.Table:
+        """Read the whole of a Parquet file."""
         return self.parquet(name).read(use_threads=False)  # Arrow's threads would wait for the GIL
 
     def __getstate__(self) -> dict[str, bytearray]:
@@ -86,4 +95,4 @@ class Snapshot:
     def __setstate__(self, files: dict[str, bytes]) -> None:
         Snapshot.__init__(self)
         for name, data in files.items():
-            self.add(name, iter([data]))
+            self.add(name, [data])

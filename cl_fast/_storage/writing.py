@@ -14,6 +14,8 @@ from .._read.locations import Location
 
 
 class SavedFile(NamedTuple):
+    """A file of a result, as the summary lists it."""
+
     name: str  # within the result's folder
     size: int
     checksum: str
@@ -49,31 +51,36 @@ def write_file(folder: Location, name: str, fill: Callable[[io.RawIOBase], objec
 
 
 def write_behind[Item](write: Callable[[Item], object], items: Iterable[Item]) -> None:
-    """The next item is made while one is written, so two are in memory at a time."""
+    """Write items in another thread, each while the next is made. So two are in memory at a time."""
     with ThreadPoolExecutor(1) as pool:
-        writing: Future[object] = pool.submit(object)
+        writing: Future[object] = pool.submit(lambda: None)  # the first item has nothing to wait for
         for item in items:
             writing.result()
             writing = pool.submit(write, item)
         writing.result()
 
 
+def _encoding_options(schema: pa.Schema) -> dict[str, object]:
+    """Return the options of a Parquet writer that encode and compress only the columns that gain by it."""
+    if any(map(pa.types.is_nested, schema.types)):  # as previews are, which shrink a lot
+        return {}
+    repeating = [name for name in schema.names if name.endswith("_label") or name in ("tag", "problem")]
+    # Floats and shuffled row numbers shrink by a third, at four times the time.
+    numeric = {field.name for field in schema if pa.types.is_primitive(field.type)}
+    uncompressed = numeric - {*repeating, "id"}
+    codecs = {name: "none" if name in uncompressed else "snappy" for name in schema.names}
+    return {"use_dictionary": repeating, "compression": codecs}
+
+
 def write_parquet(folder: Location, name: str, tables: Iterable[pa.Table]) -> SavedFile:
-    """There is one table at least."""
+    """Write one or more tables of the same schema as a Parquet file."""
     import pyarrow.parquet as pq  # slow to import, and only saving needs it
 
     def fill(file: io.RawIOBase) -> None:
         remaining = iter(tables)
         first = next(remaining)
-        repeating = [
-            column for column in first.column_names if column.endswith("_label") or column in ("tag", "problem")
-        ]
-        # Floats and shuffled row numbers shrink by a third, at four times the time.
-        plain = {field.name for field in first.schema if pa.types.is_primitive(field.type)} - {*repeating, "id"}
-        codecs = {name: "none" if name in plain else "snappy" for name in first.column_names}
-        has_lists = any(map(pa.types.is_nested, first.schema.types))  # as previews have, which shrink a lot
-        options = {} if has_lists else {"use_dictionary": repeating, "compression": codecs}
-        with pq.ParquetWriter(file, first.schema, **options) as writer:
+        with pq.ParquetWriter(file, first.schema, **_encoding_options(first.schema)) as writer:
+            # Nothing else may hold the first table, or it would stay in memory to the end.
             remaining = chain(iter([first]), remaining)
             del first
             write_behind(writer.write_table, filter(len, remaining))  # Spark warns of an empty row group
@@ -84,6 +91,8 @@ def write_parquet(folder: Location, name: str, tables: Iterable[pa.Table]) -> Sa
 def write_npy(
     folder: Location, name: str, dtype: type, shape: tuple[int, ...], pieces: Iterable[bytes | memoryview]
 ) -> SavedFile:
+    """Write a `.npy` file from the bytes of its values, which come in pieces and row by row."""
+
     def fill(file: io.RawIOBase) -> None:
         npy.write_header(file, dtype, shape)
         file.writelines(pieces)
