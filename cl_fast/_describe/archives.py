@@ -13,6 +13,7 @@ SUFFIXES = (".npz", ".safetensors")
 
 
 def pytorch_error(path: str) -> InputError:
+    """Return the refusal of a file that `torch.save` wrote."""
     return InputError(
         f"{path} is a PyTorch file, which is a pickle and not safe to open. "
         "Save the tensor with numpy.save(path, tensor.float().numpy(force=True)), or as safetensors."
@@ -20,8 +21,11 @@ def pytorch_error(path: str) -> InputError:
 
 
 def _chosen(path: str, names: list[str], wanted: str | None) -> str:
-    if wanted in names or (wanted is None and len(names) == 1):
-        return wanted or names[0]
+    """Return the name of the array to read: the one that is wanted, or else the only one."""
+    if wanted is None and len(names) == 1:
+        return names[0]
+    if wanted is not None and wanted in names:
+        return wanted
     problem = f"has no array named {wanted!r}" if wanted else f"holds {len(names)} arrays"
     raise InputError(
         t"{path} {problem}: it has {listed(names) or 'none'}. Name the one to read with {Option('label_col')}, "
@@ -30,6 +34,7 @@ def _chosen(path: str, names: list[str], wanted: str | None) -> str:
 
 
 def open_safetensors(file: Location, array: str | None = None) -> Part:
+    """Open the named tensor, or the only one, of a safetensors file."""
     if file.store:
         raise InputError(f"{file.path} is in a store, and the safetensors library reads only local files. Download it.")
     name = _chosen(file.path, tensor_names(file.path), array)
@@ -52,10 +57,12 @@ def open_npz(file: Location, array: str | None = None) -> Part:
     if not all(member.endswith(".npy") for member in sizes):
         raise InputError(f"{file.path} is an archive of {listed(sizes, 5)}. Unpack it, and pass the file.")
     name = _chosen(file.path, [member.removesuffix(".npy") for member in sizes], array)
-    return member_part(file, f"{name}.npy", sizes[f"{name}.npy"])._replace(form=f"the array {name!r}")
+    member = f"{name}.npy"
+    return member_part(file, member, sizes[member])._replace(form=f"the array {name!r}")
 
 
 def _open_sparse(file: Location) -> Part:
+    """Read a matrix that SciPy's `save_npz` wrote into memory."""
     try:
         import scipy.sparse
 
@@ -66,4 +73,7 @@ def _open_sparse(file: Location) -> Part:
 
 
 def open_array(file: Location, name: str) -> Part:
-    return (open_npz if file.path.lower().endswith(".npz") else open_safetensors)(file, name)
+    """Open the array of this name in an .npz or safetensors file."""
+    if file.path.lower().endswith(".npz"):
+        return open_npz(file, name)
+    return open_safetensors(file, name)

@@ -18,12 +18,12 @@ def not_utf8_error(path: str) -> InputError:
 
 
 def wants_sorted(given: ClassNames | None) -> bool:
-    """Whether the columns are said to be in the order of the sorted labels."""
+    """Return whether the columns are said to be in the order of the sorted labels."""
     return isinstance(given, str) and given == "sorted" and not os.path.isfile(given)
 
 
 def class_names_from(given: ClassNames | None) -> list[Label] | None:
-    """A list of distinct strings or of distinct integers."""
+    """Return the name of each column, as distinct strings or distinct integers, or None if none are given."""
     if given is None:
         return None
     where: str | Option = Option("class_names")
@@ -49,7 +49,7 @@ def class_names_from(given: ClassNames | None) -> list[Label] | None:
 
 
 def _by_column(mapping: Mapping[object, object], where: str | Option) -> list[object]:
-    """Takes names by column, columns by name, or a model's config."""
+    """Return the names in the columns' order, from names by column, columns by name, or a model's config."""
     if isinstance(inner := mapping.get("id2label"), Mapping):
         mapping = inner
     if all(isinstance(name, str) and isinstance(column, int | np.integer) for name, column in mapping.items()):
@@ -59,13 +59,12 @@ def _by_column(mapping: Mapping[object, object], where: str | Option) -> list[ob
     if not mapping or set(names) != set(map(str, range(len(mapping)))):
         raise InputError(t"{where} must map each of the column numbers 0..K-1 to a name, or the reverse.")
     ordered = [names[str(column)] for column in range(len(mapping))]
-    return [
-        " ".join(map(str, name)) if isinstance(name, list | tuple) else name for name in ordered
-    ]  # ImageNet's index
+    # ImageNet's index has an id and a name for each class.
+    return [" ".join(map(str, name)) if isinstance(name, list | tuple) else name for name in ordered]
 
 
 def _read_file(path: str) -> object:
-    """One name a line; or JSON: a list, names by index, or indices by name. Lines of digits are integers."""
+    """Return what a JSON file holds, or the names in any other file, which has one a line."""
     file = Location.as_given(path)
     try:
         with file.open_seekable() as stream:
@@ -74,17 +73,24 @@ def _read_file(path: str) -> object:
         raise not_utf8_error(file.path) from error
     except OSError as error:
         raise InputError(f"Cannot read the class names in {file.path}: {error.strerror or error}.") from error
-    path = file.path
-    if not path.lower().endswith(".json"):
-        lines = [line.strip() for line in re.split("\r\n?|\n", text.strip())]
-        if "" in lines:
-            raise InputError(f"{path} has a blank line where the name of class {lines.index('')} should be.")
-        return [int(line) for line in lines] if all(map(_is_integer, lines)) else lines
+    if not file.path.lower().endswith(".json"):
+        return _names_in_lines(text, file.path)
     try:
         return json.loads(text)
     except ValueError as error:
-        raise InputError(f"{path} is not valid JSON: {error}") from error
+        raise InputError(f"{file.path} is not valid JSON: {error}") from error
+
+
+def _names_in_lines(text: str, path: str) -> list[int] | list[str]:
+    """Return the name on each line, as integers if all of them are."""
+    lines = [line.strip() for line in re.split("\r\n?|\n", text.strip())]
+    if "" in lines:
+        raise InputError(f"{path} has a blank line where the name of class {lines.index('')} should be.")
+    if all(map(_is_integer, lines)):
+        return [int(line) for line in lines]
+    return lines
 
 
 def _is_integer(text: str) -> bool:
+    """Return whether text is an integer as Python writes it, which "007" is not."""
     return text.removeprefix("-").isdecimal() and str(int(text)) == text

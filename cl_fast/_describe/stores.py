@@ -2,10 +2,10 @@
 
 import glob
 import re
-from collections.abc import Callable
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import PurePath, PurePosixPath
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from pyarrow.fs import FileSystem
@@ -15,13 +15,19 @@ from .._read.locations import Location
 from .._read.parts import thread_map
 from .versioned import require_unversioned
 
+if TYPE_CHECKING:
+    from .files import Chooser
+
 
 def _files_that_may_match(filesystem: FileSystem, pattern: tuple[str, ...]) -> list[str]:
-    """List one level at a time, so that only the folders that match are gone through. A bucket can hold billions."""
-    n_fixed = next((at for at, name in enumerate(pattern) if re.search(r"[*\[]", name)), len(pattern))
-    folders = [str(PurePosixPath(*pattern[:n_fixed])) if n_fixed else ""]
+    """Return the files that match a pattern's names up to its first "**", and all under the folders that do.
+
+    One level is listed at a time, so that only those folders are gone through. A bucket can hold billions of files.
+    """
+    fixed = list(takewhile(lambda name: not re.search(r"[*\[]", name), pattern))
+    folders = [str(PurePosixPath(*fixed)) if fixed else ""]
     files = []
-    for name in takewhile(lambda name: name != "**", pattern[n_fixed:]):
+    for name in takewhile(lambda name: name != "**", pattern[len(fixed) :]):
         listings = thread_map(lambda folder: Location(folder, filesystem).contents(), folders)
         matches = [info for listing in listings for info in listing if fnmatchcase(info.base_name, name)]
         files += [info.path for info in matches if info.is_file]
@@ -30,9 +36,7 @@ def _files_that_may_match(filesystem: FileSystem, pattern: tuple[str, ...]) -> l
     return files + [info.path for listing in listings for info in listing if info.is_file]
 
 
-def find(
-    filesystem: FileSystem, path: str, shown: str, in_folder: Callable[[PurePath, list[PurePath]], list[str]]
-) -> set[str]:
+def find(filesystem: FileSystem, path: str, shown: str, in_folder: Chooser) -> set[str]:
     """Return the files that a path or a pattern stands for. `in_folder` chooses among all files under a folder."""
     try:
         if filesystem.get_file_info(path).is_file:
@@ -48,7 +52,8 @@ def find(
             found.add(str(file))
         elif folder := next((each for each in file.parents if pattern.match(str(each))), None):
             folders.setdefault(folder, []).append(file)
-    found |= {file for folder, files in folders.items() for file in in_folder(folder, files)}
+    for match, files in folders.items():
+        found.update(in_folder(match, files))
     if not found:
         raise InputError(f"No file matches {shown}.")
     require_unversioned(found, filesystem)

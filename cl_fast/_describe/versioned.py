@@ -13,6 +13,7 @@ from .._read.locations import Location
 if TYPE_CHECKING:
     import pyarrow.fs
 
+# What to pass in place of the folder, for each format.
 _LIVE_FILES = {
     "Delta": "deltalake.DeltaTable(folder).to_pyarrow_dataset()",
     "Iceberg": "the table as PyIceberg reads it, table.scan().to_arrow()",
@@ -23,8 +24,8 @@ _LIVE_FILES = {
 _LOG_FOLDERS = {"_delta_log": "Delta", ".hoodie": "Hudi", "_spark_metadata": "Spark streaming"}
 
 
-def _errors_of_closed(folder: Location) -> tuple[type[Exception], ...]:
-    """Return what is raised for a folder that is closed to the reader, as those above the data may be."""
+def _access_errors(folder: Location) -> tuple[type[Exception], ...]:
+    """Return the errors that tell of a folder that may not be read, as those above the data can be."""
     if not folder.store:
         return (OSError,)
     import pyarrow as pa
@@ -33,23 +34,24 @@ def _errors_of_closed(folder: Location) -> tuple[type[Exception], ...]:
 
 
 def _names_in(folder: Location) -> list[str]:
-    with suppress(*_errors_of_closed(folder)):
+    """Return the names in a folder, or none if it may not be read."""
+    with suppress(*_access_errors(folder)):
         return folder.names()
     return []
 
 
-def _table_format(folder: PurePath, store: "pyarrow.fs.FileSystem | None") -> str | None:
+def _table_format(folder: PurePath, store: pyarrow.fs.FileSystem | None) -> str | None:
     """Return the name of the format whose log the folder holds, if any."""
     for name, kind in _LOG_FOLDERS.items():
         log = Location(str(folder / name), store)
-        with suppress(*_errors_of_closed(log)):
+        with suppress(*_access_errors(log)):
             if log.exists():
                 return kind
     metadata = _names_in(Location(str(folder / "metadata"), store))
     return "Iceberg" if any(".metadata.json" in name for name in metadata) else None
 
 
-def require_unversioned(paths: Iterable[str], store: "pyarrow.fs.FileSystem | None" = None) -> None:
+def require_unversioned(paths: Iterable[str], store: pyarrow.fs.FileSystem | None = None) -> None:
     """Refuse files that were found by listing a table whose log says which of them are live."""
     files = (PurePosixPath(path) if store else Path(path).absolute() for path in paths)
     shards = [file for file in files if file.suffix == ".parquet" or file.name.startswith("part-")]
@@ -72,12 +74,14 @@ def _versioned_error(folder: PurePath, kind: str) -> InputError:
 
 
 def _possible_tables(folder: PurePath) -> Iterable[PurePath]:
-    """Partitions are folders named key=value; above them may be one folder, such as Iceberg's `data`."""
+    """Return the folders that could be the root of a table with shards in this folder."""
+    # Partitions are folders named key=value. Above them may be one more folder, such as Iceberg's `data`.
     while "=" in folder.name:
         folder = folder.parent
     return folder, folder.parent
 
 
 def without_caches(files: list[str]) -> list[str]:
-    """`datasets` writes the result of each `map` and `filter` beside the data set's own files."""
-    return [file for file in files if not fnmatch(os.path.basename(file), "cache-*.arrow")] or files
+    """Leave out what `datasets` writes for each `map` and `filter`, unless there are no other files."""
+    own = [file for file in files if not fnmatch(os.path.basename(file), "cache-*.arrow")]
+    return own if own else files

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 CHUNK_BYTES = 4 << 20
-NOTHING_SAID = Csv("")
+NOTHING_SAID = Csv("")  # for a file whose layout is all to be guessed
 
 
 class Stamp(NamedTuple):
@@ -36,7 +36,7 @@ class Location:
     """A file or folder. A file is only ever written from start to end, which is all that an object store offers."""
 
     path: str  # in a store, without the URL's scheme, password and options
-    store: "pyarrow.fs.FileSystem | None" = None  # None on this machine
+    store: pyarrow.fs.FileSystem | None = None  # None on this machine
     shown: str = ""  # for messages, if not the path
     _: KW_ONLY
     csv: Csv = NOTHING_SAID  # what the user has said of its layout, should it be delimited text
@@ -76,13 +76,14 @@ class Location:
         return None if self.store else Path(self.path)
 
     @property
-    def filesystem(self) -> "pyarrow.fs.FileSystem":
+    def filesystem(self) -> pyarrow.fs.FileSystem:
         """The store, or else this machine's file system."""
         import pyarrow.fs
 
         return self.store or pyarrow.fs.LocalFileSystem()
 
     def _stamp_now(self) -> Stamp:
+        """Look up the file's present size and time."""
         if self.store:
             info = self.info()
             return Stamp(info.size, info.mtime_ns)
@@ -109,16 +110,21 @@ class Location:
         """The bytes of a file, by its stamp if it has one."""
         return (self.stamp or self._stamp_now()).size
 
-    def info(self) -> "pyarrow.fs.FileInfo":
+    def info(self) -> pyarrow.fs.FileInfo:
+        """Look up the type, size and time of what is at this path."""
         return self.filesystem.get_file_info(self.path)
 
     def exists(self) -> bool:
-        return bool(self.info().type.name != "NotFound") if self.store else os.path.exists(self.path)
+        if self.store:
+            return bool(self.info().type.name != "NotFound")
+        return os.path.exists(self.path)
 
     def is_folder(self) -> bool:
-        return bool(self.info().type.name == "Directory") if self.store else os.path.isdir(self.path)
+        if self.store:
+            return bool(self.info().type.name == "Directory")
+        return os.path.isdir(self.path)
 
-    def contents(self, recursive: bool = False) -> "list[pyarrow.fs.FileInfo]":
+    def contents(self, recursive: bool = False) -> list[pyarrow.fs.FileInfo]:
         """Return the files and folders in this folder. One that is missing has none."""
         import pyarrow.fs
 
@@ -146,11 +152,11 @@ class Location:
         elif self.exists():
             self.filesystem.delete_file(self.path)
 
-    def open(self) -> "pa.NativeFile":
+    def open(self) -> pa.NativeFile:
         """Open the file to be read from start to end."""
         return self.filesystem.open_input_stream(self.path, compression=None)
 
-    def open_unpacked(self) -> "pa.NativeFile":
+    def open_unpacked(self) -> pa.NativeFile:
         """Open the file to be read from start to end, decompressed if its suffix says so."""
         import pyarrow as pa
 
@@ -162,7 +168,7 @@ class Location:
         """Open the file to be read at any place. On this machine that takes no pyarrow."""
         return self.open_for_arrow() if self.store else open(self.path, "rb")
 
-    def open_for_arrow(self) -> "pa.NativeFile":
+    def open_for_arrow(self) -> pa.NativeFile:
         """Open the file to be read at any place by Arrow's own threads."""
         return self.filesystem.open_input_file(self.path)
 
@@ -170,7 +176,7 @@ class Location:
         with self.open() as stream:
             return bytes(stream.read())
 
-    def create(self) -> "pa.NativeFile":
+    def create(self) -> pa.NativeFile:
         """Open the file to be written anew."""
         return self.filesystem.open_output_stream(self.path, compression=None)
 
@@ -181,7 +187,7 @@ class Location:
                 os.fsync(file.fileno())
 
 
-def chunks_of(stream: "pa.NativeFile") -> Iterator[bytes]:
+def chunks_of(stream: pa.NativeFile) -> Iterator[bytes]:
     """Yield the rest of a stream, some megabytes at a time."""
     return iter(lambda: stream.read(CHUNK_BYTES), b"")
 
@@ -218,10 +224,10 @@ def _for_arrow(url: str) -> str:
     url = re.sub("^dbfs:/+", "file:///dbfs/", url)
     parts = urlsplit(url)
     safe = "/:@=+*%" if parts.scheme == "file" else "/:@=+*"
-    return url.replace(parts.path, quote(parts.path, safe), 1) if parts.path else url
+    return url.replace(parts.path, quote(parts.path, safe), count=1)
 
 
-def _open_url(url: str) -> tuple["pyarrow.fs.FileSystem", str]:
+def _open_url(url: str) -> tuple[pyarrow.fs.FileSystem, str]:
     """Return the file system of a URL, and the path in it."""
     import pyarrow.fs
 
@@ -233,4 +239,4 @@ def _open_url(url: str) -> tuple["pyarrow.fs.FileSystem", str]:
     except (pyarrow.ArrowException, OSError, ImportError, ValueError) as error:
         cause = re.sub(r"\w+://\S+", lambda _: shown, str(error))  # without the password
         raise InputError(f"Cannot open {shown}: {cause}") from None
-    return filesystem, path.rstrip("/") or path
+    return filesystem, path.rstrip("/") or path  # the root keeps its slash

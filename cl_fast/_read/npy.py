@@ -21,6 +21,8 @@ IMAGE_BYTES = 1 << 20
 
 
 class NpyHeader(NamedTuple):
+    """What a `.npy` file's header says of its values."""
+
     shape: tuple[int, ...]
     dtype: np.dtype
     by_column: bool  # whether the values are in Fortran order, and that is not also the order by row
@@ -116,7 +118,7 @@ class _NpyReader(RowReader):
 
 
 def npy_part(file: Location) -> Part:
-    """Open a file on this machine."""
+    """Open a `.npy` file on this machine."""
     file = file.stamped()
     name = str(file)
     with refusing_damage(name), file.open_seekable() as stream:

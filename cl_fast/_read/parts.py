@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 BATCH_BYTES = 16 << 20  # of ids or text that are read at once
 NULLS = ("", "null", "NULL", "None", "nan", "NaN", "NA", "N/A", "n/a", "#N/A")  # as text files spell them
-REQUESTS = 16  # at once
+REQUESTS = 16  # that are made of a store at once
 type Piece = Any  # some rows: a NumPy array, an Arrow array, a SciPy CSR matrix or `Planes`
 
 
 def thread_map[Item, Answer](function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-    """For calls that mostly wait, as for the answer of a store."""
+    """Return a function's answer for each item, in order. Threads overlap calls that mostly wait, as for a store."""
     if len(items) < 2:
         return list(map(function, items))
     with ThreadPoolExecutor(REQUESTS) as pool:
@@ -32,10 +32,11 @@ def thread_map[Item, Answer](function: Callable[[Item], Answer], items: Sequence
 class RowReader(Protocol):
     """An open part. Ranges are mostly asked for in ascending order, so it may keep its place between them."""
 
-    def read(self, start: int, stop: int) -> Piece: ...
+    def read(self, start: int, stop: int) -> Piece:
+        """Return the rows from `start` up to `stop`, counted within the part."""
 
     def close(self) -> None:
-        """Lets go of files and pages."""
+        """Release the files and the mapped pages that the reader holds."""
         return None
 
 
@@ -57,7 +58,7 @@ class Part(NamedTuple):
     measure_row: Callable[[], int] | None = None  # gives the bytes of a value, where they have no fixed size
     sources: tuple[Part, ...] = ()  # what it is computed from
     form: str = ""  # what was guessed of its file, in words for the summary
-    layout: "TextLayout | None" = None  # if its file is text
+    layout: TextLayout | None = None  # if its file is text
     group_rows: int = 1  # if it is read in whole groups, such as images, the rows of each
     is_planar: bool = False  # its pieces are `Planes`
 
@@ -77,15 +78,22 @@ class Part(NamedTuple):
 
     @property
     def row_bytes(self) -> int:
-        return max(self.measure_row() if self.measure_row else self.item_size * math.prod(self.shape[1:]), 1)
+        """The bytes that one row takes, and at least 1."""
+        if self.measure_row:
+            return max(self.measure_row(), 1)
+        return max(self.item_size * math.prod(self.shape[1:]), 1)
 
 
 class Shard(NamedTuple):
+    """One of a column's files, and the column's rows that it holds."""
+
     name: str
     rows: range
 
 
 class Column(NamedTuple):
+    """The parts that make up one input, such as the labels, in order."""
+
     name: str
     shape: tuple[int, ...]
     parts: tuple[Part, ...]
@@ -95,10 +103,15 @@ class Column(NamedTuple):
 
     @classmethod
     def of(cls, parts: Sequence[Part], headings: Sequence[str] = ()) -> Column:
+        """Join parts into a column, without those that are empty. Refuse parts that differ in width."""
         if len(parts) == 1:
-            return cls(parts[0].name, parts[0].shape, (parts[0],), (0, parts[0].shape[0]), tuple(headings))
-        filled = tuple(part for part in parts if part.shape[0]) or (parts[0],)
-        first, borders = filled[0], (0, *accumulate(part.shape[0] for part in filled))
+            part = parts[0]
+            return cls(part.name, part.shape, (part,), (0, part.shape[0]), tuple(headings))
+        filled = tuple(part for part in parts if part.shape[0])
+        if not filled:
+            filled = (parts[0],)
+        first = filled[0]
+        borders = (0, *accumulate(part.shape[0] for part in filled))
         for part in filled:
             if part.shape[1:] != first.shape[1:]:
                 raise InputError(
@@ -108,29 +121,33 @@ class Column(NamedTuple):
         return cls(name, (borders[-1], *first.shape[1:]), filled, borders, tuple(headings))
 
     def index_at(self, row: int) -> int:
+        """Return the index of the part that holds a row, or of the nearest part if none does."""
         return min(max(bisect_right(self.borders, row), 1), len(self.parts)) - 1
 
     def where(self, row: int) -> str:
-        """The row's place, for a message."""
+        """Return the name of the part that holds a row, for a message. Among several, add the row's number there."""
         index = self.index_at(row)
-        name = self.parts[index].name
-        return name if self.shape[0] == self.parts[index].shape[0] else f"{name}, its row {row - self.borders[index]}"
+        part = self.parts[index]
+        if part.shape[0] == self.shape[0]:
+            return part.name
+        return f"{part.name}, its row {row - self.borders[index]}"
 
     @property
     def shards(self) -> list[Shard]:
-        """Its files, if it has several."""
+        """The files of a column that has several parts."""
         if len(self.parts) == 1:
             return []
         spans = zip(self.parts, pairwise(self.borders), strict=True)
         return [Shard(part.name, range(*span)) for part, span in spans if part.is_file]
 
     def partition(self, span: range) -> Column:
-        """The same column, knowing only the parts that hold these rows."""
-        first, last = self.index_at(span.start), self.index_at(span.stop - 1)
+        """Return the same column with only the parts that hold these rows."""
+        first = self.index_at(span.start)
+        last = self.index_at(span.stop - 1)
         return self._replace(parts=self.parts[first : last + 1], borders=self.borders[first : last + 2])
 
     def peek(self, start: int, count: int) -> Piece:
-        """Up to `count` rows from `start` on, as far as they lie in one part."""
+        """Return up to `count` rows from `start` on, as far as they lie in one part."""
         reader = ColumnReader(self)
         try:
             return next(reader.batches(range(start, min(start + count, self.shape[0])), math.inf))
@@ -139,21 +156,25 @@ class Column(NamedTuple):
 
 
 class ColumnReader:
-    """Keeps one part open at a time."""
+    """Reads ranges of a column's rows, with one part open at a time."""
 
     def __init__(self, column: Column) -> None:
-        self.column, self._index = column, -1
+        self.column = column
+        self._index = -1  # of the open part
         self._reader: RowReader | None = None
 
     def batches(self, span: range, most_bytes: float = BATCH_BYTES) -> Iterator[Piece]:
-        """The rows, in pieces that each lie within one part."""
-        start, column = span.start, self.column
+        """Yield a range of rows, in pieces that each lie within one part and take about `most_bytes` at most."""
+        column = self.column
+        start = span.start
         while start < span.stop:
             index = column.index_at(start)
-            part, offset = column.parts[index], column.borders[index]
+            part = column.parts[index]
+            offset = column.borders[index]
             if self._reader is None or index != self._index:
                 self.close()
-                self._index, self._reader = index, part.open()
+                self._reader = part.open()
+                self._index = index
             if part.location and not part.location.store:  # in a store it is a request, so only the last pass checks
                 part.location.verify()
             stop = int(min(span.stop, column.borders[index + 1], start + 1 + most_bytes / part.row_bytes))
@@ -161,8 +182,8 @@ class ColumnReader:
             start = stop
 
     def read(self, span: range) -> Piece:
-        """The rows in one piece."""
-        # A mapping holds a file open, and one block can span thousands of shards of top classes.
+        """Return a range of rows in one piece."""
+        # All but the first are copied: a mapping holds a file open, and a block can span thousands of small shards.
         pieces = [np.array(piece) if index else piece for index, piece in enumerate(self.batches(span, math.inf))]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 

@@ -12,16 +12,19 @@ from .locations import Location
 from .npy import NpyHeader, read_header, refusing_damage, require_array
 from .parts import Part, RowReader
 
-Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+type Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 @contextmanager
 def _open_member(file: Location, name: str) -> Iterator[IO[bytes]]:
+    """Yield the stream of one file within a zip archive."""
     with file.open_seekable() as stream, ZipFile(stream) as archive, archive.open(name) as member:
         yield member
 
 
 class _StreamReader(RowReader):
+    """Reads rows by seeking in one open stream. An array in Fortran order is read whole."""
+
     def __init__(self, name: str, opener: Opener, header: NpyHeader) -> None:
         self._name = name
         self._header = header
@@ -46,12 +49,15 @@ class _StreamReader(RowReader):
 
 
 def _stream_part(file: Location, opener: Opener, size: int | None) -> Part:
+    """Return the part for the array in a stream of `size` bytes, which `opener` opens anew for each reader."""
     name = str(file)
     with refusing_damage(name), opener() as stream:
         header = read_header(stream)
     require_array(name, header, size)
     reader = partial(_StreamReader, name, opener, header)
-    return Part(name, header.shape, reader, header.dtype.itemsize, needs_decoding=True, is_file=True, location=file)
+    return Part(
+        name, header.shape, reader, item_size=header.dtype.itemsize, needs_decoding=True, is_file=True, location=file
+    )
 
 
 def stored_part(file: Location) -> Part:
@@ -64,4 +70,4 @@ def member_part(file: Location, name: str, size: int) -> Part:
     """Open the member of an `.npz` archive that has this name, and this size once it is unpacked."""
     file = file.stamped()
     part = _stream_part(file, partial(_open_member, file, name), size)
-    return part._replace(decoding_offsets=(0, part.shape[0]))
+    return part._replace(decoding_offsets=(0, part.shape[0]))  # it can only be unpacked from its start
