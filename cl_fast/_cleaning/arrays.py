@@ -16,10 +16,11 @@ BATCH_BYTES = 8 << 20
 
 
 def _as_numpy(piece: Piece) -> np.ndarray:
+    """Convert labels to an array that NumPy saves without a pickle. Missing objects become "" or NaN."""
     array = piece if isinstance(piece, np.ndarray) else piece.to_numpy(zero_copy_only=False)
     if array.dtype != object:
         return array
-    values = array.tolist()  # NumPy would pickle objects
+    values = array.tolist()
     missing = "" if any(isinstance(each, str) for each in values) else np.nan
     return np.array([missing if each is None or each != each else each for each in values])
 
@@ -29,8 +30,10 @@ def _common_type(labels: Column, job: Job) -> np.dtype:
     with closing(ColumnReader(labels)) as reader:
         kinds = {_as_numpy(piece).dtype for piece in reader.batches(range(labels.shape[0]), BATCH_BYTES)}
     common = np.result_type(*kinds)
+    if common.kind not in "US":
+        return common
     longest = max((len(str(name).encode()) for name in job.class_names or ()), default=1)
-    return np.result_type(common, f"{common.kind}{longest}") if common.kind in "US" else common
+    return np.result_type(common, f"{common.kind}{longest}")
 
 
 def _added_array(column: pa.Array, name: str, job: Job) -> np.ndarray:

@@ -75,6 +75,7 @@ def _flushed(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _drafted_on_disk(final: Path) -> Iterator[Location]:
+    """Yield a hidden folder to write in, and then move its files to the `final` one."""
     # A folder that is there is filled, and not replaced: it has its own permissions, and may be a mount point.
     is_there = final.exists()
     with draft_in(Location.of(final if is_there else final.parent)) as draft:

@@ -23,6 +23,7 @@ from .parquet_options import SPARK_SCHEMA, Stored, as_stored, require_same_types
 BATCH_BYTES = 12 << 20
 BATCH_ROWS = 1 << 20
 SAMPLE_ROWS = 1 << 12
+DISTINCT_SHARE = 0.99  # of a sample's values, above which a column gets no dictionary
 _SPARK_TYPES = {pa.bool_(): "boolean", pa.float64(): "double", pa.int64(): "long", pa.string(): "string"}
 
 
@@ -48,18 +49,21 @@ def _with_leaves(kind: pa.DataType, convert: Callable[[pa.DataType], pa.DataType
 
 
 def _without_view(kind: pa.DataType) -> pa.DataType:
-    """Arrow cannot filter views of text. In Parquet they are the same as other text."""
+    """Return the plain type for a view of text or bytes, which Arrow cannot filter. In Parquet they are the same."""
     if pa.types.is_string_view(kind):
         return pa.large_string()
-    return pa.large_binary() if pa.types.is_binary_view(kind) else kind
+    if pa.types.is_binary_view(kind):
+        return pa.large_binary()
+    return kind
 
 
 def _converted(schema: pa.Schema, convert: Callable[[pa.DataType], pa.DataType]) -> pa.Schema:
+    """Return a schema in which each type that holds no others is converted, from left to right."""
     return pa.schema([field.with_type(_with_leaves(field.type, convert)) for field in schema], schema.metadata)
 
 
 def _with_old_times_in_utc(schema: pa.Schema, stored: Stored) -> pa.Schema:
-    """INT96 times are instants, and Spark reads another type as one only if it has a time zone."""
+    """Give a time zone to the times that were stored as INT96, or Spark would no longer read them as instants."""
     times = (each for each in stored.columns if each.physical_type == "INT96" or each.logical_type.type == "TIMESTAMP")
 
     def convert(kind: pa.DataType) -> pa.DataType:
@@ -100,14 +104,18 @@ class ParquetCopy:
     def __init__(self, table: Table, job: Job, index: RangeIndex | None, constants: Mapping[str, pa.Scalar]) -> None:
         if len(set(table.schema.names)) < len(table.schema):
             raise InputError(f"{table.name} has two columns of the same name. Rename one.")
-        stored = as_stored(table) if isinstance(table, ParquetTable) else None
-        self.table = stored.table if stored else table
-        self._options = stored.options if stored else {}
-        self._own_schema = _converted(self.table.schema, _without_view)
-        if stored and stored.old_times_become_new:
-            self._own_schema = _with_old_times_in_utc(self._own_schema, stored)
-        if stored:
+        self.table = table
+        self._options: dict[str, object] = {}
+        if isinstance(table, ParquetTable):
+            stored = as_stored(table)
+            self.table = stored.table
+            self._options = stored.options
+            self._own_schema = _converted(stored.table.schema, _without_view)
+            if stored.old_times_become_new:
+                self._own_schema = _with_old_times_in_utc(self._own_schema, stored)
             require_same_types(stored, self._own_schema)
+        else:
+            self._own_schema = _converted(table.schema, _without_view)
 
         self._index = index
         self._constants = constants
@@ -116,9 +124,10 @@ class ParquetCopy:
         self._schema = _with_fields(schema, fields + job.added_fields(schema.names))
 
     def _read(self, size: int) -> Iterator[pa.RecordBatch]:
+        """Yield the table's own columns in the copy's types, at most `size` rows at a time."""
         schema = self._own_schema
         with reading(self.table.name):
-            for _, rows in self.table.batches(schema.names, 0, size) if self.table.n_rows else ():
+            for _, rows in self.table.batches(schema.names, 0, size):
                 for batch in filter(len, pa.table(rows).to_batches(size)):
                     typed = zip(batch.columns, schema.types, strict=True)
                     columns = [column if column.type == kind else plain(column).cast(kind) for column, kind in typed]
@@ -126,10 +135,13 @@ class ParquetCopy:
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         """Yield some megabytes of rows at a time."""
+        if not self.table.n_rows:
+            return
         if first := next(self._read(PEEK_ROWS), None):
+            row_bytes = max(first.nbytes / len(first), 1)
             file = self.table.location
-            stored_bytes = (file.size or 0) / self.table.n_rows if file else 0
-            row_bytes = max(first.nbytes / len(first), stored_bytes, 1)
+            if file and file.size:  # later rows may be larger than the first
+                row_bytes = max(row_bytes, file.size / self.table.n_rows)
             yield from self._read(int(min(BATCH_BYTES // row_bytes + 1, BATCH_ROWS)))
 
     def _encoding_options(self) -> dict[str, object]:
@@ -140,7 +152,7 @@ class ParquetCopy:
         distinct = {SCORE}
         sample = next(self._read(SAMPLE_ROWS))
         for name, column in zip(sample.schema.names, map(plain, sample.columns), strict=True):
-            if not pa.types.is_float16(column.type) and len(pc.unique(column)) > 0.99 * len(column):
+            if not pa.types.is_float16(column.type) and len(pc.unique(column)) > DISTINCT_SHARE * len(column):
                 distinct.add(name)
         return {
             "use_dictionary": [name for name in self._schema.names if name not in distinct],
@@ -148,6 +160,7 @@ class ParquetCopy:
         }
 
     def _edited(self, editor: Editor) -> Iterator[pa.RecordBatch]:
+        """Yield the rows that are kept, with their new labels and the added columns."""
         label_place = self._schema.get_field_index(editor.job.label_col or "")
         start = 0
         for batch in self._batches():

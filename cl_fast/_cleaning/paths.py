@@ -15,13 +15,16 @@ from .._read.arrow.text import TextTable
 from .._read.locations import Location, absolute_path
 
 
-def _normal(location: Location) -> PurePosixPath:
-    return PurePosixPath(location.path if location.store else Path(absolute_path(location.path)).as_posix())
+def _absolute(location: Location) -> PurePosixPath:
+    """Return a location's absolute path, in which links keep their names."""
+    if location.store:
+        return PurePosixPath(location.path)
+    return PurePosixPath(Path(absolute_path(location.path)).as_posix())
 
 
 def _path_of(table: Table) -> PurePosixPath:
     assert table.location
-    return _normal(table.location)
+    return _absolute(table.location)
 
 
 def file_of(table: Table) -> Table:
@@ -35,7 +38,7 @@ def _is_pattern(given: Location) -> bool:
 
 def _folder_named_by(given: Location) -> PurePosixPath:
     """Return the folder that was given, the one that a file is in, or the one that a pattern starts from."""
-    path = _normal(given)
+    path = _absolute(given)
     if _is_pattern(given):
         return PurePosixPath(*takewhile(lambda part: not glob.has_magic(part), path.parts))
     return path if given.is_folder() else path.parent
@@ -59,7 +62,9 @@ def _as_written(name: str, table: Table) -> str:
     if isinstance(file_of(table), ParquetTable | TextTable):
         return name
     stem, suffix = posixpath.splitext(name)
-    return f"{stem if suffix.lower() in SUFFIXES else name}.parquet"
+    if suffix.lower() in SUFFIXES:
+        return f"{stem}.parquet"
+    return f"{name}.parquet"
 
 
 def names_of_copies(tables: Sequence[Table], given: Sequence[Location]) -> list[str]:
@@ -70,7 +75,8 @@ def names_of_copies(tables: Sequence[Table], given: Sequence[Location]) -> list[
     """
     if not all(table.location for table in tables):
         return ["data.parquet"]
-    root = _common_folder(list(map(_folder_named_by, given))) if given else _folder_of_dataset(tables)
+    folders = [_folder_named_by(each) for each in given]
+    root = _common_folder(folders) if folders else _folder_of_dataset(tables)
     names = [_as_written(str(_path_of(table).relative_to(root)), table) for table in tables]
     uses = Counter(name.lower() for name in names)  # the copy's disk may ignore case
     for index, name in enumerate(names):
@@ -86,6 +92,7 @@ def _would_match(path: PurePosixPath, pattern: PurePosixPath) -> bool:
 
 
 def _real(location: Location) -> PurePosixPath:
+    """Return a location's absolute path, with all links followed."""
     return PurePosixPath(location.local.resolve().as_posix() if location.local else location.path)
 
 
@@ -110,7 +117,8 @@ def require_outside_table(out: Location, shards: Sequence[Location]) -> None:
     if not shards or shards[0].filesystem.type_name != out.filesystem.type_name:
         return
     real_out = _real(out)
-    real_folders = {path: _real(Location(path, out.store)) for path in {each.parent.path for each in shards}}
+    parents = {each.parent.path for each in shards}
+    real_folders = {path: _real(Location(path, out.store)) for path in parents}
     files = {real_folders[each.parent.path] / posixpath.basename(each.path) for each in shards}
     root = _common_folder(list(real_folders.values()))
     is_table = len(files) > 1 or Location(str(root / "_SUCCESS"), out.store).exists()  # as Spark marks one

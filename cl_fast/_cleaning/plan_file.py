@@ -25,7 +25,8 @@ class Found(NamedTuple):
 def _in_windows(entries: pa.Table, rows_are_ids: bool) -> Iterator[tuple[int, pa.RecordBatch]]:
     """Split entries by the window of their rows. Rows that are ids come in any order, so they share one window."""
     windows = np.zeros(len(entries), np.int64) if rows_are_ids else entries["row"].to_numpy() >> WINDOW_BITS
-    order = windows.astype(np.min_scalar_type(windows.max(initial=0))).argsort(kind="stable")  # a radix sort
+    narrowest = np.min_scalar_type(windows.max(initial=0))
+    order = windows.astype(narrowest).argsort(kind="stable")  # a radix sort, for a narrow type
     ordered = entries.take(order)
     windows = windows[order]
     starts = np.flatnonzero(np.diff(windows, prepend=-1)).tolist()
@@ -40,7 +41,7 @@ class PlanFile:
         self.file = file
         self.n_entries = 0
         self.drops_rows = False
-        self.batches_of_windows = defaultdict[int, list[int]](list)
+        self.batches_of_windows = defaultdict[int, list[int]](list)  # their numbers in the file
         first = next(plan)
         with file.create() as sink, pa.ipc.new_file(sink, first.schema) as writer:
 
@@ -66,6 +67,7 @@ class PlanReader:
         self._entries = pa.RecordBatch.from_pylist([], self._file.schema)
 
     def _entries_of(self, window: int) -> pa.RecordBatch:
+        """Return a window's entries, sorted by row. They are read unless that window is the one that is held."""
         if window != self._window:
             batches = map(self._file.get_batch, self._plan.batches_of_windows.get(window, ()))
             entries = pa.concat_batches([self._entries[:0], *batches])
@@ -75,8 +77,10 @@ class PlanReader:
 
     def within(self, span: range) -> Found:
         """Return the entries for consecutive rows."""
+        first_window = span.start >> WINDOW_BITS
+        last_window = (span.stop - 1) >> WINDOW_BITS
         found = []
-        for window in range(span.start >> WINDOW_BITS, ((span.stop - 1) >> WINDOW_BITS) + 1):
+        for window in range(first_window, last_window + 1):
             entries = self._entries_of(window)
             start, stop = entries["row"].to_numpy().searchsorted([span.start, span.stop]).tolist()
             found.append(entries[start:stop])

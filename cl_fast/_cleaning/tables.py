@@ -10,7 +10,7 @@ from .._read.arrow.text import TextTable
 from .._read.locations import Location
 from .editor import Editor
 from .job import Job
-from .pandas_index import indexes_to_add
+from .pandas_index import RangeIndex, indexes_to_add
 from .parquet import ParquetCopy
 from .paths import file_of
 from .text import TextCopy
@@ -37,7 +37,9 @@ class TableCopies:
         dataset_schema: pa.Schema | None,
     ) -> None:
         files = list(map(file_of, tables))
-        indexes = indexes_to_add([(file.schema, file.n_rows) for file in files]) if drops_rows else [None] * len(files)
+        indexes: Sequence[RangeIndex | None] = [None for _ in files]
+        if drops_rows:  # pandas would number the rest anew
+            indexes = indexes_to_add([(file.schema, file.n_rows) for file in files])
         self._copies: dict[str, TextCopy | ParquetCopy] = {}
         for table, file, name, index in zip(tables, files, names, indexes, strict=True):
             if isinstance(file, TextTable):

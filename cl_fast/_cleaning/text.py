@@ -23,7 +23,8 @@ from .text_fields import FieldWriter
 
 CHUNK_BYTES = 4 << 20
 CHUNK_ROWS = 1 << 17
-_LINE_BREAK = rb"(?:\r\n|\r(?!\n)|\n)"
+_BYTE_ORDER_MARK = rb"(?:\xef\xbb\xbf)?"
+_LINE = rb"(?:[^\r\n]*(?:\r\n|\r(?!\n)|\n|\Z))"
 
 
 class Chunk(NamedTuple):
@@ -33,15 +34,15 @@ class Chunk(NamedTuple):
     lines: np.ndarray  # where each row lies in the text
 
 
-class _Coded(NamedTuple):
-    """A column as its distinct values, so that each is turned into text only once."""
+class _Encoded(NamedTuple):
+    """A column as values and a code for each row, so that rows can share a value that is turned into text once."""
 
     values: pa.Array
     codes: np.ndarray  # each row's place among the values, or -1 if it has none
 
 
 class _EditedChunk(NamedTuple):
-    """What `write_rows` needs. It numbers the fields of all columns together, and field 0 is empty."""
+    """A chunk and its changes. The new fields of all columns are numbered together, and field 0 is empty."""
 
     chunk: Chunk
     keep: np.ndarray
@@ -74,7 +75,7 @@ def chunks_of(stream: pa.NativeFile, text: bytes, table: TextTable, label_col: s
         text = rest.tobytes()
 
 
-class _Values:
+class _ParsedRows:
     """Hands out some columns of the rows in order, as the audit read them."""
 
     def __init__(self, table: TextTable, columns: list[str]) -> None:
@@ -82,6 +83,7 @@ class _Values:
         self._held: list[pa.RecordBatch] = []
 
     def take(self, count: int) -> pa.Table | None:
+        """Return the next rows, or None if there are fewer than `count`."""
         while sum(map(len, self._held)) < count:
             if (batch := next(self._batches, None)) is None:
                 return None
@@ -91,29 +93,30 @@ class _Values:
         return table[:count]
 
 
-def _coded(column: pa.Array) -> _Coded:
+def _encoded(column: pa.Array) -> _Encoded:
+    """Return a column as values and codes. Only a dictionary's and a boolean's values are sure to be distinct."""
     if pa.types.is_dictionary(column.type):
-        return _Coded(column.dictionary, column.indices.fill_null(-1).to_numpy())
+        return _Encoded(column.dictionary, column.indices.fill_null(-1).to_numpy())
     if pa.types.is_boolean(column.type):
-        return _Coded(pa.array([False, True]), column.cast(pa.int32()).to_numpy())
+        return _Encoded(pa.array([False, True]), column.cast(pa.int32()).to_numpy())
     codes = np.full(len(column), -1, np.int32)
     codes[column.is_valid().to_numpy(zero_copy_only=False)] = np.arange(len(column) - column.null_count)
-    return _Coded(column.drop_null(), codes)
+    return _Encoded(column.drop_null(), codes)
 
 
-def _numbered_together(chunk: Chunk, keep: np.ndarray, columns: list[_Coded]) -> _EditedChunk:
-    """Join the fields of the new labels and of the added columns."""
+def _numbered_together(chunk: Chunk, keep: np.ndarray, columns: list[_Encoded]) -> _EditedChunk:
+    """Return a chunk with its changes. The first of the `columns` has the new labels, and the others are added."""
     numbers = np.zeros((len(columns), len(keep)), np.int32)
     fields = [pa.array([""])]
     for index, (values, codes) in enumerate(columns):
         n_before = np.int32(sum(map(len, fields)))
         numbers[index, : len(codes)] = np.where(codes < 0, 0, codes + n_before)
         fields.append(values)
-    return _EditedChunk(chunk, keep, numbers[0], numbers[1:], pa.concat_arrays(fields))
+    return _EditedChunk(chunk, keep, new_labels=numbers[0], added=numbers[1:], fields=pa.concat_arrays(fields))
 
 
 class TextCopy:
-    """The copy of one file."""
+    """The copy of one text file."""
 
     def __init__(self, table: TextTable, job: Job) -> None:
         self.table = table
@@ -124,7 +127,7 @@ class TextCopy:
             )
         self._fields = FieldWriter(table, job)
 
-    def _new_labels(self, chunk: Chunk, labels: pa.Array, edits: Edits, spellings: Spellings) -> _Coded:
+    def _new_labels(self, chunk: Chunk, labels: pa.Array, edits: Edits, spellings: Spellings) -> _Encoded:
         """Return the fields that replace labels."""
         codes = np.full(len(labels), -1, np.int32)
         distinct, which = np.unique(edits.new_classes, return_inverse=True)
@@ -141,33 +144,41 @@ class TextCopy:
         changed = np.flatnonzero(codes >= 0)
         was_quoted = chunk.text.take(chunk.lines["label_start"][changed], mode="clip") == QUOTE
         codes[changed[was_quoted]] += len(new)
-        return _Coded(pa.concat_arrays([self._fields.of_labels(new, quoted) for quoted in (False, True)]), codes)
+        for_bare = self._fields.of_labels(new, were_quoted=False)
+        for_quoted = self._fields.of_labels(new, were_quoted=True)
+        return _Encoded(pa.concat_arrays([for_bare, for_quoted]), codes)
 
     def _edit(self, chunk: Chunk, rows: pa.Table | None, editor: Editor, spellings: Spellings) -> _EditedChunk:
-        """Lines beyond the `rows` have only delimiters, as a spreadsheet leaves them at the end. They are dropped."""
+        """Return a chunk with the editor's changes to its rows.
+
+        Lines beyond the `rows` have only delimiters, as a spreadsheet leaves them at the end. They are dropped.
+        """
         keep = np.zeros(len(chunk.lines), bool)
         if rows is None:
-            return _numbered_together(chunk, keep, [_Coded(pa.array([], pa.string()), np.empty(0, np.int32))])
+            no_labels = _Encoded(pa.array([], pa.string()), np.empty(0, np.int32))
+            return _numbered_together(chunk, keep, [no_labels])
         batch = editor.job.batch_of(rows)
         edits = editor.edit(batch)
         keep[: len(rows)] = edits.keep
         columns = [self._new_labels(chunk, batch.labels, edits, spellings)]
-        for values, codes in map(_coded, edits.added.values()):
-            columns.append(_Coded(self._fields.of_added(values), codes))
+        for values, codes in map(_encoded, edits.added.values()):
+            columns.append(_Encoded(self._fields.of_added(values), codes))
         return _numbered_together(chunk, keep, columns)
 
     def _edited(self, chunks: Iterator[Chunk], editor: Editor) -> Iterator[_EditedChunk]:
+        """Yield each chunk with its changes. Refuse a file whose lines do not match the rows that the audit read."""
         table = self.table
         job = editor.job
-        values = _Values(table, job.columns)
+        parsed = _ParsedRows(table, job.columns)
         own_labels = (batch[0] for batch in table.texts([str(job.label_col)]))  # another shard may spell them otherwise
         spellings = Spellings(job, own_labels, whole=editor.spellings)
         n_left = table.n_rows
         n_blank_left = table.n_blank_rows
         for chunk in chunks:
             count = min(len(chunk.lines), n_left)
-            rows = values.take(count) if count else None
-            n_left -= len(rows or ())
+            rows = parsed.take(count) if count else None
+            if rows is not None:
+                n_left -= len(rows)
             n_blank_left -= len(chunk.lines) - count
             yield self._edit(chunk, rows, editor, spellings)
         if n_left or n_blank_left < 0:
@@ -176,19 +187,26 @@ class TextCopy:
             )
 
     def _text_of(self, edited: _EditedChunk) -> np.ndarray:
+        """Return the bytes of a chunk with its changes made."""
         text, lines = edited.chunk
         offsets, fields = text_buffers(edited.fields)
         longest = int(np.diff(offsets).max())
-        out = np.empty(len(text) + len(lines) * (longest + 1) * (len(edited.added) + 1), np.uint8)
-        changes = (edited.keep, edited.new_labels, edited.added, frozen(offsets), frozen(fields))
-        return out[: write_rows(text, lines, *changes, ord(self._fields.delimiter), out)]
+        most_added_to_line = (longest + 1) * (len(edited.added) + 1)  # the added fields and a new label
+        out = np.empty(len(text) + len(lines) * most_added_to_line, np.uint8)
+        delimiter = ord(self._fields.delimiter)
+        size = write_rows(
+            text, lines, edited.keep, edited.new_labels, edited.added, frozen(offsets), frozen(fields), delimiter, out
+        )
+        return out[:size]
 
     def _with_headings(self, above: bytes) -> bytes:
         """Return the lines above the first row, with the names of the added columns."""
         if not self.table.dialect.has_header:
             return above
         header = above.rstrip(b"\r\n")
-        return header + self._fields.delimiter.join(["", *self._added_names]).encode() + above[len(header) :]
+        line_breaks = above[len(header) :]
+        added = "".join(self._fields.delimiter + name for name in self._added_names)
+        return header + added.encode() + line_breaks
 
     def write(self, editor: Editor, target: Location) -> int:
         """Write the copy, and return how many rows it has."""
@@ -199,7 +217,7 @@ class TextCopy:
             target.filesystem.open_output_stream(target.path, compression="detect") as sink,
         ):
             text = source.read(max(CHUNK_BYTES, 4 * dialect.block_bytes))
-            above = re.match(rb"(?:\xef\xbb\xbf)?(?:[^\r\n]*(?:%b|\Z)){%d}" % (_LINE_BREAK, dialect.n_skipped), text)
+            above = re.match(b"%b%b{%d}" % (_BYTE_ORDER_MARK, _LINE, dialect.n_skipped), text)
             assert above  # the reader has skipped these lines within one block
             sink.write(self._with_headings(above[0]))
 

@@ -21,14 +21,19 @@ def _delimiter_of(table: TextTable, job: Job) -> str:
 
 
 def _has_decimal_commas(table: TextTable, job: Job) -> bool:
-    """Whether added numbers get decimal commas. Between commas, a label or an id such as "2,15" is no sign of those."""
+    """Return whether the numbers that are added to a file get decimal commas."""
+    if not table.dialect.decimal_comma:
+        return False
     if table.dialect.delimiter not in (",", WHOLE_LINE):
-        return table.dialect.decimal_comma
+        return True
+    # Between commas, a label or an id such as "2,15" is no sign of those.
     others = (field for field in table.schema if field.name not in (job.label_col, job.id_col))
-    return table.dialect.decimal_comma and any(pa.types.is_floating(field.type) for field in others)
+    return any(pa.types.is_floating(field.type) for field in others)
 
 
 class FieldWriter:
+    """Turns values into fields with one file's delimiter, quotes and decimal sign."""
+
     def __init__(self, table: TextTable, job: Job) -> None:
         self.delimiter = _delimiter_of(table, job)
         self._name = table.name
@@ -37,6 +42,7 @@ class FieldWriter:
         self._has_decimal_commas = _has_decimal_commas(table, job)
 
     def _quoted(self, texts: pa.Array, always: bool) -> pa.Array:
+        """Put quotes around the texts that need them, or around all. Refuse such a text if the file has no quotes."""
         breaks = r"\s" if self.delimiter == SPACES else rf"\x{ord(self.delimiter):02x}\r\n"
         if not self._can_quote:
             if unfit := texts.filter(pc.match_substring_regex(texts, f"[{breaks}]")).to_pylist():
@@ -47,17 +53,22 @@ class FieldWriter:
         else:
             escaped = pc.replace_substring(texts, '"', '""')
         quoted = pc.binary_join_element_wise('"', escaped, '"', "")
-        return quoted if always else pc.if_else(pc.match_substring_regex(texts, f'[{breaks}"]'), quoted, texts)
+        if always:
+            return quoted
+        needs_quotes = pc.match_substring_regex(texts, f'[{breaks}"]')
+        return pc.if_else(needs_quotes, quoted, texts)
 
     def of_labels(self, labels: pa.Array, were_quoted: bool) -> pa.Array:
         """Return the fields for labels, in place of ones that were in quotes or were not."""
         if self._quoting.has_spaces:  # those before the old field stay
             labels = pc.utf8_ltrim(labels, " ")
-        return self._quoted(labels, were_quoted)
+        return self._quoted(labels, always=were_quoted)
 
     def of_added(self, values: pa.Array) -> pa.Array:
         """Return the fields for the values of an added column."""
         if pa.types.is_string(values.type):
             return self._quoted(values, always=False)
         texts = values.cast(pa.string())
-        return self._quoted(pc.replace_substring(texts, ".", ","), always=False) if self._has_decimal_commas else texts
+        if self._has_decimal_commas:
+            return self._quoted(pc.replace_substring(texts, ".", ","), always=False)
+        return texts

@@ -3,8 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, cast, get_args
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, get_args
 
 from .._describe import files
 from .._describe.class_names import not_utf8_error
@@ -20,7 +20,9 @@ DecisionFiles = PathLike | Sequence[PathLike]
 COLUMNS = Verdict._fields
 MOST_VERDICTS = 1_000_000
 HEADER_LINES = 10  # among which the header is looked for
+LONGEST_HEADER = 1 << 20  # in characters
 _AROUND_HEADINGS = ' "\r\nï»¿'  # the last three are a byte-order mark that a spreadsheet took for text
+_VERDICT_NAMES: dict[str, VerdictName] = {name: name for name in get_args(VerdictName)}
 _SETTLES = {"yes": True, "true": True, "1": True, "": False, "no": False, "false": False, "0": False}
 
 
@@ -33,10 +35,13 @@ class Line(NamedTuple):
 
     @property
     def where(self) -> str:
+        """The line's number and file, to start a message with."""
         return _where(self.file, self.number)
 
 
 class _Header(NamedTuple):
+    """The line that names a file's columns, and what it shows of the file's layout."""
+
     headings: list[str]
     delimiter: str
     has_spaces: bool  # after each delimiter
@@ -56,8 +61,9 @@ def _where(path: str, line_number: int) -> str:
 
 
 def _read_header(text: io.TextIOWrapper, path: str) -> _Header:
+    """Read a file up to the end of its header: the first line that names the columns that a verdict needs."""
     for number in range(1, HEADER_LINES + 1):
-        line = text.readline(1 << 20)
+        line = text.readline(LONGEST_HEADER)
         if "\0" in line:
             raise not_utf8_error(path)
         for delimiter in ",;\t|":
@@ -65,11 +71,12 @@ def _read_header(text: io.TextIOWrapper, path: str) -> _Header:
             if {"verdict", "label"} & set(headings) and {"row", "id"} & set(headings):
                 if repeated := [name for name in COLUMNS if headings.count(name) > 1]:
                     raise InputError(f"{path} has two columns named {repeated[0]!r}. Remove one.")
-                return _Header(headings, delimiter, f"{delimiter} " in line, number)
+                return _Header(headings, delimiter, has_spaces=f"{delimiter} " in line, line_number=number)
     raise InputError(f"{path} is not a file of decisions: its header must have row or id, and verdict or label.")
 
 
 def _whole_number(cell: str, column: str, where: str) -> int | None:
+    """Return the 64-bit integer in a cell, or None if it is blank. A spreadsheet may have written 7 as "7.00"."""
     if not cell.strip():
         return None
     found = re.fullmatch(r"\s*([-+]?[0-9]{1,19})([.,]00?)?\s*", cell)
@@ -82,7 +89,7 @@ def _verdict_of(cells: dict[str, str], where: str) -> Verdict:
     """Check and convert a line's cells. A label without a verdict says "relabel"."""
     name = cells["verdict"].strip().lower() or "relabel"
     settles = cells["settles"].strip().lower()
-    if name not in get_args(VerdictName):
+    if name not in _VERDICT_NAMES:
         raise InputError(f"{where} has the verdict {cells['verdict']!r}. Use keep, relabel or drop, or leave it empty.")
     if name == "relabel" and not cells["label"].strip():
         raise InputError(f"{where} says relabel, and has no label.")
@@ -93,7 +100,7 @@ def _verdict_of(cells: dict[str, str], where: str) -> Verdict:
     return Verdict(
         row=_whole_number(cells["row"], "row", where),
         id=cells["id"],
-        verdict=cast(VerdictName, name),
+        verdict=_VERDICT_NAMES[name],
         label=cells["label"] if name == "relabel" else "",
         given_label=cells["given_label"],
         n_rows=_whole_number(cells["n_rows"], "n_rows", where),
@@ -105,14 +112,17 @@ def _verdict_of(cells: dict[str, str], where: str) -> Verdict:
 
 
 def _keeps_and_relabels(cells: dict[str, str]) -> bool:
+    """Return whether a line says "keep", and yet has a label other than the given one."""
     given = cells["given_label"].strip()
     label = cells["label"].strip()
-    is_same = label == given or (as_number(label) is not None and as_number(label) == as_number(given))
-    return cells["verdict"].strip().lower() == "keep" and bool(given and label) and not is_same
+    if cells["verdict"].strip().lower() != "keep" or not given or not label:
+        return False
+    is_same_number = as_number(label) is not None and as_number(label) == as_number(given)
+    return label != given and not is_same_number
 
 
 def _labels_came_with_the_sheet(header: _Header, has_label_in_every_line: bool) -> bool:
-    """Whether the column `label` in a CSV of the issues is the data's own, or the model's suggestion renamed.
+    """Return whether the column `label` in a CSV of the issues is the data's own, or the suggestion renamed.
 
     Nobody has judged those labels, so only the column `verdict` can make verdicts of them.
     """
@@ -120,33 +130,43 @@ def _labels_came_with_the_sheet(header: _Header, has_label_in_every_line: bool) 
     return has_label_in_every_line and (is_renamed or "label" in header.data_columns)
 
 
-def _lines_in(records: Iterable[Record], header: _Header, path: str, most: int) -> list[Line]:
-    """Return the verdicts in the records below a header. Refuse more than `most`."""
+def _cells_in(records: Iterable[Record], header: _Header, path: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield the line number of each record that is not empty, and its cell under each of `COLUMNS`."""
     ignored = set(header.data_columns) - {"label"}
     places = {name: at for at, name in enumerate(header.headings) if name in COLUMNS and name not in ignored}
-    lines: list[Line] = []
-    with_verdict: list[Line] = []
-    kept_with_other_label: list[Line] = []
-    has_label_in_every_line = True
     for record in records:
         fields = record.fields
         if not any(fields):
             continue
         number = header.line_number + record.stop
-        where = _where(path, number)
         if any(field.strip() for field in fields[len(header.headings) :]):
             raise InputError(
-                f"{where} has more fields than the header. Put text with a {header.delimiter!r} in quotes."
+                f"{_where(path, number)} has more fields than the header. "
+                f"Put text with a {header.delimiter!r} in quotes."
             )
         cells = dict.fromkeys(COLUMNS, "")
         cells |= {name: unguarded(fields[at]) for name, at in places.items() if at < len(fields)}
-        has_label_in_every_line &= bool(cells["label"].strip())
-        if cells["verdict"].strip() or cells["label"].strip():  # the others are yet to be reviewed
-            lines.append(Line(_verdict_of(cells, where), path, number))
-        if cells["verdict"].strip():
-            with_verdict.append(lines[-1])
+        yield number, cells
+
+
+def _lines_in(records: Iterable[Record], header: _Header, path: str, most: int) -> list[Line]:
+    """Return the verdicts in the records below a header. Refuse more than `most`."""
+    lines: list[Line] = []
+    with_verdict: list[Line] = []
+    kept_with_other_label: list[Line] = []
+    has_label_in_every_line = True
+    for number, cells in _cells_in(records, header, path):
+        has_verdict = bool(cells["verdict"].strip())
+        has_label = bool(cells["label"].strip())
+        has_label_in_every_line &= has_label
+        if not (has_verdict or has_label):  # it is yet to be reviewed
+            continue
+        line = Line(_verdict_of(cells, _where(path, number)), path, number)
+        lines.append(line)
+        if has_verdict:
+            with_verdict.append(line)
         if _keeps_and_relabels(cells):
-            kept_with_other_label.append(lines[-1])
+            kept_with_other_label.append(line)
         if len(lines) > most:
             raise InputError(f"There are over {MOST_VERDICTS:,} verdicts, the limit. Apply some with clean first.")
     if kept_with_other_label and not has_label_in_every_line:  # so somebody has typed it
@@ -164,6 +184,7 @@ def _lines_in(records: Iterable[Record], header: _Header, path: str, most: int) 
 
 
 def _read_file(file: Location, most: int) -> list[Line]:
+    """Return the verdicts in one file. Refuse more than `most`."""
     try:
         with io.TextIOWrapper(file.open_unpacked(), "utf-8-sig", newline="") as text:
             header = _read_header(text, file.path)
@@ -183,8 +204,9 @@ def read_decisions(paths: DecisionFiles | None) -> list[Line]:
         raise InputError(
             t"{Option('decisions')} must be the path of a CSV file, or a list of those, not {type(paths).__name__}."
         )
+    by_path = {file.path: file for file in files.expand(paths)}  # a file that is named twice is read once
     lines: list[Line] = []
-    for file in {file.path: file for file in files.expand(paths)}.values():
+    for file in by_path.values():
         lines += _read_file(file, MOST_VERDICTS - len(lines))
     return lines
 
