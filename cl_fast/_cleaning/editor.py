@@ -13,7 +13,7 @@ from .._read.parts import ColumnReader
 from .._review.verdicts import NO_CLASS
 from .checks import Tally, require_same_rows
 from .job import Batch, Job
-from .plan_file import Found, PlanReader
+from .plan_file import BatchEntries, PlanReader
 from .spelling import Spellings
 
 
@@ -54,7 +54,7 @@ def with_ids(batch: Batch, first_row: int, reader: ColumnReader | None) -> Batch
     return batch._replace(ids=plain(ids_at(reader, range(first_row, first_row + count), np.arange(count))["id"]))
 
 
-def _rows_where(column: str, found: Found, count: int) -> np.ndarray:
+def _rows_where(column: str, found: BatchEntries, count: int) -> np.ndarray:
     """Return a mask of the rows that have an entry in which this column is true."""
     mask = np.zeros(count, bool)
     mask[found.places[found.entries[column].to_numpy(zero_copy_only=False)]] = True
@@ -114,7 +114,7 @@ class Editor:
         return edits
 
     def _annotations(
-        self, found: Found, classes: np.ndarray, is_flagged: np.ndarray, keep: np.ndarray
+        self, found: BatchEntries, classes: np.ndarray, is_flagged: np.ndarray, keep: np.ndarray
     ) -> dict[str, pa.Array]:
         """Return the columns that "annotate" adds to a batch."""
         job = self.job

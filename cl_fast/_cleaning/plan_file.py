@@ -15,7 +15,7 @@ from .._storage.writing import write_behind
 WINDOW_BITS = 20  # the entries of this many rows, as a power of two, are in memory at a time
 
 
-class Found(NamedTuple):
+class BatchEntries(NamedTuple):
     """The entries for a batch of rows."""
 
     entries: pa.RecordBatch
@@ -75,7 +75,7 @@ class PlanReader:
             self._window = window
         return self._entries
 
-    def within(self, span: range) -> Found:
+    def within(self, span: range) -> BatchEntries:
         """Return the entries for consecutive rows."""
         first_window = span.start >> WINDOW_BITS
         last_window = (span.stop - 1) >> WINDOW_BITS
@@ -85,9 +85,9 @@ class PlanReader:
             start, stop = entries["row"].to_numpy().searchsorted([span.start, span.stop]).tolist()
             found.append(entries[start:stop])
         entries = found[0] if len(found) == 1 else pa.concat_batches(found)
-        return Found(entries, entries["row"].to_numpy() - span.start)
+        return BatchEntries(entries, entries["row"].to_numpy() - span.start)
 
-    def among(self, numbers: np.ndarray) -> Found:
+    def among(self, numbers: np.ndarray) -> BatchEntries:
         """Return the entries for rows with these numbers, where the rows are ids."""
         entries = self._entries_of(0)
         rows = entries["row"].to_numpy()
@@ -95,7 +95,7 @@ class PlanReader:
         counts = rows.searchsorted(numbers, "right") - starts
         places = np.repeat(np.arange(len(numbers)), counts)
         ranks_in_row = np.arange(len(places)) - places.searchsorted(places)
-        return Found(entries.take(starts[places] + ranks_in_row), places)
+        return BatchEntries(entries.take(starts[places] + ranks_in_row), places)
 
     def close(self) -> None:
         self._source.close()

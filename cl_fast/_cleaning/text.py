@@ -51,7 +51,7 @@ class _EditedChunk(NamedTuple):
     fields: pa.Array
 
 
-def chunks_of(stream: pa.NativeFile, text: bytes, table: TextTable, label_col: str | None) -> Iterator[Chunk]:
+def line_chunks(stream: pa.NativeFile, text: bytes, table: TextTable, label_col: str | None) -> Iterator[Chunk]:
     """Split a stream into chunks. `text` is its start, which has been read already."""
     dialect = table.dialect
     delimiter = ANY_SPACES if dialect.delimiter == SPACES else ord(dialect.delimiter)
@@ -227,6 +227,6 @@ class TextCopy:
                 n_written += int(np.count_nonzero(edited.keep))
 
             if self.table.n_rows:
-                chunks = chunks_of(source, text[above.end() :], self.table, editor.job.label_col)
+                chunks = line_chunks(source, text[above.end() :], self.table, editor.job.label_col)
                 write_behind(write_chunk, self._edited(chunks, editor))
         return n_written

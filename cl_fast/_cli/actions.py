@@ -24,7 +24,9 @@ from .._read.locations import Location
 from .._result.loading import load, read_result
 from .._result.result import Result
 from .._review.decisions import read_decisions
-from .._storage.saving import CSV_FILE, REPORT_FILE, require_replaceable, save_measurement
+from .._storage.names import CSV_FILE, REPORT_FILE
+from .._storage.replaceable import require_replaceable
+from .._storage.saving import save_measurement
 from . import demo
 from .terminal import working
 

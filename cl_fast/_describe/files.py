@@ -10,7 +10,7 @@ from typing import Any
 
 from .._csv import Csv
 from .._errors import InputError, Option, listed
-from .._read.locations import NOTHING_SAID, Location, without_secrets
+from .._read.locations import NO_CSV_OPTIONS, Location, without_secrets
 from . import archives
 from .formats import MASKS, OF_PICTURES, PICTURE_SUFFIXES, SUFFIXES, TEXT_SUFFIXES
 from .versioned import require_unversioned, without_caches
@@ -152,6 +152,6 @@ def expand(paths: Any, in_folder: Chooser = _shards) -> list[Location]:
         else:
             found = _find_on_disk(location.path, in_folder)
         ordered = sorted(without_caches(list(found)), key=lambda file: (natural_order(file), file))
-        said = replace(each, path="") if isinstance(each, Csv) else NOTHING_SAID
+        said = replace(each, path="") if isinstance(each, Csv) else NO_CSV_OPTIONS
         files += [Location(path, location.store, csv=said) for path in ordered]
     return files

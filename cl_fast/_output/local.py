@@ -11,7 +11,7 @@ import pyarrow as pa
 from .._map.examples import Highlights
 from .._read.locations import Location
 from .._reduce.counts import Counts
-from .._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
+from .._storage.names import ISSUES_FILE, MASK_FILE, SCORES_FILE
 from .._storage.writing import SavedFile, write_npy, write_parquet
 from .base import Flagging, Output, require_scores
 from .details import find_highlights

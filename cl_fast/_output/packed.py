@@ -12,7 +12,7 @@ from .._digest.store import Store, Stored
 from .._map.examples import Highlights
 from .._read.locations import Location
 from .._read.overview import Overview
-from .._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
+from .._storage.names import ISSUES_FILE, MASK_FILE, SCORES_FILE
 from .._storage.writing import SavedFile, write_npy, write_parquet
 from .base import GatheredIssues, Output, require_scores
 

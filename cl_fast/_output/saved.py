@@ -12,13 +12,7 @@ from .._errors import InputError
 from .._map.examples import Highlights
 from .._read import npy
 from .._read.locations import Location, chunks_of
-from .._storage.saving import (
-    ISSUES_FILE,
-    MASK_FILE,
-    SCORE_PARTS,
-    SCORES_FILE,
-    SMALL_FILES,
-)
+from .._storage.names import ISSUES_FILE, MASK_FILE, SCORE_PARTS, SCORES_FILE, SMALL_FILES
 from .._storage.snapshot import Snapshot
 from .._storage.writing import SavedFile, write_file
 from . import tables

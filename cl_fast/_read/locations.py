@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 CHUNK_BYTES = 4 << 20
-NOTHING_SAID = Csv("")  # for a file whose layout is all to be guessed
+NO_CSV_OPTIONS = Csv("")  # for a file whose layout is all to be guessed
 
 
 class Stamp(NamedTuple):
@@ -39,7 +39,7 @@ class Location:
     store: pyarrow.fs.FileSystem | None = None  # None on this machine
     shown: str = ""  # for messages, if not the path
     _: KW_ONLY
-    csv: Csv = NOTHING_SAID  # what the user has said of its layout, should it be delimited text
+    csv: Csv = NO_CSV_OPTIONS  # what the user has said of its layout, should it be delimited text
     stamp: Stamp | None = None  # from when it was described
 
     @classmethod

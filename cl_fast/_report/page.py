@@ -18,8 +18,8 @@ from .._reduce.counts import Counts
 from .._review.decisions import Line
 from .._review.known import match_with_held_rows
 from .._review.verdicts import reviewed_rows
-from .._storage import saving
 from .._storage.drafts import replace_file
+from .._storage.replaceable import is_report
 from . import charts, masks, pictures, script_data
 from .script_data import Thumbnails
 
@@ -218,7 +218,7 @@ def write(
     result: Result, file: Location, images: PathLike | None, n_rows: int | None = None, lines: Sequence[Line] = ()
 ) -> None:
     """Write the report. It shows the verdicts in `lines` beside the audit's own, and what they measure."""
-    if file.exists() and not (saving.is_report(file) or file.info().size == 0):
+    if file.exists() and not (is_report(file) or file.info().size == 0):
         raise InputError(f"{file} exists and is not a cl_fast report. Choose another file name.")
 
     flagged = script_data.listed_rows(result, n_rows)

@@ -20,17 +20,22 @@ from .._read.schema import Schema
 from .._review.spot_check import SpotCheck
 from .._review.state import Review
 from .._review.verdicts import Match, matches_in, matches_of_format_2
-from .._storage import saving
-from .._storage.saving import (
+from .._storage.json_files import FORMAT_VERSION, checksum_of, read_measurement, read_summary, staging_of
+from .._storage.names import (
     CLASSES_FILE,
+    DATA_FILES,
     DISPUTED_FILE,
+    FORMAT_1_STAGING,
     GROUPS_FILE,
     ISSUES_FILE,
     MASK_FILE,
+    MEASUREMENT_FILE,
     PAIRS_FILE,
     PREVIEWS_FILE,
+    REVIEW_FILES,
     SMALL_FILES,
     SPOT_CHECK_FILE,
+    SUMMARY_FILE,
     VERDICTS_FILE,
 )
 from .._storage.snapshot import Snapshot
@@ -84,13 +89,13 @@ def read_result(folder: Location, keep_rows: bool = True) -> Result:
     A reader takes no lock, as the folder may be read-only or in a store. It starts again if a save overtakes it.
     """
     for _ in range(ATTEMPTS):
-        summary = saving.read_summary(folder)
+        summary = read_summary(folder)
         try:
             result = _read(folder, summary, keep_rows)
-            if "checksum" in (summary or {}) or saving.read_summary(folder) == summary:
+            if "checksum" in (summary or {}) or read_summary(folder) == summary:
                 return result
         except Damage as error:
-            if repr(saving.read_summary(folder)) == repr(summary):  # NaN would not equal itself
+            if repr(read_summary(folder)) == repr(summary):  # NaN would not equal itself
                 raise InputError(f"The result in {folder} is damaged: {error}.") from error
     raise InputError(f"The result in {folder} was replaced {ATTEMPTS} times while it was being read.")
 
@@ -98,16 +103,16 @@ def read_result(folder: Location, keep_rows: bool = True) -> Result:
 def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Result:
     """Read the files that a summary lists. Raise `Damage` unless they match their checksums."""
     if summary is None:
-        if (folder / saving.SUMMARY_FILE).exists() and (folder / PAIRS_FILE).exists():
-            raise Damage(f"{saving.SUMMARY_FILE} cannot be read")
-        raise InputError(f"{folder} holds no cl_fast result: its {saving.SUMMARY_FILE} is missing or not one of ours.")
+        if (folder / SUMMARY_FILE).exists() and (folder / PAIRS_FILE).exists():
+            raise Damage(f"{SUMMARY_FILE} cannot be read")
+        raise InputError(f"{folder} holds no cl_fast result: its {SUMMARY_FILE} is missing or not one of ours.")
     _require_types(summary, {"format_version": int})
-    if summary["format_version"] > saving.FORMAT_VERSION:
+    if summary["format_version"] > FORMAT_VERSION:
         raise InputError(f"{folder} was saved by cl_fast {summary.get('cl_fast_version')}. Upgrade to read it.")
     if summary["format_version"] == 1 and "checksum" not in summary:
         return _read_format_1(folder, summary)
-    if summary.get("checksum") != saving.checksum_of(summary):
-        raise Damage(f"{saving.SUMMARY_FILE} does not match its checksum")
+    if summary.get("checksum") != checksum_of(summary):
+        raise Damage(f"{SUMMARY_FILE} does not match its checksum")
     files = Snapshot()
     for file in (SavedFile(**fields) for fields in summary["files"]):
         with _open(folder, summary, file.name) as stream:
@@ -116,18 +121,18 @@ def _read(folder: Location, summary: Summary | None, keep_rows: bool) -> Result:
                 files.add(file.name, chunks)
             for _ in chunks:
                 pass
-    if measured := saving.read_measurement(folder, summary):
-        if measured.get("checksum") != saving.checksum_of(measured):
-            raise Damage(f"{saving.MEASUREMENT_FILE} does not match its checksum; delete it, and measure again")
+    if measured := read_measurement(folder, summary):
+        if measured.get("checksum") != checksum_of(measured):
+            raise Damage(f"{MEASUREMENT_FILE} does not match its checksum; delete it, and measure again")
         summary = summary | {"spot_check": measured["spot_check"]}
     return _result(files, summary)
 
 
 def _open(folder: Location, summary: Summary, name: str) -> pa.NativeFile:
     """Open a file of a result: in the staging folder of its save, if it is still there, or else in its place."""
-    if ".." in name or name.partition("/")[0] not in saving.DATA_FILES:
+    if ".." in name or name.partition("/")[0] not in DATA_FILES:
         raise Damage(f"it lists {name!r}, which is no part of a result")
-    for place in (folder / saving.staging_of(summary), folder):
+    for place in (folder / staging_of(summary), folder):
         try:
             return (place / name).open()
         except FileNotFoundError, NotADirectoryError:
@@ -149,7 +154,7 @@ def _checked(chunks: Iterator[bytes], file: SavedFile) -> Iterator[bytes]:
 
 def _review(files: Snapshot, summary: Summary, names: list[Label] | None) -> Review:
     """Return the verdicts and the spot check of a saved result."""
-    saved = {name: files.table(name) for name in saving.REVIEW_FILES if name in files.spans}
+    saved = {name: files.table(name) for name in REVIEW_FILES if name in files.spans}
     spot_check = None
     if SPOT_CHECK_FILE in saved:
         spot_check = SpotCheck.of_saved(saved[SPOT_CHECK_FILE], summary["spot_check"])
@@ -193,7 +198,7 @@ def _result(files: Snapshot, summary: Summary) -> Result:
 def _require_types(values: object, types: Mapping[str, type | UnionType]) -> None:
     for key, kind in types.items():
         if not isinstance(values, dict) or key not in values or not isinstance(values[key], kind):
-            raise Damage(f"{saving.SUMMARY_FILE} has no valid {key!r}")
+            raise Damage(f"{SUMMARY_FILE} has no valid {key!r}")
 
 
 def _read_format_1(folder: Location, summary: Summary) -> Result:
@@ -204,7 +209,7 @@ def _read_format_1(folder: Location, summary: Summary) -> Result:
         _require_types(example, _EXAMPLE_TYPES)
     examples = [{_RENAMED.get(key, key): value for key, value in each.items()} for each in summary["examples"]]
     summary = summary | {"examples": examples}
-    home = next((at for at in (folder / saving.FORMAT_1_STAGING, folder) if (at / ISSUES_FILE).exists()), folder)
+    home = next((at for at in (folder / FORMAT_1_STAGING, folder) if (at / ISSUES_FILE).exists()), folder)
     names = [ISSUES_FILE]
     if (home / ISSUES_FILE).is_folder():
         parts = sorted(info.base_name for info in (home / ISSUES_FILE).contents() if info.extension == "parquet")

@@ -23,6 +23,15 @@ from .._review.spot_check import SpotCheck
 from .._review.state import Review
 from .._review.verdicts import public_table, reviewed_rows, saved_table
 from .._storage import saving
+from .._storage.names import (
+    CLASSES_FILE,
+    DISPUTED_FILE,
+    GROUPS_FILE,
+    PAIRS_FILE,
+    PREVIEWS_FILE,
+    SPOT_CHECK_FILE,
+    VERDICTS_FILE,
+)
 from .._storage.writing import SavedFile, write_parquet
 from .._summary import as_dict, as_text
 from .._tasks.base import Task
@@ -257,17 +266,17 @@ class Result:
 
     def _small_tables(self) -> dict[str, pa.Table]:
         """Return the tables that are saved beside the output, by the names of their files."""
-        small = {saving.CLASSES_FILE: self.classes, saving.PAIRS_FILE: self.class_pairs}
+        small = {CLASSES_FILE: self.classes, PAIRS_FILE: self.class_pairs}
         if self.ranked_groups is not None:
-            small[saving.GROUPS_FILE] = self.ranked_groups
+            small[GROUPS_FILE] = self.ranked_groups
         if previews := self.output.highlights.previews:
-            small[saving.PREVIEWS_FILE] = preview_table(previews)
+            small[PREVIEWS_FILE] = preview_table(previews)
         if self.review.matches:
-            small[saving.VERDICTS_FILE] = saved_table(self.review.matches)
+            small[VERDICTS_FILE] = saved_table(self.review.matches)
         if self.review.disputed_rows is not None:
-            small[saving.DISPUTED_FILE] = self.review.disputed_rows
+            small[DISPUTED_FILE] = self.review.disputed_rows
         if self.review.spot_check:
-            small[saving.SPOT_CHECK_FILE] = self.review.spot_check.rows
+            small[SPOT_CHECK_FILE] = self.review.spot_check.rows
         return small
 
     def save(self, folder: PathLike) -> None:

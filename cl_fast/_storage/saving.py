@@ -15,66 +15,18 @@ from pathlib import Path
 
 from .._errors import InputError
 from .._read.locations import CHUNK_BYTES, Location
-from .drafts import replace_file
-from .json_files import FORMAT_VERSION, checksum_of, read_measurement, read_summary, staging_of, write_json
+from .json_files import FORMAT_VERSION, read_summary, staging_of, write_json
 from .names import (
-    CLASSES_FILE,
-    CSV_FILE,
     DATA_FILES,
-    DISPUTED_FILE,
     FORMAT_1_STAGING,
-    GROUPS_FILE,
-    ISSUES_FILE,
     LOCK_FILE,
     MASK_FILE,
     MEASUREMENT_FILE,
-    PAIRS_FILE,
-    PREVIEWS_FILE,
-    REPORT_FILE,
-    REVIEW_FILES,
-    SCORE_PARTS,
-    SCORES_FILE,
-    SMALL_FILES,
-    SPOT_CHECK_FILE,
     STAGING,
     SUMMARY_FILE,
-    VERDICTS_FILE,
 )
-from .replaceable import ADDED_FILES, is_report, may_replace, require_replaceable
+from .replaceable import ADDED_FILES, may_replace, require_replaceable
 from .writing import SavedFile
-
-__all__ = [
-    "CLASSES_FILE",
-    "CSV_FILE",
-    "DATA_FILES",
-    "DISPUTED_FILE",
-    "FORMAT_1_STAGING",
-    "FORMAT_VERSION",
-    "GROUPS_FILE",
-    "ISSUES_FILE",
-    "MASK_FILE",
-    "MEASUREMENT_FILE",
-    "PAIRS_FILE",
-    "PREVIEWS_FILE",
-    "REPORT_FILE",
-    "REVIEW_FILES",
-    "SCORES_FILE",
-    "SCORE_PARTS",
-    "SMALL_FILES",
-    "SPOT_CHECK_FILE",
-    "SUMMARY_FILE",
-    "VERDICTS_FILE",
-    "checksum_of",
-    "is_report",
-    "read_measurement",
-    "read_summary",
-    "replace_file",
-    "require_replaceable",
-    "save",
-    "save_measurement",
-    "staging_of",
-    "unshared_error",
-]
 
 # In a store, these files in a staging folder tell whether its save is still running.
 STARTED_FILE = "started"

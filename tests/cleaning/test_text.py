@@ -81,7 +81,7 @@ def test_rows_are_found_wherever_a_chunk_ends(cells, chunk_bytes, line_end):
     lines = [f'"{cell.replace(chr(34), 2 * chr(34))}",{at}{line_end}' for at, cell in enumerate(cells)]
     table = SimpleNamespace(dialect=Dialect(","), schema=pa.schema([("text", pa.string()), ("label", pa.string())]))
     with mock.patch.object(text_copy, "CHUNK_BYTES", chunk_bytes):
-        chunks = list(text_copy.chunks_of(pa.BufferReader(line_end.join(lines).encode()), b"", table, "label"))
+        chunks = list(text_copy.line_chunks(pa.BufferReader(line_end.join(lines).encode()), b"", table, "label"))
     assert [bytes(text[row["start"] : row["next"]]).decode() for text, rows in chunks for row in rows] == lines
     labels = [int(bytes(text[row["label_start"] : row["label_stop"]])) for text, rows in chunks for row in rows]
     assert labels == list(range(len(cells)))

@@ -19,7 +19,7 @@ from ..._read.arrow.tables import Table
 from ..._read.arrow.text import TextTable, with_room_for_any_row, with_row_count
 from ..._read.arrow.values import reading
 from ..._read.csv_module import Record, csv_records
-from ..._read.locations import NOTHING_SAID, Location
+from ..._read.locations import NO_CSV_OPTIONS, Location
 from ..class_names import not_utf8_error
 from .json_types import with_json_types
 from .text_fields import NUMBER, IsValue, has_known_name, has_path, is_number, kind_of
@@ -60,7 +60,7 @@ def open_text(file: Location, is_value: IsValue, known: Mapping[str, TextLayout]
     file = file.stamped()  # before the guesses, which can count its rows
     with reading(str(file)):
         layout = None
-        if known and file.csv == NOTHING_SAID:
+        if known and file.csv == NO_CSV_OPTIONS:
             layout = known.get(file_key_of(file))
         if layout is None:
             layout = guess_layout(file, is_value)

@@ -16,8 +16,8 @@ from ..._output.issues import BlockIssues, Issues, issues_in
 from ..._output.tables import issue_order
 from ..._read.locations import Location
 from ..._read.overview import Overview
+from ..._storage.names import ISSUES_FILE, MASK_FILE, SCORES_FILE
 from ..._storage.pieces import take_pieces, write_piece
-from ..._storage.saving import ISSUES_FILE, MASK_FILE, SCORES_FILE
 from ..._storage.writing import SavedFile, write_npy, write_parquet
 from ..cluster import ClusterOutput
 

@@ -20,8 +20,8 @@ from ..._output.issues import Issues, issue_schema, issues_in
 from ..._output.tables import issue_order
 from ..._read.locations import Location
 from ..._read.overview import Overview
+from ..._storage.names import ISSUES_FILE, MASK_FILE, SCORE_PARTS
 from ..._storage.pieces import take_pieces, write_piece
-from ..._storage.saving import ISSUES_FILE, MASK_FILE, SCORE_PARTS
 from ..._storage.writing import SavedFile, write_npy, write_parquet
 from ..cluster import ClusterOutput
 from . import columns, executors
