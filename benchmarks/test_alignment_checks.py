@@ -7,8 +7,12 @@ import pytest
 from measure import against, data, seconds
 
 import cl_fast
-from cl_fast._reduce import alignment
+from cl_fast._reduce.alignment.borders import BorderSample
+from cl_fast._reduce.alignment.images import ImageSample
+from cl_fast._reduce.alignment.runs import RunSample
+from cl_fast._reduce.alignment.swapped_tags import TagSample
 from cl_fast._synthetic import planted, planted_images, planted_tags
+from cl_fast._tasks import classification, multilabel, segmentation, tokens
 
 SHARES = (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
 SEEDS = range(10)
@@ -69,11 +73,12 @@ def test_cost(name, rows, record, monkeypatch):
 
         return call
 
-    for owner in (alignment.RunSample, alignment.BorderSample, alignment.TagSample, alignment.ImageSample):
+    for owner in (RunSample, BorderSample, TagSample, ImageSample):
         for method in ("add", "merge", "finish"):
             monkeypatch.setattr(owner, method, timed(getattr(owner, method)))
-    for function in ("blank_samples", "require_aligned"):
-        monkeypatch.setattr(alignment, function, timed(getattr(alignment, function)))
+    for owner in (classification.RowChecks, multilabel.TagChecks, tokens.TokenChecks, segmentation.MaskChecks):
+        for method in ("__init__", "run"):
+            monkeypatch.setattr(owner, method, timed(getattr(owner, method)))
     times = []
     for _ in range(9):
         spent.clear()

@@ -21,7 +21,7 @@ CALLS = {
 
 
 def check_agreement(labels, probs):
-    """cleanlab breaks ties as its CPU happens to; tests/test_parity.py shows that nothing else differs."""
+    """cleanlab breaks ties as its CPU happens to; tests/compat/test_parity.py shows that nothing else differs."""
     mask = find_label_issues(labels, probs)
     theirs = reference(labels, probs, confident_joint=compute_confident_joint(labels, probs), n_jobs=1)
     differing = [int((mask != other).sum()) for other in (theirs, plain_numpy.find_label_issues(labels, probs))]

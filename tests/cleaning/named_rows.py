@@ -1,4 +1,4 @@
-"""AuditedData rows with named classes, and what cleaning should make of them."""
+"""Audited rows with named classes, and what cleaning should make of them."""
 
 import numpy as np
 import pyarrow as pa

@@ -133,3 +133,10 @@ def test_issues_from_scores():
     image_scores, pixel_scores = cl_fast.segmentation.rank.get_label_quality_scores(*IMAGES)
     assert_alike(*(find(image_scores, pixel_scores, 0.3) for find in both("segmentation.rank.issues_from_scores")))
     assert cl_fast.segmentation.rank.issues_from_scores(np.array([0.5, 0.05, 0.9, 0.01])).tolist() == [3, 1]
+
+
+def test_a_given_joint_is_calibrated_to_a_file_of_tags(tmp_path):
+    np.save(tmp_path / "tags.npy", TAGS)
+    ours, theirs = both("count.calibrate_confident_joint")
+    expected = theirs(JOINTS, TAGGED[0], multi_label=True)
+    assert np.array_equal(ours(JOINTS, str(tmp_path / "tags.npy"), multi_label=True), expected)
