@@ -1,4 +1,4 @@
-"""`Csv`."""
+"""`Csv`, by which users state the layout of a text file in place of the guesses."""
 
 import os
 from dataclasses import KW_ONLY, dataclass
@@ -28,7 +28,14 @@ class Csv(os.PathLike[str]):
 
     Examples
     --------
-    >>> cl_fast.audit(cl_fast.Csv("scored.csv", delimiter=";", header=False, decimal=","))  # doctest: +SKIP
+    A spreadsheet's export, with a title, semicolons and decimal commas. Its last row is a dog, labelled as a cat.
+
+    >>> lines = ["Pets, scored", "label;cat;dog"] + 10 * ["cat;0,9;0,1", "dog;0,2;0,8"] + ["cat;0,1;0,9"]
+    >>> with open("scored.csv", "w") as file:
+    ...     print(*lines, sep="\\n", file=file)
+    >>> scored = cl_fast.Csv("scored.csv", delimiter=";", header=True, skip_rows=1, decimal=",")
+    >>> np.flatnonzero(cl_fast.audit(scored).mask)
+    array([20])
     """
 
     path: str | os.PathLike[str]
@@ -46,7 +53,7 @@ class Csv(os.PathLike[str]):
             )
         delimiter = self.delimiter
         is_character = isinstance(delimiter, str) and len(delimiter.encode()) == 1 and delimiter not in '"\r\n'
-        if not (delimiter is None or is_character):
+        if delimiter is not None and not is_character:
             raise InputError(
                 t"{Option('delimiter')}={delimiter!r} is not valid. Pass one ASCII character, such as a comma or a tab."
             )

@@ -14,7 +14,7 @@ class Record(NamedTuple):
     """The fields of a row, which can have several lines."""
 
     start: int  # how many lines lie above it
-    stop: int
+    stop: int  # those and its own
     fields: list[str]
 
 

@@ -22,7 +22,9 @@ FASTTEXT_SCHEMA = pa.schema([(VALUE, pa.list_(pa.struct([("label", pa.string()),
 
 
 def _count_lines(file: Location, layout: TextLayout) -> TextLayout:
-    return replace(layout, count=RowCount(sum(map(len, lines_of(file, layout.dialect)))))
+    """Return the layout with the count of the lines that are neither blank nor comments."""
+    n_rows = sum(len(lines) for lines in lines_of(file, layout.dialect))
+    return replace(layout, count=RowCount(n_rows))
 
 
 def records_in(lines: pa.Array, file: Location, has_objects: bool, first_row: int) -> list[dict[str, object]]:
@@ -60,39 +62,51 @@ class _LinesTable(Table):
         self.decoding_offsets = (0, self.n_rows)
 
     def _parse(self, lines: pa.Array, columns: list[str], first_row: int) -> pa.Table:
+        """Return these columns of some lines, with a row for each."""
         raise NotImplementedError
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         position = 0
         for lines in lines_of(self.location, self.layout.dialect):
             if position + len(lines) > row:
-                yield position, self._parse(lines, columns, position).combine_chunks().to_batches()[0]
+                rows = self._parse(lines, columns, position)
+                yield position, rows.combine_chunks().to_batches()[0]
             position += len(lines)
 
 
 class JsonTable(_LinesTable):
-    """Each line is a JSON value."""
+    """A file with a JSON value in each line."""
 
     def _parse(self, lines: pa.Array, columns: list[str], first_row: int) -> pa.Table:
         schema = pa.schema(map(self.schema.field, columns))
-        before, after = ("", "\n") if self.has_header else (f'{{"{VALUE}":', "}\n")  # Arrow reads only objects
-        objects = pc.binary_join_element_wise(before, lines, after, "")
-        data = objects.buffers()[2][: pc.sum(pc.binary_length(objects)).as_py()]
-        blocks = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-        parsing = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore")
         with suppress(pa.ArrowInvalid):
-            if len(table := pyarrow.json.read_json(pa.BufferReader(data), blocks, parsing)) == len(lines):
+            table = self._parse_with_arrow(lines, schema)
+            if len(table) == len(lines):
                 return table
         # Python writes NaN and integers of any size, which Arrow does not read. It also says which row is at fault.
         records = records_in(lines, self.location, self.has_header, first_row)
-        return pa.table([self._column([each.get(field.name) for each in records], field) for field in schema], schema)
+        return pa.table([self._column(records, field) for field in schema], schema)
 
-    def _column(self, values: list[object], field: pa.Field) -> pa.Array:
+    def _parse_with_arrow(self, lines: pa.Array, schema: pa.Schema) -> pa.Table:
+        """Parse the fields of `schema` with Arrow's reader, which is fast, but reads only objects."""
+        if self.has_header:
+            objects = pc.binary_join_element_wise(lines, "\n", "")
+        else:
+            objects = pc.binary_join_element_wise(f'{{"{VALUE}":', lines, "}\n", "")
+        _, _, text = objects.buffers()
+        n_bytes = pc.sum(pc.binary_length(objects)).as_py()
+        blocks = pyarrow.json.ReadOptions(use_threads=False, block_size=n_bytes + 1)
+        parsing = pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore")
+        return pyarrow.json.read_json(pa.BufferReader(text[:n_bytes]), blocks, parsing)
+
+    def _column(self, records: list[dict[str, object]], field: pa.Field) -> pa.Array:
+        """Return one field of the records that Python has parsed. Refuse values that do not fit its type."""
+        values = [record.get(field.name) for record in records]
         if field.type == pa.string():
             values = list(map(_as_text, values))
+        kind = pa.uint64() if field.type == pa.uint64() else None  # the one type that Arrow does not infer
         try:
-            column = pa.array(values, pa.uint64() if field.type == pa.uint64() else None, from_pandas=True)
-            return column.cast(field.type)
+            return pa.array(values, kind, from_pandas=True).cast(field.type)
         except (pa.ArrowException, OverflowError, TypeError) as error:
             cause = "integers of 2^63 or more" if isinstance(error, OverflowError) else shortened(str(error))
             raise InputError(
@@ -102,21 +116,26 @@ class JsonTable(_LinesTable):
 
 
 def _as_text(value: object) -> str | None:
+    """Return a string as it is, None for a null or NaN, and any other value as JSON."""
     if value is None or value != value:
         return None
     return value if isinstance(value, str) else json.dumps(value)
 
 
 class FastTextTable(_LinesTable):
-    """Each line is `__label__cat 0.9 __label__dog 0.1`."""
+    """A file of fastText's predictions, with lines such as `__label__cat 0.9 __label__dog 0.1`."""
 
     def _parse(self, lines: pa.Array, columns: list[str], first_row: int) -> pa.Table:
-        words = pc.utf8_split_whitespace(lines)
-        lengths, flat = list_lengths(words), words.flatten()
-        if (lengths % 2).any() or not pc.all(pc.starts_with(flat[::2], FASTTEXT_MARK)).as_py():
+        words_by_line = pc.utf8_split_whitespace(lines)
+        n_words = list_lengths(words_by_line)
+        words = words_by_line.flatten()
+        marked_labels = words[::2]
+        if (n_words % 2).any() or not pc.all(pc.starts_with(marked_labels, FASTTEXT_MARK)).as_py():
             raise InputError(
                 f"{self.name} must have a label and its probability in turn, as from `fasttext predict-prob`."
             )
-        labels, scores = pc.utf8_slice_codeunits(flat[::2], len(FASTTEXT_MARK)), flat[1::2].cast(pa.float64())
+        labels = pc.utf8_slice_codeunits(marked_labels, len(FASTTEXT_MARK))
+        scores = words[1::2].cast(pa.float64())
         pairs = pa.StructArray.from_arrays([labels, scores], ["label", "score"])
-        return pa.table({VALUE: pa.ListArray.from_arrays(np.append(0, lengths.cumsum() // 2), pairs)})
+        offsets = np.append(0, n_words.cumsum() // 2)
+        return pa.table({VALUE: pa.ListArray.from_arrays(offsets, pairs)})

@@ -12,6 +12,7 @@ from .quoting import Quoting
 
 WHOLE_LINE = "\x1f"  # as a delimiter: none
 SPACES = "\x1e"  # as a delimiter: any run of whitespace
+BLOCK_BYTES = 1 << 20  # that are parsed at a time, unless the rows are too long or too wide for that
 KEY_BYTES = 1 << 16  # at the start of a file, of which its key has a checksum
 
 type TextKind = Literal["delimited", "json_lines", "fasttext"]
@@ -23,12 +24,12 @@ class Dialect(NamedTuple):
     """How text is split into rows and fields."""
 
     delimiter: str = WHOLE_LINE
-    block_bytes: int = 1 << 20
+    block_bytes: int = BLOCK_BYTES
     n_skipped: int = 0  # the lines above the first row, with the header
     has_header: bool = False  # in JSON Lines, whether each line is an object, which names its values
     decimal_comma: bool = False
     splits_once: bool = False  # at the last whitespace, as a path may have some
-    quoted: bool = True
+    quoted: bool = True  # or else a quote is a character like any other
     quoting: Quoting = Quoting()
 
     def __str__(self) -> str:
@@ -51,7 +52,7 @@ class RowCount(NamedTuple):
     """What a pass over a whole text file found."""
 
     n_rows: int
-    is_last_blank: bool = False  # whether the last row's first field is
+    is_last_blank: bool = False  # whether the first field of the last row is blank
 
 
 class PlainLayout(TypedDict):
@@ -124,6 +125,7 @@ def _plain_fields(fields: Iterable[pa.Field]) -> PlainFields:
 
 
 def _plain_type(kind: pa.DataType) -> PlainType:
+    """Return an Arrow type as values that JSON can hold."""
     if pa.types.is_list(kind):
         return {"list": _plain_fields([kind.value_field])}
     if pa.types.is_struct(kind):
@@ -136,6 +138,7 @@ def _fields_from(plain: PlainFields) -> list[pa.Field]:
 
 
 def _type_from(plain: PlainType) -> pa.DataType:
+    """Return the Arrow type that `plain` was made from."""
     if isinstance(plain, str):
         return pa.type_for_alias(plain)
     if "list" in plain:

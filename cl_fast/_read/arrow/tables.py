@@ -1,4 +1,4 @@
-"""What a table is to its readers, whatever its format."""
+"""The interface of a table in any format, and the columns that a partitioned table has in its paths."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
@@ -12,7 +12,8 @@ from .layouts import TextLayout
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 PEEK_ROWS = 256  # that are read to learn what a column holds
-Batches = Iterator[tuple[int, pa.RecordBatch]]  # each with the number of its first row
+
+type Batches = Iterator[tuple[int, pa.RecordBatch]]  # each with the number of its first row
 
 
 class Table(Protocol):
@@ -34,11 +35,11 @@ class Table(Protocol):
     partition_keys: Collection[str] = ()  # columns that are read off the path
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
-        """Batches of these columns and about `size` rows, from one that starts at `row` or before."""
+        """Yield these columns in batches of about `size` rows. The first batch starts at `row` or before."""
         ...
 
     def value_bytes(self, column: str) -> int:
-        """The mean size of a value in the part of the file where they are longest, if the format records that."""
+        """Return the mean size of a value in the part of the file where they are longest, or 0 if it is not known."""
         return 0
 
 
@@ -55,8 +56,8 @@ class PartitionTable(Table):
         self.decoding_offsets = file.decoding_offsets
         self.needs_decoding = file.needs_decoding
         self.partition_keys = list(self.keys)
-        fields = [*file.schema, *((key, pa.scalar(value).type) for key, value in self.keys.items())]
-        self.schema = pa.schema(fields, file.schema.metadata)
+        key_fields = [pa.field(key, pa.scalar(value).type) for key, value in self.keys.items()]
+        self.schema = pa.schema([*file.schema, *key_fields], file.schema.metadata)
 
     def batches(self, columns: list[str], row: int, size: int) -> Batches:
         if len(columns) > 1 and not self.keys.keys().isdisjoint(columns):
