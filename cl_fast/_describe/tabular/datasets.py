@@ -15,7 +15,7 @@ from ..versioned import require_unversioned, without_caches
 
 
 def tables_of(dataset: ds.Dataset) -> list[Table]:
-    """In the dataset's order, and read through its file system."""
+    """Return a table for each file of a dataset, in its order. They are read through its file system."""
     if isinstance(dataset, ds.InMemoryDataset):
         return [FrameTable(dataset.to_table(), "the dataset")]
     if not isinstance(dataset, ds.FileSystemDataset | ds.UnionDataset):
@@ -31,17 +31,24 @@ def tables_of(dataset: ds.Dataset) -> list[Table]:
         raise InputError("The dataset reads from open files or buffers. Pass paths, or dataset.to_table().")
     store = None if isinstance(filesystem, pyarrow.fs.LocalFileSystem) else filesystem
     live = set(without_caches([fragment.path for fragment in fragments]))
-    handler = type(getattr(store, "handler", None))
-    if "deltalake" not in handler.__module__:  # its own file system comes with the live files alone
+    if not _is_delta_lake(store):  # whose own file system comes with the live files alone
         require_unversioned(live, store)
 
     def table_of(fragment: ds.FileFragment) -> Table:
-        return PartitionTable(_open(fragment, store), ds.get_partition_keys(fragment.partition_expression))
+        keys = ds.get_partition_keys(fragment.partition_expression)
+        return PartitionTable(_open_fragment(fragment, store), keys)
 
     return thread_map(table_of, [fragment for fragment in fragments if fragment.path in live])
 
 
-def _open(fragment: ds.FileFragment, store: pyarrow.fs.FileSystem | None) -> Table:
+def _is_delta_lake(store: pyarrow.fs.FileSystem | None) -> bool:
+    """Return whether a file system is one that the package deltalake has made."""
+    handler = getattr(store, "handler", None)
+    return "deltalake" in type(handler).__module__
+
+
+def _open_fragment(fragment: ds.FileFragment, store: pyarrow.fs.FileSystem | None) -> Table:
+    """Open a dataset's Parquet or Arrow IPC file. Refuse any other."""
     file = Location(fragment.path, store)
     with reading(fragment.path):
         if isinstance(fragment, ds.ParquetFileFragment):

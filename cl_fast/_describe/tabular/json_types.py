@@ -16,8 +16,9 @@ def with_json_types(file: Location, layout: TextLayout) -> TextLayout:
     first = next(blocks)
     last = first
     n_rows = len(first)
-    for last in blocks:
-        n_rows += len(last)
+    for block in blocks:
+        last = block
+        n_rows += len(block)
     has_objects = layout.dialect.has_header
     records = records_in(first, file, has_objects, first_row=0)
     records += records_in(last[-1:], file, has_objects, first_row=n_rows - 1)
@@ -29,8 +30,9 @@ def with_json_types(file: Location, layout: TextLayout) -> TextLayout:
 def _type_of(values: list[object]) -> pa.DataType:
     """Return the type that holds these values exactly. Text holds any."""
     integers = [value for value in values if type(value) is int]
-    if integers and not -(2**63) <= min(integers) <= max(integers) < 2**63:
-        return pa.uint64() if min(integers) >= 0 and max(integers) < 2**64 else pa.string()
+    if not all(-(2**63) <= integer < 2**63 for integer in integers):
+        fit_unsigned = all(0 <= integer < 2**64 for integer in integers)
+        return pa.uint64() if fit_unsigned else pa.string()
     try:
         kind = pa.array(values, from_pandas=True).type
     except pa.ArrowException, OverflowError, TypeError, UnicodeError:
