@@ -18,7 +18,7 @@ from ..._read.arrow.tables import Table
 from ..._read.arrow.text import TextTable, with_room_for_any_row, with_row_count
 from ..._read.arrow.values import reading
 from ..._read.csv_module import Record
-from ..._read.locations import NOTHING_SAID, Location
+from ..._read.locations import NO_CSV_OPTIONS, Location
 from ..class_names import not_utf8_error
 from .json_types import with_json_types
 from .text_delimiter import DELIMITERS, guess_delimiter, is_file_list, split_lines, usual_width, with_path_joined
