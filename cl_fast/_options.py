@@ -179,7 +179,7 @@ def split_arguments(arguments: Keywords) -> tuple[Inputs, InputOptions]:
 
 
 def split_keywords(labels: object, pred_probs: object, keywords: InputKeywords) -> tuple[Inputs, InputOptions]:
-    """Do as `split_arguments` does, for a function that takes `InputKeywords`. Refuse any other keyword."""
+    """Sort the arguments of a function that takes `InputKeywords` into data and options. Refuse any other keyword."""
     for name in keywords:
         require_choice("option", name, InputKeywords.__annotations__)
     return split_arguments({"labels": labels, "pred_probs": pred_probs, **keywords})

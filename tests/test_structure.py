@@ -91,7 +91,7 @@ def test_each_assignment_sets_one_thing():
     places = [
         place
         for node, place in nodes(ast.Assign)
-        if any(sets_several_at_once(target, node.value) for target in node.targets)
+        if len(node.targets) > 1 or sets_several_at_once(node.targets[0], node.value)
     ]
     assert not places, "\n".join(places)
 

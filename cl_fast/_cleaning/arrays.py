@@ -9,6 +9,7 @@ from .._output.tables import SUGGESTION
 from .._read import npy
 from .._read.locations import Location
 from .._read.parts import Column, ColumnReader, Piece
+from .._recognise import is_missing
 from .editor import Editor
 from .job import Batch, Job
 
@@ -22,7 +23,7 @@ def _as_numpy(piece: Piece) -> np.ndarray:
         return array
     values = array.tolist()
     missing = "" if any(isinstance(each, str) for each in values) else np.nan
-    return np.array([missing if each is None or each != each else each for each in values])
+    return np.array([missing if is_missing(each) else each for each in values])
 
 
 def _common_type(labels: Column, job: Job) -> np.dtype:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from .._errors import InputError, Option, require_choice
 from .._options import Data, PathLike
 from .._read.locations import Location
+from .._recognise import is_dask_table
 from .._result.loading import load
 from .._result.result import Result
 from .._review.decisions import DecisionFiles, Line, read_decisions
@@ -28,7 +29,7 @@ def _on_cluster(data: object, result: Result, lines: Sequence[Line], out: PathLi
         from .spark.source import SparkSource
 
         return SparkSource(data, result, lines, str(out))
-    if library in ("dask", "dask_expr") and hasattr(data, "to_dask_array"):
+    if library in ("dask", "dask_expr") and is_dask_table(data):
         if not hasattr(data, "merge"):
             raise InputError("The data is a Dask Series. Pass its DataFrame, or to_frame().")
         from .dask import DaskSource

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .._output.tables import FLAG, SCORE, SUGGESTION, WEIGHT, Labels, wrap
+from .._output.tables import FLAG, SCORE, SUGGESTION, WEIGHT, LabelNames, wrap
 from .._read.arrow.ids import ids_at
 from .._read.arrow.values import plain
 from .._read.parts import ColumnReader
@@ -127,7 +127,7 @@ class Editor:
         is_issue = found.entries["is_flagged"].to_numpy(zero_copy_only=False)
         suggested = np.zeros(len(classes), np.int32)
         suggested[found.places[is_issue]] = found.entries["suggested"].to_numpy()[is_issue]
-        names = Labels(job.class_names)(np.arange(job.n_classes))
+        names = LabelNames(job.class_names).labels(np.arange(job.n_classes))
         added[SUGGESTION] = pa.DictionaryArray.from_arrays(pa.array(suggested, mask=~is_flagged), names, safe=False)
 
         weights = wrap(np.append(0.0, job.class_weights))  # the first is for rows that are not to be trained on

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from .._errors import InputError, Option, listed
 from .._options import Label
-from .._output.tables import FLAG, SCORE, SUGGESTION, WEIGHT, Labels
+from .._output.tables import FLAG, SCORE, SUGGESTION, WEIGHT, LabelNames
 from .._read.arrow.ids import as_ids
 from .._read.arrow.values import item_type, list_matrix, plain
 from .._read.labels import LabelCoder
@@ -113,7 +113,7 @@ class Job:
             return []
         fields = [pa.field(FLAG, pa.bool_()), pa.field(SCORE, pa.float64())]
         if self.task.has_one_label_a_row:
-            label_type = Labels(self.class_names)(np.empty(0, np.int64)).type
+            label_type = LabelNames(self.class_names).labels(np.empty(0, np.int64)).type
             fields += [pa.field(SUGGESTION, label_type), pa.field(WEIGHT, pa.float64())]
         if taken := [each.name for each in fields if each.name in columns]:
             raise InputError(f"The data has the columns {listed(taken)} already. Rename or remove them.")

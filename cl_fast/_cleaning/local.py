@@ -20,6 +20,7 @@ from .._read.arrow.values import from_values, reading
 from .._read.labels import UNKNOWN, LabelCoder, as_number
 from .._read.locations import Location
 from .._read.parts import Column, ColumnReader, Piece
+from .._recognise import is_data_frame
 from .._result.result import Result
 from .._review.finding import Wanted
 from .._review.verdicts import AuditedRow
@@ -46,7 +47,7 @@ def _as_table(data: object, result: Result) -> object:
         return pa.table(
             {"labels": lists if isinstance(lists, pa.Array) else from_values(list(map(list, lists)), "data")}
         )
-    if library == "pandas" and hasattr(data, "columns"):
+    if library == "pandas" and is_data_frame(data):
         return pa.Table.from_pandas(data)  # with its index, and one type for each column
     return data.to_arrow() if library == "polars" and hasattr(data, "to_arrow") else data
 

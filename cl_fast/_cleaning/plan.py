@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from .._output.tables import Labels, table_of
+from .._output.tables import LabelNames, table_of
 from .._read.arrow.values import plain
 from .._read.lookup import KeySet
 from .._result.result import Result
@@ -25,7 +25,7 @@ from .job import Job
 
 def _facts(rows: pa.Table, job: Job) -> dict[str, np.ndarray | pa.Array]:
     """Return the columns for the checks, from a table that is laid out as the issues are."""
-    facts = {"row": rows[job.task.row_column]} | job.task.labels_to_check(rows, Labels(job.class_names))
+    facts = {"row": rows[job.task.row_column]} | job.task.labels_to_check(rows, LabelNames(job.class_names))
     if "id" in rows.column_names:
         facts["id"] = checks.comparable_ids(plain(rows["id"]))
     for index, (name, kind) in enumerate(job.shown.items()):
@@ -60,7 +60,7 @@ def _issue_entries(issues: pa.Table, job: Job, agreed: KeySet, disputed: KeySet)
     entries["is_flagged"] = pa.array(is_flagged)
     entries["score"] = issues["score"]
     if job.task.has_one_label_a_row:
-        entries["suggested"] = Labels(job.class_names).classes(issues["suggested_label"]).astype(np.int32)
+        entries["suggested"] = LabelNames(job.class_names).classes(issues["suggested_label"]).astype(np.int32)
     if job.action == "drop":
         entries["is_dropped"] = entries["is_flagged"]
     if job.action == "relabel":

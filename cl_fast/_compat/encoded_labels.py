@@ -5,6 +5,7 @@ import numpy as np
 from .._errors import InputError, Option, needs_extra
 from .._options import Data, IgnoreLabel, InputKeywords
 from .._read.labels import ignored_labels, multi_label_error
+from .._recognise import is_nan
 
 with needs_extra("sklearn"):
     import pandas as pd
@@ -64,7 +65,7 @@ def _as_vector(labels: Data | None) -> np.ndarray:
     if isinstance(labels, list):
         if any(isinstance(label, list | tuple | set) and len(label) != 1 for label in labels):
             raise multi_label_error("labels")
-        if any(isinstance(label, float) and label != label for label in labels):
+        if any(isinstance(label, float) and is_nan(label) for label in labels):
             labels = np.array(labels, object)  # among strings, NumPy would turn NaN into "nan"
     try:
         return column_or_1d(labels, warn=True)

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from .._describe.headings import in_class_order
 from .._errors import InputError, needs_extra
 from .._options import Data
+from .._recognise import is_data_frame
 from .encoded_labels import EncodedLabels
 
 with needs_extra("sklearn"):
@@ -28,7 +29,7 @@ def matched_probs(pred_probs: Data, encoded: EncodedLabels) -> np.ndarray:
 
     With more columns than classes, and labels that could be column numbers, `encoded` is changed to take them so.
     """
-    if hasattr(pred_probs, "columns"):
+    if is_data_frame(pred_probs):
         pred_probs = _in_class_order(pred_probs, encoded)
     probs = np.asarray(pred_probs)
     if probs.ndim == 2 and probs.shape[1] > len(encoded.names) and encoded.are_numbers_below(probs.shape[1]):

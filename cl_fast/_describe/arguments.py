@@ -1,8 +1,8 @@
 """Works out what kind of thing an argument is, and opens it."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._read.arrays import array_part, sliced_part, sparse_part
 from .._read.groups import Groups
 from .._read.labels import multi_label_error
 from .._read.parts import Column, Part
+from .._recognise import is_a, is_arrow_array, is_data_frame, is_nan, is_pandas, is_scipy_sparse
 from . import files, formats, tabular
 
 if TYPE_CHECKING:
@@ -90,11 +91,6 @@ def holder_of(name: str | None, arguments: Sequence[Opened]) -> Opened:
     return max(arguments, key=lambda opened: (opened.has_column(name), bool(opened.tables)))
 
 
-def _is_a(value: object, module: str, name: str) -> bool:
-    """Do as `isinstance` does, without importing a library that the user has not."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
 def _from_sequence(values: list[Any] | tuple[Any, ...] | range, name: str) -> np.ndarray:
     """Return a Python sequence as an array. Refuse rows that differ in shape."""
     try:
@@ -112,17 +108,17 @@ def _from_sequence(values: list[Any] | tuple[Any, ...] | range, name: str) -> np
 
 def part_of(value: Any, name: str) -> Part:
     """Return an array, list, series or matrix of any library as a part."""
-    if hasattr(value, "tocsr"):
+    if is_scipy_sparse(value):
         return sparse_part(value.tocsr(), name)
-    if _is_a(value, "numpy.ma", "MaskedArray") and np.ma.is_masked(value):
+    if is_a(value, "numpy.ma", "MaskedArray") and np.ma.is_masked(value):
         raise InputError(
             t"{name} has masked values. Fill them, and pass {Option('ignore_label')} or {Option('on_invalid', 'skip')}."
         )
-    if hasattr(value, "iloc"):
+    if is_pandas(value):
         value = value.to_numpy() if isinstance(value.dtype, np.dtype) else arrow.values.from_values(value, name)
     elif isinstance(value, list | tuple | range):
         value = _from_sequence(value, name)
-    elif _is_a(value, "polars", "Series"):
+    elif is_a(value, "polars", "Series"):
         value = value.to_arrow()
     if isinstance(value, np.ndarray) and value.dtype == object and any(map(np.ndim, value.flat[:100])):
         if any(np.ndim(row) > 1 for row in value.flat[:100]):
@@ -130,7 +126,7 @@ def part_of(value: Any, name: str) -> Part:
                 t"{name} has a matrix in each row. If each is a sentence, pass {Option('task', 'tokens')}."
             )
         value = arrow.values.from_values(value, name)
-    if hasattr(value, "null_count"):
+    if is_arrow_array(value):
         return arrow.columns.table_part(arrow.frames.one_column(value, name), [name], numeric=False)
     if not getattr(value, "shape", None) or not hasattr(value, "__getitem__"):
         raise InputError(f"{name} must be an array, a table or a path, not {type(value).__name__}.")
@@ -139,19 +135,24 @@ def part_of(value: Any, name: str) -> Part:
 
 def as_lists(value: Any) -> Sequence[Any] | pa.Array | None:
     """Return rows in memory that each hold a list, a set or an array, and None for anything else."""
-    if _is_a(value, "polars", "Series"):
+    if is_a(value, "polars", "Series"):
         value = value.to_arrow()
-    if hasattr(value, "null_count") and hasattr(value, "type"):
+    if is_arrow_array(value) and hasattr(value, "type"):
         return None if arrow.values.item_type(value.type) is None else arrow.values.plain(value)
-    is_series = hasattr(value, "iloc") and value.ndim == 1
+    is_series = is_pandas(value) and value.ndim == 1
     if is_series and hasattr(value.dtype, "pyarrow_dtype"):
         return as_lists(arrow.values.from_values(value, "the series"))
     if (is_series or isinstance(value, np.ndarray)) and value.ndim == 1 and value.dtype == object:
         value = value.tolist()
     if not isinstance(value, list | tuple):
         return None
-    first = next((row for row in value if row is not None and not (isinstance(row, float) and row != row)), None)
-    return value if isinstance(first, list | tuple | set | frozenset) or len(getattr(first, "shape", ())) else None
+    first = next(filterfalse(_is_blank_row, value), None)
+    is_array = len(getattr(first, "shape", ())) > 0
+    return value if is_array or isinstance(first, list | tuple | set | frozenset) else None
+
+
+def _is_blank_row(row: object) -> bool:
+    return row is None or (isinstance(row, float) and is_nan(row))
 
 
 def _holds_pairs(value: object) -> bool:
@@ -164,9 +165,9 @@ def _hub_table(value: Any, name: str) -> Table:
     """Open a Hugging Face `Dataset`, or one of its columns."""
     if isinstance(value, dict):
         raise InputError(f"{name} has the splits {listed(value)}. Pass one of them.")
-    if _is_a(value, "datasets", "Dataset"):
+    if is_a(value, "datasets", "Dataset"):
         return arrow.hub.HubTable(value, name)
-    if not _is_a(getattr(value, "source", None), "datasets", "Dataset"):
+    if not is_a(getattr(value, "source", None), "datasets", "Dataset"):
         raise InputError(f"{name} is a {type(value).__name__}. Pass a Dataset or one of its own columns, or save it.")
     return arrow.hub.HubTable(value.source.select_columns([value.column_name]), name)
 
@@ -208,14 +209,14 @@ def open_argument(
         return _open_files(value, name, is_value, layouts)
     if type(value).__module__.startswith("datasets."):
         return Opened(tables=[_hub_table(value, name)])
-    if _is_a(value, "polars", "LazyFrame"):
+    if is_a(value, "polars", "LazyFrame"):
         raise InputError(f"{name} is a LazyFrame. Pass its collect(), or write it with sink_parquet and pass the path.")
-    if _is_a(value, "pyarrow._dataset", "Dataset"):
+    if is_a(value, "pyarrow._dataset", "Dataset"):
         return Opened(tables=tabular.datasets.tables_of(value))
     if _holds_pairs(value):
         return open_lists(arrow.values.from_values(value, name), name)
-    original = value if hasattr(value, "iloc") else None
-    if hasattr(value, "columns") and hasattr(value, "__arrow_c_stream__"):
+    original = value if is_pandas(value) else None
+    if is_data_frame(value) and hasattr(value, "__arrow_c_stream__"):
         with arrow.values.reading(name):
             return Opened(tables=[arrow.frames.FrameTable(value, name)], original=original)
     return Opened([part_of(value, name)], original=original)

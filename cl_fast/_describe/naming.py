@@ -10,6 +10,7 @@ from .._options import IgnoreLabel, Label
 from .._read import arrow
 from .._read.labels import IGNORED, LabelCoder, as_number
 from .._read.parts import NULLS, Column, ColumnReader
+from .._recognise import is_missing
 from . import headings, samples
 from .class_names import class_names_from
 
@@ -36,7 +37,7 @@ def _distinct_labels(labels: Column, ignore_label: IgnoreLabel) -> Iterator[obje
         for piece in reader.batches(range(labels.shape[0]), most_bytes=SCAN_BYTES):
             for value in arrow.values.distinct(piece, labels.name):
                 label = _normalized(value, from_text)
-                is_null = label is None or label != label or (from_text and label == "")
+                is_null = is_missing(label) or (from_text and label == "")
                 is_ignored = coder.code(label) == IGNORED and not coder.is_spelt_as_null(label)
                 if not (is_null or is_ignored or label in seen):
                     seen.add(label)

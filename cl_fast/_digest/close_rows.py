@@ -18,6 +18,7 @@ from .label_rows import LabelRows
 
 TABLE_CLASSES = 256  # beyond this nearly all of a K x K table is zero, and cells are listed instead
 MOST_COUNTED_ROWS = 1 << 30  # a counter has 31 bits
+SPARE_MARKS = 1024  # the kernel reads past the end of its marks, and threads must not share a cache line
 SHORT_LIST = 1 << 20  # cells; a list up to this long is never merged early
 
 
@@ -32,8 +33,12 @@ class JointCounters:
         self.listed: list[np.ndarray] = []  # without a table, the cell of each row that is off the diagonal
         self.highest_suspects = np.full(n_threads, -1.0)
         self.hard_rows = np.empty((n_threads, scan.TILE_ROWS + PADDING), np.int32)  # the kernel's scratch space
-        self.n_rows = self.n_unlabelled = self.n_skipped = 0
-        self.n_suspects = self.n_errors = self.n_listed = 0
+        self.n_rows = 0
+        self.n_unlabelled = 0
+        self.n_skipped = 0
+        self.n_suspects = 0
+        self.n_errors = 0
+        self.n_listed = 0
 
     def is_full(self, n_cells: int) -> bool:
         """Return whether a counter could overflow, or the list has outgrown the `n_cells` it is to be merged with."""
@@ -71,7 +76,7 @@ class CloseRows:
         return self.n_classes == 2
 
     def low_rows(self, highest: float, rivals: bool) -> Extract:
-        """Return an extract with at least the rows whose label probability is up to `highest`, that of a suspect."""
+        """Return an extract with at least the rows whose label probability is `highest` or less."""
         return LabelRows.up_to(highest, self.n_classes, rivals)
 
     def _count_easy_rows(self, block: OpenBlock, counters: JointCounters) -> _RowsToScan | None:
@@ -169,7 +174,7 @@ class ClosePairs(CloseRows):
         view = source.pairs.tags
         thresholds = view.in_chunks(self._unpadded_thresholds)
         counts = view.blank_chunks(n_threads, 1)
-        marks = np.empty((n_threads, tags.CHUNK + 1024), np.uint8)
+        marks = np.empty((n_threads, tags.CHUNK + SPARE_MARKS), np.uint8)
         hard = block.workspace.buffer(n_threads, block.n_rows // n_threads + 2 * view.tile, np.dtype(np.int32))
         n_hard = np.empty(n_threads, np.int64)
         tags.count_easy_pairs.across(

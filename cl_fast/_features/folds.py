@@ -6,6 +6,7 @@ import xxhash
 from .._kernels.hashing import splitmix
 from .._read import arrow
 from .._read.parts import ColumnReader, Piece
+from .._recognise import is_missing
 
 N_FOLDS = 5
 
@@ -37,7 +38,7 @@ def _group_keys(piece: Piece, name: str) -> tuple[np.ndarray, np.ndarray]:
         groups, places = arrow.values.dictionary_of(values)
     # A null row's place is the last. NaN and empty text are no groups either.
     keys = np.array([*map(_key_of, groups), 0], np.uint64)
-    is_group = np.array([group is not None and group == group and group != "" for group in groups] + [False])
+    is_group = np.array([not is_missing(group) and group != "" for group in groups] + [False])
     return keys[places], is_group[places]
 
 

@@ -10,6 +10,7 @@ from .compiler.simd import element, pick
 from .cuts import Grouping, cell_of
 from .rows import MASK_BITS, Rows, best_rival, column_at, fetch_row, label_at, loadable, reaching, unsigned, value_at
 from .scan import CLOSE, READ_AHEAD, TOLERANCE, Hint
+from .scoring import EXPONENT_BIAS, MANTISSA_BITS
 
 BACKGROUND = CLOSE  # the rate at which the best rival explains a label, even if no other row has that pair
 PLAUSIBLE = 0.6  # below this score, a label can be flagged although it is the argmax
@@ -56,8 +57,9 @@ def _explained(rows: Rows, row: int, label: int, rival: int, rival_prob: float, 
 @inline
 def _confidence_bin(top: float) -> int:
     """Return the bin of a row's largest probability, from the exponent and the leading bits of its odds."""
-    level = np.float64(top / max(1 - top, 1e-9)).view(np.int64) >> (52 - OCTAVE_BITS)
-    return min(max(level - ((1023 + LOWEST_OCTAVE) << OCTAVE_BITS), 0), CONFIDENCE_BINS - 1)
+    odds = np.float64(top / max(1 - top, 1e-9))
+    level = odds.view(np.int64) >> (MANTISSA_BITS - OCTAVE_BITS)
+    return min(max(level - ((EXPONENT_BIAS + LOWEST_OCTAVE) << OCTAVE_BITS), 0), CONFIDENCE_BINS - 1)
 
 
 @Kernel

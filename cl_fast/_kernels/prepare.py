@@ -57,6 +57,7 @@ def add_weighted(values: np.ndarray, weight: float, sums: np.ndarray) -> None:
 
 @inline
 def _row_hash(number: int, label: int, key: int) -> int:
+    """Return a hash of a row's number and its label, which goes into the high bits."""
     return mixed(unsigned(number * ODD_MULTIPLIER + (label << 40) + key))
 
 

@@ -15,7 +15,7 @@ _SCORES_PER_SLOT = 64  # with fewer scores for each slot of the heaps, a whole s
 @inline
 def _key(score: float) -> int:
     """Return an integer that orders as the score does, with NaN last but for an empty slot of a heap."""
-    return key_of(score) if score == score else MAX_KEY - 1
+    return MAX_KEY - 1 if np.isnan(score) else key_of(score)
 
 
 @Kernel

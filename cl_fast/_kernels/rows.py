@@ -138,7 +138,8 @@ def loadable(rows: Rows, row: int, width: int) -> tuple[np.ndarray, int, int]:
     start, count = hinted_extent(rows, row, width)
     in_tail = start >= rows.tail_start
     values = rows.tail if in_tail else rows.values
-    return values, start - rows.tail_start if in_tail else start, count
+    place = start - rows.tail_start if in_tail else start
+    return values, place, count
 
 
 def _sparse_value(rows: Sparse, row: int, column: int) -> float:

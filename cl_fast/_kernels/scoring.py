@@ -27,6 +27,9 @@ from .scan import READ_AHEAD, TILE_VALUES, Hint
 LEAST_PROB = 1e-6  # probabilities are clipped to this from below
 _STEP = 2.0**-46  # the unit of sums in fixed point
 _ANCHOR = 96.0  # adding it rounds a small float to a whole number of steps
+MANTISSA_BITS = 52  # of a float64
+EXPONENT_BIAS = 1023
+_ROUND_UP_FROM_SQRT_2 = 0x00095F619980C433  # the bits of 2.0, less those of sqrt(2)
 _LN_2 = 0.6931471805599453
 
 
@@ -40,14 +43,14 @@ def _steps(value: float) -> int:
 def _entropy_term(p: float) -> float:
     """Return -p ln p, and 0 for p <= 0. Unlike libm's logarithm, this one vectorises."""
     bits = np.float64(max(p, 1e-300)).view(np.int64)
-    exponent = (bits + 0x00095F619980C433) >> 52  # the mantissa then lies within sqrt(2) of 1
-    mantissa = np.int64(bits - ((exponent - 1023) << 52)).view(np.float64)
+    exponent = (bits + _ROUND_UP_FROM_SQRT_2) >> MANTISSA_BITS  # the mantissa then lies within sqrt(2) of 1
+    mantissa = np.int64(bits - ((exponent - EXPONENT_BIAS) << MANTISSA_BITS)).view(np.float64)
     # ln(mantissa) = 2 (s + s**3 / 3 + s**5 / 5 + ...)
     s = (mantissa - 1) / (mantissa + 1)
     z = s * s
     series = fma(fma(fma(2 / 15, z, 2 / 13), z, 2 / 11), z, 2 / 9)
     series = fma(fma(fma(fma(series, z, 2 / 7), z, 2 / 5), z, 2 / 3), z, 2.0)
-    return -max(p, 0.0) * fma(np.float64(np.int32(exponent - 1023)), _LN_2, s * series)
+    return -max(p, 0.0) * fma(np.float64(np.int32(exponent - EXPONENT_BIAS)), _LN_2, s * series)
 
 
 @inline

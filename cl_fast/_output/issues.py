@@ -18,7 +18,7 @@ from .._read.matrices import frozen
 from .._read.overview import Overview
 from .._reduce.counts import Counts
 from .details import details_at
-from .tables import Labels, batch_spans, batches_of, issue_table, table_of, wrap
+from .tables import LabelNames, batch_spans, batches_of, issue_table, table_of, wrap
 
 MASK_ROWS = 1 << 24  # in each piece of a mask that is written
 LARGE_TYPES = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}  # one array of these can exceed 2 GB
@@ -50,7 +50,9 @@ def issue_schema(overview: Overview) -> pa.Schema:
         kinds["word"] = pa.string()
     details = {name: pa.nulls(0, kind) for name, kind in kinds.items()}
     no_issues = np.empty(0, ISSUE[8])
-    return issue_table(no_issues, np.empty(0, np.int64), Labels(overview.names), details, overview, n_threads=1).schema
+    return issue_table(
+        no_issues, np.empty(0, np.int64), LabelNames(overview.names), details, overview, n_threads=1
+    ).schema
 
 
 class _DetailColumn(NamedTuple):
@@ -133,13 +135,13 @@ class Issues:
 
     def tables(self, worst_first: bool = True) -> Iterator[pa.Table]:
         """Yield the issues in one table or more of bounded size: the worst first, or else in row order."""
-        labels = Labels(self.overview.names)
+        names = LabelNames(self.overview.names)
         if worst_first:
             batches = batches_of(ranking.ascending(self.records["score"], self._n_threads))
         else:
             batches = (np.arange(span.start, span.stop) for span in batch_spans(len(self.records)))
         for places in batches:
-            yield issue_table(self.records, places, labels, self._details_at(places), self.overview, self._n_threads)
+            yield issue_table(self.records, places, names, self._details_at(places), self.overview, self._n_threads)
 
     def table(self) -> pa.Table:
         """Return all issues, the worst first."""

@@ -15,7 +15,7 @@ from .._reduce.group_scores import GroupScores
 from .._reduce.joint import Joint
 from .base import GatheredIssues
 from .group_tables import RankedGroups, group_table, id_column
-from .tables import Labels, table_of, wrap
+from .tables import LabelNames, table_of, wrap
 
 BOX = ("top", "left", "bottom", "right")
 LISTED_REGIONS = 3  # under a preview
@@ -32,7 +32,7 @@ def ranked_with_regions(engine: Reducer, joint: Joint, flagger: Flagger, scored:
     records = regions.records
     image_issues = np.bincount(records["image"], records["pixels"], len(order)).astype(np.int64)
     class_issues = np.bincount(records["label"], records["pixels"], len(joint.thresholds)).astype(np.int64)
-    table = _region_table(records, scored, Labels(engine.overview.names))
+    table = _region_table(records, scored, LabelNames(engine.overview.names))
     previews = [_with_largest_regions(preview, records) for preview in regions.previews]
     issues = GatheredIssues(table, Highlights(class_issues, examples=[], previews=previews))
     return RankedGroups(group_table(scored, image_issues, order), issues)
@@ -42,15 +42,15 @@ def _largest_first(records: np.ndarray) -> np.ndarray:
     return records[(-records["pixels"]).argsort(kind="stable")]
 
 
-def _region_table(records: np.ndarray, scored: GroupScores, labels: Labels) -> pa.Table:
+def _region_table(records: np.ndarray, scored: GroupScores, names: LabelNames) -> pa.Table:
     """Return the regions as users get them, the largest first."""
     records = _largest_first(records)
     return table_of(
         {
             "image": records["image"],
             **id_column(scored, records["image"]),
-            "given_label": labels(records["label"]),
-            "suggested_label": labels(records["suggested"]),
+            "given_label": names.labels(records["label"]),
+            "suggested_label": names.labels(records["suggested"]),
             "pixels": records["pixels"],
             **{side: records[side] for side in BOX},
             "score": records["score_sum"] / ONE / records["pixels"],

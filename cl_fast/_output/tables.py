@@ -32,13 +32,13 @@ def table_of(columns: Mapping[str, np.ndarray | pa.Array]) -> pa.Table:
     return pa.Table.from_arrays(arrays, list(columns))
 
 
-class Labels:
+class LabelNames:
     """Converts column numbers to the user's labels, and back."""
 
     def __init__(self, names: list[Label] | None) -> None:
         self._names = None if names is None else pa.array(names)
 
-    def __call__(self, classes: np.ndarray, is_null: np.ndarray | None = None) -> pa.Array:
+    def labels(self, classes: np.ndarray, is_null: np.ndarray | None = None) -> pa.Array:
         """Return the label of each column number, or null where `is_null` says so."""
         classes = classes.astype(np.int64, copy=False)
         numbers = wrap(classes) if is_null is None else pa.array(classes, mask=is_null)
@@ -66,7 +66,7 @@ class IssueFields(NamedTuple):
 def issue_table(
     issues: np.ndarray,
     order: np.ndarray,
-    labels: Labels,
+    names: LabelNames,
     details: Mapping[str, pa.Array],
     overview: Overview,
     n_threads: int,
@@ -79,12 +79,12 @@ def issue_table(
     given_prob, suggested_prob, score = floats
     if overview.rows_together > 1:
         rows //= overview.rows_together
-    findings = overview.task.issue_columns(IssueFields(given, suggested, given_prob, suggested_prob), labels)
+    findings = overview.task.issue_columns(IssueFields(given, suggested, given_prob, suggested_prob), names)
     return table_of({"row": rows, **details, **findings, "score": score})
 
 
 def texts_at(texts: Sequence[str], places: np.ndarray) -> pa.Array:
-    """Return a column with one of a few ASCII texts in each row. As `wrap` does, this avoids importing pandas."""
+    """Return a column with one of a few ASCII texts in each row. `pyarrow.array` would import pandas."""
     offsets = np.cumsum([0, *map(len, texts)], dtype=np.int32)
     choices = pa.StringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer("".join(texts).encode()))
     return choices.take(wrap(places))
@@ -114,14 +114,14 @@ class ClassStatistics(NamedTuple):
     issues: np.ndarray  # how many each class has
 
 
-def class_table(statistics: ClassStatistics, labels: Labels) -> pa.Table:
+def class_table(statistics: ClassStatistics, names: LabelNames) -> pa.Table:
     """Return a row for each class, in column order."""
     counts = statistics.counts
     sizes = counts.given_sizes
     true_sizes = counts.true_sizes
     return table_of(
         {
-            "label": labels(np.arange(len(sizes))),
+            "label": names.labels(np.arange(len(sizes))),
             "size": sizes,
             "threshold": statistics.thresholds,
             "issues": statistics.issues,
@@ -134,15 +134,15 @@ def class_table(statistics: ClassStatistics, labels: Labels) -> pa.Table:
     )
 
 
-def pair_table(counts: Counts, order: np.ndarray, labels: Labels) -> pa.Table:
+def pair_table(counts: Counts, order: np.ndarray, names: LabelNames) -> pa.Table:
     """Return a row for each of the joint's off-diagonal cells at the places in `order`."""
     given = counts.labels[order]
     true = counts.columns[order]
     cells = counts.cells[order]
     return table_of(
         {
-            "given_label": labels(given),
-            "true_label": labels(true),
+            "given_label": names.labels(given),
+            "true_label": names.labels(true),
             "count": cells,
             "rate": ratio(cells, counts.given_sizes[given]),
             "reverse_count": counts.at(true, given),
@@ -150,10 +150,10 @@ def pair_table(counts: Counts, order: np.ndarray, labels: Labels) -> pa.Table:
     )
 
 
-def read_statistics(classes: pa.Table, pairs: pa.Table, labels: Labels) -> ClassStatistics:
+def read_statistics(classes: pa.Table, pairs: pa.Table, names: LabelNames) -> ClassStatistics:
     """Return what `class_table` and `pair_table` were given."""
-    given = labels.classes(pairs["given_label"])
-    true = labels.classes(pairs["true_label"])
+    given = names.classes(pairs["given_label"])
+    true = names.classes(pairs["true_label"])
     order = np.lexsort((true, given))
     diagonal = classes["size"].to_numpy() - classes["estimated_errors"].to_numpy()
     counts = Counts(diagonal, given[order], true[order], pairs["count"].to_numpy()[order])

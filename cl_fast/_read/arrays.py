@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._recognise import is_scipy_sparse
 from .locations import Location
 from .parts import Part, Piece, RowReader
 
@@ -40,7 +41,7 @@ class _SliceReader(RowReader):
 
     def read(self, start: int, stop: int) -> Piece:
         piece = self._array[start:stop]
-        return piece if hasattr(piece, "indptr") else as_numpy(piece)
+        return piece if is_scipy_sparse(piece) else as_numpy(piece)
 
 
 class _MapReader(RowReader):

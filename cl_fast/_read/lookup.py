@@ -7,6 +7,7 @@ import numpy as np
 from .._kernels import hashing
 from .matrices import frozen
 
+FEWEST_SLOTS = 1024
 SLOTS_PER_KEY = 32  # so that about one integer in 32 that is not a key has to be searched for
 
 
@@ -19,7 +20,7 @@ class KeySet:
 
     def __init__(self, keys: Sequence[int] | np.ndarray) -> None:
         self._keys = frozen(np.unique(_as_bits(keys)))
-        n_bits = (SLOTS_PER_KEY * len(self._keys) + 1024).bit_length()
+        n_bits = (SLOTS_PER_KEY * len(self._keys) + FEWEST_SLOTS).bit_length()
         self._slots = np.zeros(2**n_bits // 64, np.uint64)
         if len(self._keys):  # the first call of any kernel takes half a second
             hashing.fill_slots(self._keys, self._slots)

@@ -72,10 +72,8 @@ def require_array(name: str, header: NpyHeader, size: int | None) -> None:
         raise InputError(f"{name} holds a single value, with shape (). Pass a value for each row.")
     expected = header.offset + header.shape[0] * header.row_bytes
     if size != expected:
-        raise InputError(
-            f"{name} holds more than one array, or stray bytes, or is truncated: shape {header.shape} takes "
-            f"{expected:,} bytes and it has {size:,}."
-        )
+        problem = "is truncated" if (size or 0) < expected else "holds more than one array, or stray bytes"
+        raise InputError(f"{name} {problem}: shape {header.shape} takes {expected:,} bytes and it has {size:,}.")
 
 
 class _NpyReader(RowReader):

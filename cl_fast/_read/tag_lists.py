@@ -6,6 +6,7 @@ import numpy as np
 
 from .._errors import InputError, Option, listed
 from .._options import BlankTags, IgnoreLabel
+from .._recognise import is_arrow_array
 from . import arrow, matrices
 from .labels import IGNORED, LabelCoder, as_number, ignored_labels
 from .parts import Piece
@@ -30,7 +31,7 @@ class MultiHot(NamedTuple):
 
     def convert(self, piece: Piece, first_row: int) -> np.ndarray:
         """Return the flat labels of some rows. Messages count those from `first_row`."""
-        if hasattr(piece, "null_count"):
+        if is_arrow_array(piece):
             piece = arrow.values.list_matrix(piece, self.n_tags, self.name, first_row)
         values = np.asarray(matrices.as_rows(piece))
         values = values.reshape(len(values), -1)

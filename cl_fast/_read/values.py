@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from .._kernels.rows import Rows
+from .._recognise import is_scipy_sparse
 from . import matrices
 from .blocks import BlockInput, InputReader
 from .labels import LabelCoder
@@ -80,7 +81,7 @@ class Values:
         """Read some rows in the layout of the kernels. `InputReader.rows` explains the last two arguments."""
         piece = reader.values(span)
         name = reader.part_at(span).name
-        if hasattr(piece, "indptr"):
+        if is_scipy_sparse(piece):
             return matrices.compressed(piece, name, reader.description.first_row + span.start)
         return matrices.dense(piece, name, self.are_logits and softmax, reader.n_threads, chosen)
 

@@ -15,6 +15,7 @@ from .._read.blocks import BadRows, faults_of
 from .._read.description import Description
 from .._read.overview import Overview
 from .._read.parts import Column, Piece
+from .._recognise import is_missing
 from .base import Reducer, Reduction
 
 SHOWN = 5  # rows or labels in a message
@@ -202,7 +203,7 @@ class Diagnosis(Reduction[InputError]):
             return t"They look 1-based: subtract 1, or pass {Option('class_names', range(1, self._n_classes + 1))}."
         if self._n_classes == 2 and self._labels == _Extremes(0, 255) and label == 255:
             return t"If 255 is the second class, pass {Option('class_names', [0, 255])}."
-        if label is None or label != label:  # NaN differs from itself
+        if is_missing(label):
             return "They are null."
         if isinstance(label, float) and not label.is_integer():
             return "They are fractional: labels must be whole numbers, and come before the probabilities."

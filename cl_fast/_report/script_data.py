@@ -11,7 +11,7 @@ import xxhash
 from .._errors import InputError
 from .._map.examples import Example, plain_details
 from .._output.spreadsheet import AT_RISK, SAFE_NUMBER
-from .._output.tables import Labels
+from .._output.tables import LabelNames
 from .._review.checksums import checksum_of
 from .._review.decisions import COLUMNS, cells_of
 from .._review.state import MOST_LISTED_ROWS
@@ -39,12 +39,12 @@ class Tabs(NamedTuple):
 
 def examples_in(table: pa.Table, result: Result) -> list[Example]:
     """Return the rows of a table that has the columns of the issues, as plain values."""
-    labels = Labels(result.class_names)
+    names = LabelNames(result.class_names)
     columns = {
         "row": table["row"],
         "score": table["score"],
-        "label": labels.classes(table["given_label"]),
-        "suggested": labels.classes(table["suggested_label"]),
+        "label": names.classes(table["given_label"]),
+        "suggested": names.classes(table["suggested_label"]),
         "label_prob": table["given_prob"],
         "suggested_prob": table["suggested_prob"],
     }
@@ -90,7 +90,7 @@ def disputed_rows(result: Result, matches: Sequence[Match], listed: list[Example
     """Return the rows on which reviewers differ, as far as the result or the page's other lists hold them."""
     known = {example["row"]: example for example in listed}
     if (table := result.review.disputed_rows) is not None:
-        labels = Labels(result.class_names).classes(table["given_label"]).tolist()
+        labels = LabelNames(result.class_names).classes(table["given_label"]).tolist()
         details = plain_details(table.drop_columns("given_label").to_pylist(), result.columns.get("shown", []))
         for detail, label in zip(details, labels, strict=True):
             example = cast(Example, detail | {"label": label})

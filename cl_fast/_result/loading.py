@@ -173,7 +173,7 @@ def _result(files: Snapshot, summary: Summary) -> Result:
     pairs = files.table(PAIRS_FILE)
     names = classes["label"].to_pylist() if summary["named_classes"] else None
     task = TASKS[summary.get("task", "classification")]
-    counts, thresholds, class_issues = task.read_statistics(classes, pairs, tables.Labels(names))
+    counts, thresholds, class_issues = task.read_statistics(classes, pairs, tables.LabelNames(names))
     previews = previews_from(files.table(PREVIEWS_FILE)) if PREVIEWS_FILE in files.spans else []
     highlights = Highlights(class_issues, summary["examples"], previews)
     return Result(
@@ -229,14 +229,14 @@ def _read_format_1(folder: Location, summary: Summary) -> Result:
 
 def _require_agreement(result: Result, files: Snapshot, parts: list[str], summary: Summary) -> None:
     """Raise `Damage` unless the issues, the mask, the classes and the summary of format 1 tell the same."""
-    labels = tables.Labels(result.class_names)
+    names = tables.LabelNames(result.class_names)
     class_issues = np.zeros(result.n_classes, np.int64)
     unseen = np.load(io.BytesIO(files.read(MASK_FILE))) if summary["has_mask"] else None
     agrees = unseen is None or (unseen.shape == (result.n_rows,) and np.count_nonzero(unseen) == result.n_issues)
     for part in parts:
         for batch in files.parquet(part).iter_batches(use_threads=False):
             batch.validate(full=True)
-            class_issues += np.bincount(labels.classes(batch["given_label"]), minlength=result.n_classes)
+            class_issues += np.bincount(names.classes(batch["given_label"]), minlength=result.n_classes)
             given, rival, score = (batch[name].to_numpy() for name in ("given_prob", "suggested_prob", "score"))
             expected = {"normalized_margin": (given - rival + 1) / 2, "self_confidence": given}
             agrees &= np.array_equal(score, expected.get(summary["settings"]["rank_by"], score))

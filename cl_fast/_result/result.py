@@ -212,13 +212,13 @@ class Result:
     def classes(self) -> pa.Table:
         """A row for each class, in column order."""
         statistics = tables.ClassStatistics(self.counts, self.thresholds, self.output.highlights.class_issues)
-        return self.task.class_table(statistics, tables.Labels(self.class_names))
+        return self.task.class_table(statistics, tables.LabelNames(self.class_names))
 
     @cached_property
     def class_pairs(self) -> pa.Table:
         """The joint's non-zero off-diagonal cells, largest first."""
         cells = self.counts.largest_cells if self.task.confuses_classes else np.empty(0, np.int64)
-        return tables.pair_table(self.counts, cells, tables.Labels(self.class_names))
+        return tables.pair_table(self.counts, cells, tables.LabelNames(self.class_names))
 
     @property
     def class_weights(self) -> np.ndarray:

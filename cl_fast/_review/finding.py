@@ -10,7 +10,7 @@ import pyarrow as pa
 from .._digest.digest import OpenBlock
 from .._map.examples import id_text
 from .._output.details import details_at
-from .._output.tables import Labels
+from .._output.tables import LabelNames
 from .._read.arrow.hashes import hashes_of, text_hashes
 from .._read.arrow.ids import id_pieces
 from .._read.arrow.values import is_text
@@ -117,7 +117,7 @@ class DescribeRows(Reduction[pa.Table]):
             details = details_at(self._overview, block, places)
             columns = {name: details[name] for name in details.column_names} if details else {}
             classes = np.array([self._labels[number] for number in numbers[places].tolist()])
-            labels = Labels(self._overview.names)(classes, is_null=classes == NO_CLASS)
+            labels = LabelNames(self._overview.names).labels(classes, is_null=classes == NO_CLASS)
             self._tables.append(pa.table({"row": numbers[places], **columns, "given_label": labels}))
         return block
 

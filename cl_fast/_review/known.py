@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from .._output.tables import Labels
+from .._output.tables import LabelNames
 from .audited import AuditedData
 from .checksums import checksums_in, require_same_examples
 from .decisions import Line
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def rows_in(table: pa.Table, result: Result) -> list[AuditedRow]:
     """Return the rows of a table that has the issues' columns `row`, `given_label` and, if there are ids, `id`."""
     ids = table["id"] if "id" in table.column_names else None
-    classes = Labels(result.class_names).classes(table["given_label"])
+    classes = LabelNames(result.class_names).classes(table["given_label"])
     return rows_of(table["row"].to_numpy(), ids, classes, result.n_classes)
 
 

@@ -10,7 +10,7 @@ from .._kernels import prepare
 from .._kernels.hashing import splitmix
 from .._map.flagger import Flagger
 from .._output.details import details_at
-from .._output.tables import Labels, issue_table, wrap
+from .._output.tables import LabelNames, issue_table, wrap
 from .._read.overview import Overview
 from .._reduce.base import Reducer, Reduction
 from .measurement import Stratum
@@ -136,9 +136,9 @@ class DrawRows(Reduction[SpotCheck]):
         issues["row"] = numbers[places]
         details = details_at(self._overview, block, places)
         columns = {name: details[name].combine_chunks() for name in details.column_names} if details else {}
-        labels = Labels(self._overview.names)
+        names = LabelNames(self._overview.names)
         self._tables.append(
-            issue_table(issues, np.arange(len(places)), labels, columns, overview=self._overview, n_threads=1)
+            issue_table(issues, np.arange(len(places)), names, columns, overview=self._overview, n_threads=1)
         )
         self._strata.append(self._strata_of_bins[bins[places]])
         return block

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from .._output.group_tables import RankedGroups
-    from .._output.tables import ClassStatistics, IssueFields, Labels
+    from .._output.tables import ClassStatistics, IssueFields, LabelNames
     from .._result.result import Result
 
 N_NAMED = 3  # classes or pairs in a line of the summary
@@ -184,22 +184,22 @@ class Task:
         """Return the columns that say where in their groups some rows of a block are."""
         return {}
 
-    def issue_columns(self, issues: IssueFields, labels: Labels) -> dict[str, np.ndarray | pa.Array]:
+    def issue_columns(self, issues: IssueFields, names: LabelNames) -> dict[str, np.ndarray | pa.Array]:
         """Return the columns of the issues that say what is wrong."""
         return {
-            "given_label": labels(issues.given),
-            "suggested_label": labels(issues.suggested),
+            "given_label": names.labels(issues.given),
+            "suggested_label": names.labels(issues.suggested),
             "given_prob": issues.given_prob,
             "suggested_prob": issues.suggested_prob,
         }
 
-    def class_table(self, statistics: ClassStatistics, labels: Labels) -> pa.Table:
+    def class_table(self, statistics: ClassStatistics, names: LabelNames) -> pa.Table:
         """Return `Result.classes`."""
-        return _output.tables.class_table(statistics, labels)
+        return _output.tables.class_table(statistics, names)
 
-    def read_statistics(self, classes: pa.Table, pairs: pa.Table, labels: Labels) -> ClassStatistics:
+    def read_statistics(self, classes: pa.Table, pairs: pa.Table, names: LabelNames) -> ClassStatistics:
         """Return what a saved result's `classes` and `class_pairs` were made from."""
-        return _output.tables.read_statistics(classes, pairs, labels)
+        return _output.tables.read_statistics(classes, pairs, names)
 
     def shaper(self, result: Result) -> Callable[[Any], object]:
         """Return a function that gives a flat NumPy or Dask array the shape in which the labels were passed."""
@@ -280,9 +280,9 @@ class Task:
         if not self.has_one_label_a_row and (action not in ("drop", "annotate") or has_decisions):
             raise InputError(t"With {self.option}, whole rows can be dropped or annotated, by their flags alone.")
 
-    def labels_to_check(self, issues: pa.Table, labels: Labels) -> dict[str, np.ndarray | pa.Array]:
+    def labels_to_check(self, issues: pa.Table, names: LabelNames) -> dict[str, np.ndarray | pa.Array]:
         """Return `given`, the label that `clean` must find for each issue, and its `position` if a row has several."""
-        return {"given": labels.classes(issues["given_label"]).astype(np.int32)}
+        return {"given": names.classes(issues["given_label"]).astype(np.int32)}
 
     def has_label(self, labels: list[object], position: int, given: int, coder: LabelCoder, width: int) -> bool:
         """Return whether a row with a list of labels still has one of the `labels_to_check`."""

@@ -29,7 +29,7 @@ from .base import N_NAMED, AlignmentChecks, ReportCells, Task
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from .._output.tables import ClassStatistics, IssueFields, Labels
+    from .._output.tables import ClassStatistics, IssueFields, LabelNames
     from .._result.result import Result
 
 ABSENT = 0
@@ -122,24 +122,24 @@ class Multilabel(Task):
     def user_counts(self, counts: Counts) -> TagCounts:
         return TagCounts.of(counts)
 
-    def issue_columns(self, issues: IssueFields, labels: Labels) -> dict[str, np.ndarray | pa.Array]:
+    def issue_columns(self, issues: IssueFields, names: LabelNames) -> dict[str, np.ndarray | pa.Array]:
         tags = issues.given >> 1
         is_present = issues.given & 1
         return {
-            "tag": labels(tags),
+            "tag": names.labels(tags),
             "column": tags,
             "problem": _output.tables.texts_at(PROBLEMS, is_present),
             "tag_prob": np.where(is_present, issues.given_prob, issues.suggested_prob),
         }
 
-    def class_table(self, statistics: ClassStatistics, labels: Labels) -> pa.Table:
+    def class_table(self, statistics: ClassStatistics, names: LabelNames) -> pa.Table:
         counts = statistics.counts
         sizes = counts.by_class(counts.given_sizes)
         issues = counts.by_class(statistics.issues)
         errors = counts.by_class(counts.given_sizes - counts.diagonal)
         return _output.tables.table_of(
             {
-                "label": labels(np.arange(len(sizes))),
+                "label": names.labels(np.arange(len(sizes))),
                 "size": sizes[:, PRESENT],
                 "absent_size": sizes[:, ABSENT],
                 "threshold": statistics.thresholds[:, PRESENT],
@@ -152,7 +152,7 @@ class Multilabel(Task):
             }
         )
 
-    def read_statistics(self, classes: pa.Table, pairs: pa.Table, labels: Labels) -> ClassStatistics:
+    def read_statistics(self, classes: pa.Table, pairs: pa.Table, names: LabelNames) -> ClassStatistics:
         def by_tag(if_absent: str, if_present: str) -> np.ndarray:
             return np.stack([classes[if_absent].to_numpy(), classes[if_present].to_numpy()], axis=-1)
 
@@ -206,7 +206,7 @@ class Multilabel(Task):
     def report_values(self, result: Result) -> dict[str, object]:
         return {"tags": self._noisiest_tags(result, LISTED_TAGS)}
 
-    def labels_to_check(self, issues: pa.Table, labels: Labels) -> dict[str, np.ndarray | pa.Array]:
+    def labels_to_check(self, issues: pa.Table, names: LabelNames) -> dict[str, np.ndarray | pa.Array]:
         import pyarrow.compute as pc  # slow to import, and only cleaning needs it
 
         return {"given": pc.equal(issues["problem"], PROBLEMS[PRESENT]).cast("int32"), "position": issues["column"]}

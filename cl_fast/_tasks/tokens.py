@@ -26,7 +26,7 @@ from .base import AlignmentChecks, ReportCells, Task
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from .._output.tables import Labels
+    from .._output.tables import LabelNames
     from .._result.result import Result
 
 # A share of the way from chance to perfect agreement. Tokens have far less noise than rows can have.
@@ -86,5 +86,5 @@ class Tokens(Task):
         places = {"Sentence": example["sentence"], "Position": example["position"]}
         return super().report_cells(result, example)._replace(places=places)
 
-    def labels_to_check(self, issues: pa.Table, labels: Labels) -> dict[str, np.ndarray | pa.Array]:
-        return super().labels_to_check(issues, labels) | {"position": issues["position"]}
+    def labels_to_check(self, issues: pa.Table, names: LabelNames) -> dict[str, np.ndarray | pa.Array]:
+        return super().labels_to_check(issues, names) | {"position": issues["position"]}

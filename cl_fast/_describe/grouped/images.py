@@ -20,6 +20,7 @@ from ..._read.locations import Location
 from ..._read.parts import Column, Part
 from ..._read.png import mask_part
 from ..._read.schema import Schema
+from ..._recognise import is_data_frame, is_pandas
 from .. import archives, files, formats, row_ids, shapes, single_label
 from ..arguments import Flattened, Opened, part_of
 from ..inferred import Inferred
@@ -97,7 +98,7 @@ def _groups_of(sizes: np.ndarray) -> Groups:
 
 
 def _is_series(value: object) -> TypeGuard[Iterable[object]]:
-    return hasattr(value, "iloc") and not hasattr(value, "columns")
+    return is_pandas(value) and not is_data_frame(value)
 
 
 def _open(value: object, name: str, suffixes: tuple[str, ...]) -> list[Part]:
@@ -109,7 +110,7 @@ def _open(value: object, name: str, suffixes: tuple[str, ...]) -> list[Part]:
     if isinstance(value, list | tuple) and value and np.ndim(value[0]) >= 2:
         arrays = (each if hasattr(each, "shape") else np.asarray(each) for each in value)
         return [part_of(each, f"{name}[{index}]") for index, each in enumerate(arrays)]
-    if hasattr(value, "columns"):
+    if is_data_frame(value):
         raise InputError(t"{name} is a table. {_TASK} takes arrays, or files of them.")
     return [part_of(value, name)]
 

@@ -116,7 +116,8 @@ def _flattened(task: Task, inputs: Inputs, label_col: str) -> tuple[Flattened, F
         return flat
 
     values = labels if inputs.values is inputs.labels else like_labels(inputs.values, "pred_probs")
-    return labels, values, None if inputs.top_classes is None else like_labels(inputs.top_classes, "top_classes")
+    top_classes = None if inputs.top_classes is None else like_labels(inputs.top_classes, "top_classes")
+    return labels, values, top_classes
 
 
 def _flatten(task: Task, value: object, name: str, groups: Groups | None, has_classes: bool) -> Flattened:

@@ -14,6 +14,7 @@ from ..._read.parts import NULLS, Column, ColumnReader, Part
 from ..._read.schema import Schema
 from ..._read.tag_lists import MultiHot, TagLists
 from ..._read.tag_pairs import TagValues
+from ..._recognise import is_nan, is_pandas
 from .. import naming, row_ids, samples, shapes, tabular
 from ..arguments import Opened, as_lists, open_argument, open_lists
 from ..class_names import class_names_from, wants_sorted
@@ -126,7 +127,7 @@ def _open_labels(inputs: Inputs, values: Opened) -> Opened:
     lists = as_lists(inputs.labels)
     if lists is None:
         return open_argument(inputs.labels, "labels", values.n_rows)
-    original = inputs.labels if hasattr(inputs.labels, "iloc") else None
+    original = inputs.labels if is_pandas(inputs.labels) else None
     return replace(open_lists(lists, "labels"), original=original)
 
 
@@ -168,7 +169,7 @@ def _are_multi_hot(first_lists: list[list[object]], n_tags: int, options: InputO
 
     def is_multi_hot(values: list[object]) -> bool:
         is_about_full = len(values) == n_tags or len(values) > max(n_tags / 2, 4)
-        return is_about_full and all(value in marks or value != value for value in values)
+        return is_about_full and all(value in marks or is_nan(value) for value in values)
 
     return 2 * sum(map(is_multi_hot, first_lists)) > len(first_lists)
 
@@ -196,7 +197,7 @@ def _flat_labels(tags: Column, are_lists: bool, n_tags: int, schema: Schema) -> 
         raise shapes.task_error(schema.task, tags, has_classes=False, detail=detail)
     coder = LabelCoder(schema.class_names, schema.ignore_label)
     blanks = schema.blank_tags
-    if blanks is None and any(each in (None, *NULLS) or each != each for each in ignored_labels(schema.ignore_label)):
+    if blanks is None and any(each in (None, *NULLS) or is_nan(each) for each in ignored_labels(schema.ignore_label)):
         blanks = "unknown"
 
     def flat(part: Part) -> Part:

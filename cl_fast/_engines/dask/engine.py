@@ -94,7 +94,8 @@ class DaskEngine:
     ) -> None:
         self.sizes = sizes
         self.overview = overview
-        self._partitions = self._unread = partitions
+        self._unread = partitions
+        self._partitions = partitions
         self._keeps_digest = keeps_digest
         self._holds_futures = holds_futures
         self._client = current_client()

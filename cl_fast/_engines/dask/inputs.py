@@ -26,6 +26,7 @@ from ..._options import InputOptions, Inputs
 from ..._read.description import Description
 from ..._read.overview import Overview
 from ..._read.schema import Schema
+from ..._recognise import is_data_frame
 from ..._request import Request
 from ..._tasks.base import Task
 from .. import cluster
@@ -143,7 +144,7 @@ def _computed(*values: Delayed) -> list[Any]:
 def _require_fitting_shapes(task: Task, inputs: Inputs, options: InputOptions) -> None:
     """Refuse plain arrays whose shapes do not fit, since the messages for whole arrays say more than for a chunk."""
     values = members_of(inputs.values)[0]
-    is_plain = inputs.top_classes is None and not task.group and not hasattr(values, "columns")
+    is_plain = inputs.top_classes is None and not task.group and not is_data_frame(values)
     if is_plain and isinstance(inputs.labels, np.ndarray | da.Array | None):
         labels = pieces.as_array(inputs.labels, "labels") if isinstance(inputs.labels, da.Array) else inputs.labels
         arrays = Inputs(labels, pieces.as_array(values, "pred_probs"))

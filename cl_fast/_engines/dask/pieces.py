@@ -1,7 +1,7 @@
 """Divides the arguments of an audit, be they Dask collections or not, into pieces with the same rows."""
 
 import os
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, pairwise
 from typing import Any
 
 import dask
@@ -12,6 +12,7 @@ from dask.delayed import Delayed, delayed
 from ..._describe import files
 from ..._ensemble import Ensemble
 from ..._errors import InputError
+from ..._recognise import is_dask_table, is_data_frame, is_pandas, is_scipy_sparse
 from .engine import opaque
 
 
@@ -22,7 +23,7 @@ def members_of(argument: object) -> list[Any]:
 
 def as_array(value: Any, name: str) -> da.Array:
     """Return an argument as a Dask array whose chunks have known sizes."""
-    if hasattr(value, "to_dask_array"):
+    if is_dask_table(value):
         return value.to_dask_array(lengths=True)
     if files.names_files(value) and not isinstance(value, list | tuple):
         raise InputError(f"{name} is a path. Pass paths for all of the input, or Dask collections.")
@@ -33,7 +34,8 @@ def as_array(value: Any, name: str) -> da.Array:
 def _frames(table: Any) -> tuple[list[Delayed], list[int]]:
     """Return the partitions of a Dask DataFrame or Series, and how many rows each has."""
     frames = table.to_delayed()
-    return frames, list(map(int, dask.compute(*map(delayed(len), frames))))
+    lengths = dask.compute(*map(delayed(len), frames))
+    return frames, list(map(int, lengths))
 
 
 def _rows_of(frames: list[Any], start: int, stop: int) -> object:
@@ -51,7 +53,7 @@ def divided(value: Any, name: str, sizes: list[int]) -> list[Delayed]:
         if n_rows != sum(sizes):
             raise InputError(f"The lengths differ: {name} has {n_rows:,} rows and the probabilities {sum(sizes):,}.")
 
-    if hasattr(value, "to_dask_array"):
+    if is_dask_table(value):
         frames, lengths = _frames(value)
         require_rows(sum(lengths))
         borders = np.cumsum([0, *lengths])
@@ -67,14 +69,15 @@ def divided(value: Any, name: str, sizes: list[int]) -> list[Delayed]:
         require_rows(len(array))
         return array.rechunk((tuple(sizes), *array.shape[1:])).to_delayed().ravel().tolist()
     # Anything else is sliced as it is, so that each piece is read as `audit` would read the whole.
-    if hasattr(value, "tocsr"):
+    if is_scipy_sparse(value):
         value = value.tocsr()
     require_rows(value.shape[0] if hasattr(value, "shape") else len(value))
-    return [opaque(getattr(value, "iloc", value)[start:stop]) for start, stop in spans]
+    by_position = value.iloc if is_pandas(value) else value
+    return [opaque(by_position[start:stop]) for start, stop in spans]
 
 
 def values_divided(values: object, sizes: list[int]) -> list[Delayed]:
-    """Do as `divided` does, for the values, which may be an ensemble."""
+    """Return a piece of the values, which may be an ensemble, for each of these numbers of rows."""
     if not isinstance(values, Ensemble):
         return divided(values, "pred_probs", sizes)
     members = (divided(member, "a member of the Ensemble", sizes) for member in values.members)
@@ -86,17 +89,19 @@ def partitions_of(values: object) -> tuple[list[Delayed], list[int]]:
     if isinstance(values, Ensemble):
         _, sizes = partitions_of(values.members[0])
         return values_divided(values, sizes), sizes
-    if hasattr(values, "columns"):
+    if is_data_frame(values):
         if not dask.is_dask_collection(values):
             raise InputError("pred_probs is a local table, and the labels are in Dask. Use dask.dataframe.from_pandas.")
         frames, lengths = _frames(values)
-        return [frame for frame, length in zip(frames, lengths, strict=True) if length], list(filter(None, lengths))
+        return list(compress(frames, lengths)), [length for length in lengths if length]
     matrix = as_array(values, "pred_probs")
     row_chunks = matrix.chunks[0]
     if max(matrix.numblocks[1:], default=1) > 1:  # whole rows are wider, so fewer of them fit in a chunk
         row_chunks = matrix.rechunk(("auto", *[-1] * (matrix.ndim - 1))).chunks[0]
     sizes = [int(length) for length in row_chunks if length]
-    return divided(matrix, "pred_probs", sizes) if sizes else [], sizes
+    if not sizes:
+        return [], []
+    return divided(matrix, "pred_probs", sizes), sizes
 
 
 def at_sentence_ends(sizes: list[int], lengths: np.ndarray) -> tuple[list[int], list[int]]:

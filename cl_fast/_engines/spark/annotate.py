@@ -14,7 +14,7 @@ from pyspark.sql import types as T
 from ..._errors import InputError, Option
 from ..._kernels.cuts import MAX_KEY, MIN_KEY
 from ..._map.flagger import Flagger
-from ..._output.tables import FLAG, SCORE, SUGGESTION, Labels
+from ..._output.tables import FLAG, SCORE, SUGGESTION, LabelNames
 from ..._read.description import Description
 from .. import cluster
 from ..local import LocalEngine
@@ -124,7 +124,7 @@ def _added_columns(flagger: Flagger, description: Description) -> list[pa.Array]
     for start, issues in engine.map(lambda block: (block.digest.span.start, flagger.issues(block))):
         suggested[start + issues["row"]] = issues["suggested"]
     mask = suggested >= 0
-    labels = Labels(description.schema.class_names)(suggested, ~mask)
+    labels = LabelNames(description.schema.class_names).labels(suggested, ~mask)
     return [pa.array(mask), pa.array(engine.scores(flagger.scorer), from_pandas=True), labels]
 
 

@@ -70,7 +70,8 @@ class SparkEngine:
         detail_types: dict[str, T.DataType],
         persister: Persister,
     ) -> None:
-        self.input = self._last_read = source
+        self.input = source
+        self._last_read = source
         self.reader = reader
         self.overview = overview
         self.detail_types = detail_types  # of the id and the shown columns

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..._errors import InputError
+from ..._recognise import is_pandas
 from .tables import Batches, Table
 
 SCHEMA_ROWS = 1000  # from which the types of pandas' columns are inferred
@@ -15,11 +16,10 @@ class FrameTable(Table):
     """A pandas or Polars frame, or an Arrow table."""
 
     def __init__(self, frame: Any, name: str) -> None:
-        is_pandas = hasattr(frame, "iloc")
-        if is_pandas and any(hasattr(kind, "fill_value") for kind in frame.dtypes):
+        if is_pandas(frame) and any(hasattr(kind, "fill_value") for kind in frame.dtypes):
             raise InputError(f"{name} has sparse columns. Pass a SciPy matrix, as from its sparse.to_coo().")
         self.name = name
-        self._frame = frame if is_pandas else pa.table(frame)
+        self._frame = frame if is_pandas(frame) else pa.table(frame)
         self.n_rows = len(self._frame)
         try:
             self.schema = self._slice(None, 0, SCHEMA_ROWS).schema

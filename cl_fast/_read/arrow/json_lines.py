@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from ..._errors import InputError, shortened
+from ..._recognise import is_missing
 from ..locations import Location
 from .layouts import RowCount, TextLayout
 from .tables import Batches, Table
@@ -117,7 +118,7 @@ class JsonTable(_LinesTable):
 
 def _as_text(value: object) -> str | None:
     """Return a string as it is, None for a null or NaN, and any other value as JSON."""
-    if value is None or value != value:
+    if is_missing(value):
         return None
     return value if isinstance(value, str) else json.dumps(value)
 
