@@ -11,6 +11,7 @@ from .._describe.headings import ID_NAME
 from .._describe.samples import first_values
 from .._describe.tabular.columns import column_of, first_of, guess_labels, having, spelt_in
 from .._errors import InputError, Option
+from .._map.examples import place_in
 from .._read.arrow.tables import Table
 from .._read.arrow.values import item_type
 from .._result.result import Result
@@ -32,7 +33,7 @@ def rows_with_ids(result: Result) -> list[AuditedRow]:
     rows = []
     for example in result.output.highlights.examples:
         label = example["label"] if result.task.has_one_label_a_row else NO_CLASS
-        rows.append(AuditedRow(example[result.task.row_column], example.get("id"), label))
+        rows.append(AuditedRow(place_in(example, result.task.row_column), example.get("id"), label))
     return [row for row in (*rows, *held_rows(result)) if row.id][:MOST_IDS]
 
 

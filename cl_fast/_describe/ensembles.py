@@ -111,12 +111,19 @@ def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
     return Inferred(Inputs(values=opened), schema)
 
 
+def _open_member(inputs: Inputs, schema: Schema) -> Description:
+    member = schema.task.open(inputs, schema)
+    # Kernels check no bounds, so a task that left a row outside its groups would make them crash.
+    assert member.groups is None or len(member.groups.rows) == len(member.span), "the groups must cover all rows"
+    return member
+
+
 def open_members(inputs: Inputs, schema: Schema) -> list[Description]:
     """Open each member as its schema says. Input that is no ensemble is its own one member."""
     if not schema.members:
-        return [schema.task.open(inputs, schema)]
+        return [_open_member(inputs, schema)]
     members = list(
-        map(schema.task.open, _members_of(schema.task, inputs, len(schema.members)).inputs, schema.members, strict=True)
+        map(_open_member, _members_of(schema.task, inputs, len(schema.members)).inputs, schema.members, strict=True)
     )
     first = members[0].values.column
     for member in members:

@@ -24,7 +24,7 @@ LONGEST_SHOWN = 4000  # letters of a shown value; the issues have all of it
 
 
 class Example(TypedDict):
-    """An issue as plain values that JSON can hold. Classes are column numbers."""
+    """An issue as plain values that JSON can hold. Classes are column numbers. It has the task's `place_names` too."""
 
     row: int
     score: float
@@ -34,14 +34,17 @@ class Example(TypedDict):
     suggested_prob: float
     id: NotRequired[str]
     shown: NotRequired[dict[str, str]]
-    sentence: NotRequired[int]  # this and the rest for tokens
-    position: NotRequired[int]
-    word: NotRequired[str]
+    word: NotRequired[str]  # this and the words around it, if the input has words
     before: NotRequired[str]
     after: NotRequired[str]
 
 
 Details = dict[str, object]  # the keys of an example that it need not have
+
+
+def place_in(example: Example, name: str) -> int:
+    """Return an example's `row`, or its number under one of the task's `place_names`."""
+    return cast(dict[str, int], example)[name]
 
 
 class Highlights(NamedTuple):

@@ -106,9 +106,9 @@ class Location:
             raise InputError(f"{self.path} changed while it was being read. Run again once it is complete.")
 
     @property
-    def size(self) -> int | None:
-        """The bytes of a file, by its stamp if it has one."""
-        return (self.stamp or self._stamp_now()).size
+    def size(self) -> int:
+        """The bytes of a file, by its stamp if it has one. A missing file has none."""
+        return (self.stamp or self._stamp_now()).size or 0
 
     def info(self) -> pyarrow.fs.FileInfo:
         """Look up the type, size and time of what is at this path."""

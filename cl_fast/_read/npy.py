@@ -64,7 +64,7 @@ def refusing_damage(name: str) -> Iterator[None]:
         raise InputError(f"{name} is truncated or damaged: {error}") from error
 
 
-def require_array(name: str, header: NpyHeader, size: int | None) -> None:
+def require_array(name: str, header: NpyHeader, size: int) -> None:
     """Refuse a file of `size` bytes unless it holds one whole array of plain values."""
     if header.dtype.hasobject:
         raise InputError(f"{name} holds pickled objects, which are not safe to open. Save numbers or strings.")
@@ -72,7 +72,7 @@ def require_array(name: str, header: NpyHeader, size: int | None) -> None:
         raise InputError(f"{name} holds a single value, with shape (). Pass a value for each row.")
     expected = header.offset + header.shape[0] * header.row_bytes
     if size != expected:
-        problem = "is truncated" if (size or 0) < expected else "holds more than one array, or stray bytes"
+        problem = "is truncated" if size < expected else "holds more than one array, or stray bytes"
         raise InputError(f"{name} {problem}: shape {header.shape} takes {expected:,} bytes and it has {size:,}.")
 
 

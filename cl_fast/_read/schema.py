@@ -26,6 +26,14 @@ class InfoColumns:
 
 
 @dataclass(frozen=True)
+class WordPairing:
+    """How a sentence's list of words goes with its tokens."""
+
+    by_position: bool  # whether there is a word for each position, and not one for each label
+    pads_with_ignored: bool  # whether a label in `ignore_label` is padding, as -100 is
+
+
+@dataclass(frozen=True)
 class Schema:
     """All that is needed to read the input, or any partition of it, without a guess.
 
@@ -47,6 +55,7 @@ class Schema:
     are_logits: bool = False
     are_features: bool = False
     multi_hot: bool | None = True  # whether lists of tags hold 0 or 1 for each tag; None if no row has shown that
+    word_pairing: WordPairing | None = None  # None if no sentence has shown that
     ignore_label: IgnoreLabel = ()
     blank_tags: BlankTags | None = None
     skip_invalid: bool = False

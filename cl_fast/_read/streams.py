@@ -48,7 +48,7 @@ class _StreamReader(RowReader):
         self._files.close()
 
 
-def _stream_part(file: Location, opener: Opener, size: int | None) -> Part:
+def _stream_part(file: Location, opener: Opener, size: int) -> Part:
     """Return the part for the array in a stream of `size` bytes, which `opener` opens anew for each reader."""
     name = str(file)
     with refusing_damage(name), opener() as stream:

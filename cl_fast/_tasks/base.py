@@ -7,7 +7,7 @@ are the user's own, so a task overrides only what differs.
 
 from collections.abc import Callable, Sequence
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -65,11 +65,11 @@ class ReportCells(NamedTuple):
 
 
 class Task:
-    """One kind of labels, from the forms that its input has to the lines of its summary. It has no state."""
+    """One kind of labels, from the forms that its input has to the lines of its summary. It holds no data."""
 
     name: TaskName
 
-    # What messages and the report call things.
+    # What messages and the report call things. The plural of `unit` and of `group` adds an s.
     unit = "row"  # a flat row
     group = ""  # empty if the rows are in no groups
     subject = "rows"  # what the task's own options are for
@@ -88,7 +88,7 @@ class Task:
     has_one_label_a_row = False  # of the user's. Only such rows can have features, be reviewed or be relabelled
     scores_each_label = True  # with scores=True; if not, each group gets one score
     confuses_classes = True  # whether the joint says which class is taken for which
-    row_column: Literal["row", "sentence"] = "row"  # of the issues, with the row of the user's table
+    row_column = "row"  # of the issues, with the row of the user's table
     report_section = "pairs.html"  # the template that shows where the errors are
 
     def __repr__(self) -> str:

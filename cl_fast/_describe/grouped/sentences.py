@@ -21,7 +21,7 @@ from .. import files, row_ids, shapes, single_label, tabular
 from ..arguments import Flattened, Opened, as_lists, holder_of, open_argument, open_lists, part_of
 from ..inferred import Inferred, in_one_table
 from . import flat_tokens
-from .words import PADDING, words_of_tokens
+from .words import PADDING, with_words
 
 if TYPE_CHECKING:
     from ..._tasks.base import Task
@@ -35,7 +35,7 @@ def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
     inputs = _with_labels_opened(inputs)
     if isinstance(inputs.labels, Opened) and inputs.labels.tables:
         advice = t"{Option('lengths')} if it has a row for each token"
-        label_col = tabular.columns.list_of_labels(inputs.labels.table, options, "sentence", advice)
+        label_col = tabular.columns.list_of_labels(inputs.labels.table, options, task.group, advice)
         options = replace(options, label_col=label_col)
     labels, values, top_classes = _flattened(task, inputs, str(options.label_col))
     flat_inputs = Inputs(labels, values, top_classes=top_classes)
@@ -68,16 +68,15 @@ def open_as(inputs: Inputs, schema: Schema) -> Description:
     tokens = replace(tokens, groups=values.groups)
 
     words = _open_words(inputs.words)
-    column = None
     if words is not None and words.tables:
-        column = words_of_tokens(words.column(schema.words_col, ragged=True), tokens)
+        tokens = with_words(tokens, words.column(schema.words_col, ragged=True))
     elif words is not None:
         flat_words = _flatten(schema.task, words, "words", values.groups, has_classes=False)
         _require_same_lengths(values, flat_words)
-        column = flat_words.column()
+        tokens = replace(tokens, info=replace(tokens.info, words=flat_words.column()))
     elif schema.words_col is not None:
         column = holder_of(schema.words_col, [labels, values]).column(schema.words_col)
-    tokens = replace(tokens, info=replace(tokens.info, words=column))
+        tokens = replace(tokens, info=replace(tokens.info, words=column))
     return row_ids.with_group_info(tokens, inputs.ids, [values.source, labels.source])
 
 

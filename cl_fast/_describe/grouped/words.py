@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..._read.description import Description
 from ..._read.groups import Groups
 from ..._read.labels import LabelCoder
 from ..._read.parts import Column, ColumnReader, Part
+from ..._read.schema import WordPairing
 from ..samples import first_values
 
 PADDING = -100  # as Hugging Face and PyTorch mark it
@@ -26,6 +28,13 @@ class _SentenceLengths(NamedTuple):
     sizes: np.ndarray  # with the padding
     n_labels: np.ndarray
     ends: np.ndarray  # the position after the last label
+
+
+class _Pairing(NamedTuple):
+    """How the words of some sentences go with their tokens."""
+
+    padding: LabelCoder | None  # ignores the tokens that have no word; None if there is a word for each position
+    shown: WordPairing | None  # the answer for all other sentences, if these show it
 
 
 def _measure(labels: Column, groups: Groups, padding: LabelCoder) -> _SentenceLengths:
@@ -53,39 +62,65 @@ def _start_with_special_tokens(words: Column) -> bool:
     return all(SPECIAL_TOKEN.fullmatch(str(sentence[0])) for sentence in sentences)
 
 
-def _goes_by_position(words: Column, n_words: np.ndarray, lengths: _SentenceLengths) -> bool:
-    """Return whether there is a word for each position, and not one for each label. Refuse words that fit neither."""
-    is_cut = lengths.ends >= lengths.ends.max() - PIECES_AT_A_CUT  # at the model's length
-    fits_labels = (n_words == lengths.n_labels) | (is_cut & (n_words > lengths.n_labels))
-    fits_positions = n_words >= lengths.ends
-    if fits_positions.all() and fits_labels.all():
-        return bool((n_words <= lengths.sizes).all()) or _start_with_special_tokens(words)
-    if fits_positions.all() or fits_labels.all():
-        return bool(fits_positions.all())
-    better_fit = max(fits_labels, fits_positions, key=np.count_nonzero)
-    misfit = int(better_fit.argmin())
-    raise InputError(
+def _fit_by_label(n_words: np.ndarray, lengths: _SentenceLengths) -> np.ndarray:
+    """Return whether each sentence has a word for each label. One that was cut at the model's length may have more."""
+    is_cut = lengths.ends >= lengths.ends.max() - PIECES_AT_A_CUT
+    return (n_words == lengths.n_labels) | (is_cut & (n_words > lengths.n_labels))
+
+
+def _misfit_error(fits: np.ndarray, n_words: np.ndarray, lengths: _SentenceLengths) -> InputError:
+    misfit = int(fits.argmin())
+    return InputError(
         f"Sentence {misfit} has {n_words[misfit]} words for {lengths.n_labels[misfit]} labels. Pass a word for each "
         "label, or one for each position, as a tokenizer's convert_ids_to_tokens gives them."
     )
 
 
-def _padding_without_words(words: Column, described: Description, groups: Groups) -> LabelCoder | None:
-    """Return a coder that ignores the tokens that have no word, or None if there is a word for each position."""
+def _count_words(words: Column) -> np.ndarray:
+    """Return how many words each sentence has."""
     with closing(ColumnReader(words)) as reader:
-        batches = reader.batches(range(groups.n_groups))
-        n_words = np.concatenate([arrow.values.list_lengths(lists) for lists in batches])
+        return np.concatenate([arrow.values.list_lengths(lists) for lists in reader.batches(range(words.shape[0]))])
+
+
+def _pair(words: Column, tokens: Description, groups: Groups) -> _Pairing:
+    """Return which tokens have a word, by the schema if it says. Refuse words that do not fit the labels."""
+    known = tokens.schema.word_pairing
+    n_words = _count_words(words)
     # A token whose label the user ignores still has its word, unless that label is what they pad with.
-    padding = LabelCoder(described.schema.class_names, PADDING, described.labels.parts[0].from_text)
-    lengths = _measure(described.labels, groups, padding)
-    if np.array_equal(lengths.n_labels, lengths.sizes) and (n_words < lengths.sizes).any():
-        padding = described.coder
-        lengths = _measure(described.labels, groups, padding)
-    return None if _goes_by_position(words, n_words, lengths) else padding
+    padding = LabelCoder(tokens.schema.class_names, PADDING, tokens.labels.parts[0].from_text)
+    lengths = _measure(tokens.labels, groups, padding)
+    if known is None:
+        is_unpadded = np.array_equal(lengths.n_labels, lengths.sizes)
+        pads_with_ignored = is_unpadded and bool((n_words < lengths.sizes).any())
+    else:
+        pads_with_ignored = known.pads_with_ignored
+    if pads_with_ignored:
+        padding = tokens.coder
+        lengths = _measure(tokens.labels, groups, padding)
+
+    fits_labels = _fit_by_label(n_words, lengths)
+    fits_positions = n_words >= lengths.ends
+    if known is not None:
+        fits = fits_positions if known.by_position else fits_labels
+        if not fits.all():
+            raise _misfit_error(fits, n_words, lengths)
+        return _Pairing(None if known.by_position else padding, known)
+    if fits_positions.all() and fits_labels.all():  # other sentences may show more, so this is no answer for them
+        by_position = (n_words <= lengths.sizes).all() or _start_with_special_tokens(words)
+        return _Pairing(None if by_position else padding, shown=None)
+    if fits_positions.all():
+        return _Pairing(None, WordPairing(by_position=True, pads_with_ignored=pads_with_ignored))
+    if fits_labels.all():
+        return _Pairing(padding, WordPairing(by_position=False, pads_with_ignored=pads_with_ignored))
+    raise _misfit_error(max(fits_labels, fits_positions, key=np.count_nonzero), n_words, lengths)
 
 
-def words_of_tokens(words: Column, described: Description) -> Column:
-    """Return a column with the word of each token, from one with a list of words for each sentence."""
+def with_words(described: Description, words: Column) -> Description:
+    """Return the tokens with the word of each, from a column with a list of words for each sentence.
+
+    It takes all of the labels to tell how the two go together. So the first sentences that are opened put that into the
+    schema, and the workers' partitions follow it.
+    """
     from ..._read.words import Words  # it needs pyarrow
 
     groups = described.groups
@@ -94,14 +129,17 @@ def words_of_tokens(words: Column, described: Description) -> Column:
         raise InputError(
             f"The lengths differ: words has {words.shape[0]:,} sentences and the labels {groups.n_groups:,}."
         )
-    padding = _padding_without_words(words, described, groups) if described.span else None
+    pairing = _Pairing(None, described.schema.word_pairing)
+    if described.span:
+        pairing = _pair(words, described, groups)
     sources = (*words.parts, *described.labels.parts)
     part = Part(
         name=words.name,
         shape=(len(described.span),),
-        open=Words(words, described.labels, groups, padding).open,
+        open=Words(words, described.labels, groups, pairing.padding).open,
         needs_decoding=True,
         is_file=all(source.is_file for source in sources),
         sources=sources,
     )
-    return Column.of([part], words.headings)
+    info = replace(described.info, words=Column.of([part], words.headings))
+    return replace(described, info=info, schema=described.schema.changed(word_pairing=pairing.shown))

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from support import INPUTS, outside
+from support import INPUTS, lib, outside
 
 import cl_fast
 from cl_fast import InputError
@@ -62,3 +62,17 @@ def test_word_pieces_of_another_length_get_advice_that_fits():
     with pytest.raises(InputError, match="word pieces") as refusal:
         cl_fast.audit([row[row != -100] for row in labels], list(probs), task="tokens")
     assert "multilabel" not in str(refusal.value)
+
+
+def test_a_partition_pairs_words_as_the_first_sentences_did():
+    """On its own, the last sentence could have a word for each position. The others show that it has not."""
+    da = lib("dask.array")
+    labels, probs = word_pieces()
+    n_words = [22] * 39 + [30]
+    words = [[f"w{number}" for number in range(count)] for count in n_words]
+    expected = cl_fast.audit(labels, probs, task="tokens", words=words).issues
+    assert 39 in expected["sentence"].to_pylist()
+
+    chunks = da.from_array(probs, chunks=((39, 1), 30, 4))
+    issues = lib("cl_fast.dask").audit(labels, chunks, task="tokens", words=words).issues.compute()
+    assert issues.sort_values("row")["word"].tolist() == expected.sort_by("row")["word"].to_pylist()
