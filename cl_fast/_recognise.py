@@ -33,6 +33,11 @@ def is_scipy_sparse(value: object) -> bool:
     return hasattr(value, "tocsr")
 
 
+def is_csr(value: object) -> bool:
+    """Return whether a value holds sparse rows as a CSR matrix does: it is one of SciPy's, or a `SparsePiece`."""
+    return hasattr(value, "indptr")
+
+
 def is_nan(value: object) -> bool:
     """Return whether a value of any type is NaN or NaT, which alone differ from themselves."""
     return bool(value != value)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._recognise import is_scipy_sparse
+from .._recognise import is_csr
 from .locations import Location
 from .parts import Part, Piece, RowReader
 
@@ -41,7 +41,7 @@ class _SliceReader(RowReader):
 
     def read(self, start: int, stop: int) -> Piece:
         piece = self._array[start:stop]
-        return piece if is_scipy_sparse(piece) else as_numpy(piece)
+        return piece if is_csr(piece) else as_numpy(piece)
 
 
 class _MapReader(RowReader):

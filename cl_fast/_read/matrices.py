@@ -9,7 +9,7 @@ from .._kernels import planes, prepare, scan, softmax
 from .._kernels.compiler.simd import WIDTH
 from .._kernels.planes import Planes
 from .._kernels.rows import Dense, Rows, Sparse
-from .._recognise import is_scipy_sparse
+from .._recognise import is_csr
 from .parts import Piece
 
 
@@ -78,7 +78,7 @@ def as_rows(piece: Piece) -> Piece:
     """Return a sparse piece with its zeros, planes as rows, and any other piece as it is."""
     if isinstance(piece, Planes):
         return _pixel_rows(piece, n_threads=1)
-    return piece.toarray() if is_scipy_sparse(piece) else piece
+    return piece.toarray() if is_csr(piece) else piece
 
 
 def for_kernels(floats: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from .._kernels.rows import Rows
-from .._recognise import is_scipy_sparse
+from .._recognise import is_csr
 from . import matrices
 from .blocks import BlockInput, InputReader
 from .labels import LabelCoder
@@ -81,7 +81,7 @@ class Values:
         """Read some rows in the layout of the kernels. `InputReader.rows` explains the last two arguments."""
         piece = reader.values(span)
         name = reader.part_at(span).name
-        if is_scipy_sparse(piece):
+        if is_csr(piece):
             return matrices.compressed(piece, name, reader.description.first_row + span.start)
         return matrices.dense(piece, name, self.are_logits and softmax, reader.n_threads, chosen)
 
