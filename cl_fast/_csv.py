@@ -70,3 +70,8 @@ class Csv(os.PathLike[str]):
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
+
+
+def stated_in(csv: Csv) -> dict[str, str | int | bool]:
+    """Return the options that the user has given to a `Csv`, by name."""
+    return {name: value for name, value in vars(csv).items() if name != "path" and value is not None}

@@ -122,7 +122,7 @@ def open_file(file: Location, is_value: IsValue, known: Mapping[str, TextLayout]
     """Open a file in the format that its first bytes tell. What is in no other format is text.
 
     `is_value` tells the first line of text from a header. A layout that is `known` by the file's key takes the place of
-    all guesses, unless the user's `Csv` says anything.
+    all guesses.
     """
     head = _read_head(file)
     _refuse_other_content(file.path, head)

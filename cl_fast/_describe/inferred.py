@@ -1,5 +1,6 @@
 """What every form of input starts its inference from, and returns."""
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -42,7 +43,8 @@ def in_one_table(inputs: Inputs) -> bool:
     """Return whether one argument holds both the labels and the values."""
     if inputs.labels is None or inputs.values is None or inputs.labels is inputs.values:
         return True
-    return isinstance(inputs.labels, str) and isinstance(inputs.values, str) and inputs.labels == inputs.values
+    are_paths = isinstance(inputs.labels, str | os.PathLike) and isinstance(inputs.values, str | os.PathLike)
+    return are_paths and inputs.labels == inputs.values
 
 
 def open_values(inputs: Inputs, schema: Schema) -> Opened:

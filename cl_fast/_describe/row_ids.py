@@ -10,7 +10,7 @@ from .._options import InputOptions
 from .._read.description import Description
 from .._read.parts import Column
 from .._read.row_info import RowInfo
-from .._read.schema import InfoColumns
+from .._read.schema import InfoColumns, Schema
 from . import files, tabular
 from .arguments import Opened, holder_of, open_argument, part_of
 from .headings import ID_HEADER, ID_NAME
@@ -35,6 +35,11 @@ def open_ids(ids: object, n_rows: int, id_col: str | None = None) -> Opened:
         return id_col is None and not ID_HEADER.fullmatch(line.strip())
 
     return open_argument(ids, "ids", n_rows, is_id)
+
+
+def holders(name: str | None, values: Opened, labels: Opened, schema: Schema) -> list[Opened]:
+    """Return the arguments in which to look for a column, in order. One of the values has no second role."""
+    return [labels, values] if name in schema.value_cols else [values, labels]
 
 
 def choose_ids(own: Opened | None, id_col: str | None, others: Sequence[Opened]) -> str | None:

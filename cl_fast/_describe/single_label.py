@@ -66,6 +66,13 @@ def _names_from_labels(
     return None
 
 
+def _is_numbered_in_both(name: str | None, values: Opened, labels: Opened, schema: Schema) -> bool:
+    """Return whether the name is a number that stands for a column beside the values, and one beside the labels."""
+    if name is None or not name.isdecimal() or name in (*schema.value_cols, *schema.label_cols):
+        return False
+    return labels is not values and values.has_column(name) and labels.has_column(name)
+
+
 def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
     """Infer the columns and the classes: first the values, then the labels, then the names of the classes."""
     schema = given_schema(task, options)
@@ -115,8 +122,12 @@ def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
     elif are_classes and len(value_headings) == 1 and not options.logits:
         tabular.columns.require_positive_scores(values.tables, schema, label_headings if is_one_table else ())
 
-    fold_by, fold_col = features.infer_groups(inputs.fold_by, values.n_rows, [values, labels])
-    ids, info = row_ids.infer(inputs.ids, options, values.n_rows, [values, labels, top], shown_from=[labels, values])
+    fold_holders = row_ids.holders(options.fold_col, values, labels, schema)
+    fold_by, fold_col = features.infer_groups(inputs.fold_by, values.n_rows, fold_holders)
+    id_holders = [*row_ids.holders(options.id_col, values, labels, schema), top]
+    ids, info = row_ids.infer(inputs.ids, options, values.n_rows, id_holders, shown_from=[labels, values])
+    if options.check_alignment and ids is None and _is_numbered_in_both(info.ids, values, labels, schema):
+        info = replace(info, shared_ids=info.ids)  # or a column of whole numbers among the features would pass for ids
     top_classes = None if inputs.top_classes is None else top
     inputs = replace(inputs, labels=labels, values=values, top_classes=top_classes, ids=ids, fold_by=fold_by)
     return Inferred(inputs, replace(schema, fold_col=fold_col, of_rows=info))
@@ -149,9 +160,11 @@ def open_as(inputs: Inputs, schema: Schema) -> Description:
     top_classes = top.column(*schema.top_class_cols) if is_top_k else None
     checked_values = _values_of(column, label_column, top_classes, schema)
 
-    info = row_ids.open_as(inputs.ids, schema.of_rows, n_rows, [values, labels, top], shown_from=[labels, values])
+    id_holders = [*row_ids.holders(schema.of_rows.ids, values, labels, schema), top]
+    info = row_ids.open_as(inputs.ids, schema.of_rows, n_rows, id_holders, shown_from=[labels, values])
     shapes.check_lengths(column, info.ids, top_classes)
-    info = replace(info, fold_groups=features.group_column(inputs.fold_by, schema.fold_col, n_rows, [values, labels]))
+    fold_holders = row_ids.holders(schema.fold_col, values, labels, schema)
+    info = replace(info, fold_groups=features.group_column(inputs.fold_by, schema.fold_col, n_rows, fold_holders))
     if schema.compares_indexes:
         info = replace(info, same_ids=[*info.same_ids, *row_ids.shared_index(labels, values)])
 

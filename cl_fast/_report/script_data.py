@@ -151,7 +151,7 @@ def _standing_verdicts(matches: Sequence[Match], numbers: set[int]) -> dict[str,
 
 def _storage_key(result: Result) -> str:
     """Return the key under which the browser keeps verdicts. Another audit gets another, as its rows may have moved."""
-    verdicts = [cells_of(match.verdict) for match in result.review.matches]
+    verdicts = tuple(cells_of(match.verdict) for match in result.review.matches)
     audit = (result.class_names, result.thresholds.tolist(), result.output.highlights.examples, verdicts)
     return f"cl_fast {xxhash.xxh3_64_hexdigest(repr(audit).encode(errors='replace'))}"
 

@@ -6,6 +6,7 @@ import pytest
 import cl_fast
 from cl_fast import Csv
 from cl_fast._describe.tabular import text
+from cl_fast._read.arrow.layouts import KEY_BYTES
 from cl_fast._synthetic import planted
 
 LABELS, PROBS, _ = planted(600, 3)
@@ -52,3 +53,23 @@ def test_a_saved_schema_comes_back_whole(tmp_path):
     assert schema.plain == result.schema.plain
     assert (schema.label_cols, schema.id_col, schema.of_rows.shown) == (("label",), "id", ("note",))
     assert schema.label_layouts[0].dialect.delimiter == "\t"
+
+
+def test_one_option_overrides_only_itself(tmp_path):
+    lines = ["a|b\n", "c|d\n", *(f"r{row}|{NAMES[label]}\n" for row, label in enumerate(LABELS))]
+    path = tmp_path / "labels.csv"
+    result = audit_with(path, lines, {"header": False, "skip_rows": 2}, label_col="1")
+    assert cl_fast.clean(Csv(path, delimiter="|"), result, tmp_path / "out").n_dropped == result.n_issues
+
+
+def test_a_header_that_changed_past_the_first_bytes_is_read_anew(tmp_path):
+    padding = "x" * KEY_BYTES
+    rows = [f"0,{NAMES[label]},{NAMES[label]}\n" for label in LABELS]
+    path = tmp_path / "labels.csv"
+    result = audit_with(path, [f"{padding},label,older\n", *rows], {}, label_col="label")
+    path.write_text("".join([f"{padding},older,label\n", *rows]))
+
+    cl_fast.clean(path, result, tmp_path / "out", action="relabel")
+    copy = [line.split(",") for line in (tmp_path / "out" / "labels.csv").read_text().splitlines()[1:]]
+    assert [older for _, older, _ in copy] == list(NAMES[LABELS])
+    assert [older != label for _, older, label in copy] == list(result.mask)

@@ -58,7 +58,8 @@ def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
     schema = replace(schema, class_names=_tag_names(labels, values, schema, options, first_tags, n_tags))
 
     rows = Inferred(replace(inputs, labels=labels, values=values), schema)
-    return row_ids.infer_of_groups(rows, inputs.ids, options, values.n_rows, [values, labels])
+    holders = row_ids.holders(options.id_col, values, labels, schema)
+    return row_ids.infer_of_groups(rows, inputs.ids, options, values.n_rows, holders)
 
 
 def _tag_names(
@@ -105,7 +106,7 @@ def open_as(inputs: Inputs, schema: Schema) -> Description:
         groups=Groups.of_shape(values.n_rows, (n_tags,)),
     )
     same_ids = row_ids.shared_index(labels, values) if schema.compares_indexes else []
-    return row_ids.with_group_info(pairs, inputs.ids, [values, labels], same_ids)
+    return row_ids.with_group_info(pairs, inputs.ids, row_ids.holders(schema.id_col, values, labels, schema), same_ids)
 
 
 def _count_tags(probs: Column, schema: Schema) -> int:

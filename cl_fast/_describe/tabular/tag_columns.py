@@ -27,7 +27,10 @@ def infer_values(schema: Schema, tables: Sequence[Table], options: InputOptions,
     if options.values_col is None and table.from_text and holds_labels and not schema.class_names:
         advice = t'{Option("probs_col")} and {Option("label_col")}, as "p_*"'
         raise ask(table, "does not show which columns are probabilities", advice)
-    taken: Taken = [*options.named_columns, *_matching(table, options.label_col)] if holds_labels else [options.id_col]
+    if holds_labels:
+        taken = [*options.named_columns, *_matching(table, options.label_col)]
+    else:
+        taken = columns.named_in_values(table, replace(options, label_col=None))
     return columns.with_values(schema, tables, columns.probability_names(table, options, taken, schema.class_names))
 
 
@@ -47,7 +50,7 @@ def infer_labels(
         )
     if has_lists:
         name = table.schema.names[0]
-        if table.has_header:
+        if table.has_header or len(table.schema) > 1:
             name = columns.list_of_labels(table, options, "row", advice="such texts split into lists")
         return replace(schema, label_cols=(name,))
 

@@ -8,8 +8,9 @@ from dataclasses import replace
 from itertools import islice
 
 import pyarrow as pa
+import xxhash
 
-from ..._csv import Csv
+from ..._csv import Csv, stated_in
 from ..._errors import InputError
 from ..._read.arrow.json_lines import FASTTEXT_MARK, FASTTEXT_SCHEMA, FastTextTable, JsonTable
 from ..._read.arrow.layouts import BLOCK_BYTES, SPACES, WHOLE_LINE, Dialect, TextKind, TextLayout, file_key_of
@@ -18,7 +19,7 @@ from ..._read.arrow.tables import Table
 from ..._read.arrow.text import TextTable, with_room_for_any_row, with_row_count
 from ..._read.arrow.values import reading
 from ..._read.csv_module import Record
-from ..._read.locations import NO_CSV_OPTIONS, Location
+from ..._read.locations import Location
 from ..class_names import not_utf8_error
 from .json_types import with_json_types
 from .text_delimiter import DELIMITERS, guess_delimiter, is_file_list, split_lines, usual_width, with_path_joined
@@ -39,15 +40,38 @@ _TABLES: dict[TextKind, Callable[[Location, TextLayout], Table]] = {
 
 
 def open_text(file: Location, is_value: IsValue, known: Mapping[str, TextLayout]) -> Table:
-    """Open a text file with the layout that is `known` by its key, or else with one that is guessed."""
+    """Open a text file with the layout that is `known` by its key, or else with one that is guessed.
+
+    An option of the user's `Csv` overrides only itself: what was stated for the known layout still holds for the rest.
+    """
     file = file.stamped()  # before the guesses, which can count its rows
     with reading(str(file)):
-        layout = None
-        if known and file.csv == NO_CSV_OPTIONS:
-            layout = known.get(file_key_of(file))
+        layout = _known_layout(file, known)
         if layout is None:
             layout = guess_layout(file, is_value)
+        elif stated := stated_in(file.csv):
+            csv = replace(file.csv, **dict(layout.stated) | stated)  # type: ignore[arg-type]
+            layout = guess_layout(replace(file, csv=csv), is_value)
         return _TABLES[layout.kind](file, layout)
+
+
+def _known_layout(file: Location, known: Mapping[str, TextLayout]) -> TextLayout | None:
+    """Return the layout that was guessed from this very file, if there is one."""
+    layout = known.get(file_key_of(file)) if known else None
+    if layout and layout.top_checksum == _top_checksum(file, layout.dialect.n_skipped):
+        return layout
+    return None
+
+
+def _top_checksum(file: Location, n_lines: int) -> str:
+    """Return a checksum of a file's first lines, or "" of none."""
+    if not n_lines:
+        return ""
+    checksum = xxhash.xxh3_64()
+    with io.TextIOWrapper(file.open_unpacked(), "latin-1") as text:  # which takes any bytes
+        for line in islice(text, n_lines):
+            checksum.update(line.encode())
+    return checksum.hexdigest()
 
 
 def guess_layout(file: Location, is_value: IsValue) -> TextLayout:
@@ -160,7 +184,16 @@ def _guess_delimited(file: Location, key: str, lines: list[str], block_bytes: in
         splits_once=splits_once,
         quoting=quoting,
     )
-    return TextLayout(key, "delimited", dialect, schema, id_column="path" if lists_files else None, has_rows=bool(body))
+    return TextLayout(
+        key,
+        "delimited",
+        dialect,
+        schema,
+        id_column="path" if lists_files else None,
+        has_rows=bool(body),
+        top_checksum=_top_checksum(file, dialect.n_skipped),
+        stated=tuple(sorted(stated_in(said).items())),
+    )
 
 
 def _count_lines_above(header: Record | None, body: list[Record]) -> int:

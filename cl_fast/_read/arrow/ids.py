@@ -85,10 +85,11 @@ def require_same_ids(reader: ColumnReader, other_reader: ColumnReader, span: ran
                 others = _as_arrow(other_piece, other)
                 at = pc.index(differ(ids[: len(others)], others), True).as_py()
                 if at >= 0:
+                    key = repr(one.headings[0]) if one.headings else "..."  # a file without a header names none
                     raise InputError(
                         f"The ids differ at row {first_row + row + at}: {ids[at].as_py()!r} in {one.where(row + at)} "
                         f"and {others[at].as_py()!r} in {other.where(row + at)}. Rows are matched by position. Join "
-                        f"the tables first, as with pandas' labels.merge(probs, on={one.headings[0]!r}), and pass that."
+                        f"the tables first, as with pandas' labels.merge(probs, on={key}), and pass that."
                     )
                 ids = ids[len(others) :]
                 row += len(others)

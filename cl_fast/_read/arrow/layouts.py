@@ -65,6 +65,8 @@ class PlainLayout(TypedDict):
     columns: PlainFields
     id_column: str | None
     has_rows: bool
+    top_checksum: str
+    stated: dict[str, str | int | bool]
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class TextLayout:
     schema: pa.Schema  # what the columns looked like in the first lines
     id_column: str | None = None
     has_rows: bool = True
+    top_checksum: str = ""  # of the header and the lines above it, which can reach past what the key covers
+    stated: tuple[tuple[str, str | int | bool], ...] = ()  # the options of the user's `Csv`, each with its name
     # Set if a guess has gone through the whole file, which spares the table that pass. It is no guess, so neither a
     # table's layout nor a saved one has it: a file that was edited further down can keep its key.
     count: RowCount | None = field(default=None, compare=False)
@@ -98,6 +102,8 @@ class TextLayout:
             columns=_plain_fields(self.schema),
             id_column=self.id_column,
             has_rows=self.has_rows,
+            top_checksum=self.top_checksum,
+            stated=dict(self.stated),
         )
 
     @classmethod
@@ -111,6 +117,8 @@ class TextLayout:
             schema=pa.schema(_fields_from(plain["columns"])),
             id_column=plain["id_column"],
             has_rows=plain["has_rows"],
+            top_checksum=plain["top_checksum"],
+            stated=tuple(sorted(plain["stated"].items())),
         )
 
 

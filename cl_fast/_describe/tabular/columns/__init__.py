@@ -5,6 +5,7 @@ from .label_guesses import LABEL_NAME, guess_ids, guess_labels, guess_words, lis
 from .value_guesses import (
     guess_top_classes,
     infer_values,
+    named_in_values,
     probability_names,
     require_positive_scores,
     values_column,
@@ -27,6 +28,7 @@ __all__ = [
     "is_number",
     "list_of_labels",
     "list_of_words",
+    "named_in_values",
     "only_column",
     "probability_names",
     "require_positive_scores",

@@ -28,7 +28,7 @@ WORDS_NAME = re.compile(r"(token|word)s?", re.IGNORECASE)
 PEEKED_FLOATS = 256  # that must be whole numbers, for their column to be taken for labels
 
 
-def _could_be_classes(table: Table, name: str) -> bool:
+def could_be_classes(table: Table, name: str) -> bool:
     """Return whether a column is not of fractions. pandas turns labels into floats when one is missing."""
     if not pa.types.is_floating(type_of([table], [name])):
         return True
@@ -41,7 +41,7 @@ def _could_be_classes(table: Table, name: str) -> bool:
 def _is_likely_labels(table: Table, name: str) -> bool:
     if LABEL_NAME.fullmatch(name):
         return True
-    return name not in table.partition_keys and _could_be_classes(table, name)  # a folder such as lr=0.1 seldom is
+    return name not in table.partition_keys and could_be_classes(table, name)  # a folder such as lr=0.1 seldom is
 
 
 def _label_candidates(table: Table, taken: Taken) -> list[str]:
@@ -50,7 +50,7 @@ def _label_candidates(table: Table, taken: Taken) -> list[str]:
     likely = [name for name in scalars if _is_likely_labels(table, name)]
     named = [name for name in likely if LABEL_NAME.fullmatch(name) and not PREDICTION_NAME.search(name)]
     if len(named) > 1:
-        named = [name for name in named if _could_be_classes(table, name)]  # class_0 can hold probabilities
+        named = [name for name in named if could_be_classes(table, name)]  # class_0 can hold probabilities
     if len(named) == 1 and LABEL_HEADER.fullmatch(named[0]):  # and not `n_labels` or `class_weight`
         return named
     return likely or scalars or free(table, taken)

@@ -34,7 +34,7 @@ from .by_name import (
     spelt_names,
     type_of,
 )
-from .label_guesses import LABEL_NAME, PREDICTION_NAME, guess_labels
+from .label_guesses import LABEL_NAME, PREDICTION_NAME, could_be_classes, guess_labels
 
 FAR_FROM_ONE = 0.05  # a row's sum that is off by more is suspicious
 NEAR_ONE = 0.02  # and one that is off by less is taken for rounding
@@ -161,9 +161,25 @@ def with_values(schema: Schema, tables: Sequence[Table], chosen: list[str]) -> S
     return replace(schema, class_names=structs.classes_in_pairs(column_of(tables, chosen, ragged=True)))
 
 
+def named_in_values(table: Table, options: InputOptions) -> list[str]:
+    """Return the columns that the user has given a role, in a table of values that does not hold the labels.
+
+    A number can count the columns of the labels' own file, so here it names no column of fractions. Whole numbers among
+    features could be a feature or a copy of the labels. They are refused, as both mistakes would be silent.
+    """
+    numbered = [name for name in options.named_columns if name.isdecimal() and name in free(table, (), is_number)]
+    fractions = [name for name in numbered if not could_be_classes(table, name)]
+    label_col = str(options.label_col)
+    is_each_listed = not isinstance(options.values_col, str | None)
+    if options.are_features and label_col in numbered and label_col not in fractions and not is_each_listed:
+        problem = t"has a column {label_col!r} too, which could be a feature or a copy of the labels"
+        raise ask(table, problem, t"each of the features as {Option('features_col')}")
+    return [name for name in options.named_columns if name not in fractions]
+
+
 def _columns_with_other_roles(table: Table, options: InputOptions, holds_labels: bool) -> list[str]:
     """Return the columns that are not to be taken for values."""
-    taken = options.named_columns
+    taken = options.named_columns if holds_labels else named_in_values(table, options)
     if options.top_classes_col is not None:
         taken += _matching(table, options.top_classes_col, ())
     if not holds_labels or options.label_col is not None:
