@@ -1,6 +1,5 @@
 """What every form of input starts its inference from, and returns."""
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +11,7 @@ from .._read.schema import Schema
 from . import tabular
 from .arguments import Opened, open_argument
 from .class_names import class_names_from, wants_sorted
+from .files import names_files
 
 if TYPE_CHECKING:
     from .._tasks.base import Task
@@ -43,8 +43,7 @@ def in_one_table(inputs: Inputs) -> bool:
     """Return whether one argument holds both the labels and the values."""
     if inputs.labels is None or inputs.values is None or inputs.labels is inputs.values:
         return True
-    are_paths = isinstance(inputs.labels, str | os.PathLike) and isinstance(inputs.values, str | os.PathLike)
-    return are_paths and inputs.labels == inputs.values
+    return names_files(inputs.labels) and names_files(inputs.values) and inputs.labels == inputs.values
 
 
 def open_values(inputs: Inputs, schema: Schema) -> Opened:

@@ -76,8 +76,8 @@ def _thin_narrow(block: Block, levels: Levels, n_threads: int, store: Store) -> 
     split = label_probs.split(block, levels, n_threads, store)
     if split is None:
         return Thinned()
-    kept, hard_places = split
-    return Thinned(label_probs=kept, hard_rows=hard_rows.keep(block.rows, hard_places, store, with_values=True))
+    hard = hard_rows.keep(block.rows, split.hard_places, store, with_values=True)
+    return Thinned(label_probs=split.label_probs, hard_rows=hard)
 
 
 def _thin_planes(source: BlockInput, levels: Levels, n_threads: int, store: Store) -> Thinned:
@@ -86,8 +86,8 @@ def _thin_planes(source: BlockInput, levels: Levels, n_threads: int, store: Stor
     split = label_probs.split_planes(labels, source.reader.values(source.span), levels, n_threads, store)
     if split is None:
         return Thinned()
-    kept, hard_places, hard_values = split
-    return Thinned(label_probs=kept, hard_rows=hard_rows.keep_pixels(labels.rows, hard_places, hard_values, store))
+    hard = hard_rows.keep_pixels(labels.rows, split.hard_places, split.hard_values, store)
+    return Thinned(label_probs=split.label_probs, hard_rows=hard)
 
 
 def _thin_wide(source: BlockInput, n_threads: int, store: Store) -> Thinned:
@@ -103,8 +103,8 @@ def _thin_wide(source: BlockInput, n_threads: int, store: Store) -> Thinned:
     thinned = large_values.thin(block, as_logits, n_threads, store)
     if thinned is None:
         return Thinned()
-    kept, close_places = thinned
-    return Thinned(large_values=kept, hard_rows=hard_rows.keep(block.rows, close_places, store, with_values))
+    hard = hard_rows.keep(block.rows, thinned.close_places, store, with_values)
+    return Thinned(large_values=thinned.large_values, hard_rows=hard)
 
 
 def thin(source: BlockInput, levels: Levels, n_threads: int, store: Store) -> Thinned:

@@ -37,9 +37,10 @@ def test_all_probabilities_are_used(tmp_path):
     assert result.issues["id"].equals(cl_fast.audit(classes, probs, ids=IDS).issues["id"])
 
 
-def test_one_file_that_is_passed_twice_keeps_its_labels_out_of_the_features(tmp_path):
+@pytest.mark.parametrize("wrapped", [lambda path: path, lambda path: [path]], ids=["alone", "in a list"])
+def test_one_file_that_is_passed_twice_keeps_its_labels_out_of_the_features(wrapped, tmp_path):
     written(tmp_path / "all.csv", LABELS, *FEATURES.T)
-    one, other = (Csv(tmp_path / "all.csv", header=False) for _ in range(2))
+    one, other = (wrapped(Csv(tmp_path / "all.csv", header=False)) for _ in range(2))
     assert "on 6 features" in str(cl_fast.audit(one, features=other, features_col="*", label_col="0"))
 
 
