@@ -104,7 +104,7 @@ def place(grouping: Grouping, numbering: Numbering, entry: np.record) -> tuple[i
         else:
             shift = np.int64(grouping.by == GroupBy.TAG)  # tag j has the classes 2j and 2j + 1
             group = np.int64(entry.label) >> shift
-        group = pick(entry.tag & grouping.marks == grouping.marks, group, grouping.n_groups)
+        group = pick(entry.marked_row & grouping.marks == grouping.marks, group, grouping.n_groups)
     return group, score_of(grouping.score, entry.label_prob, entry.rival_prob), number_of(numbering, row_of(entry))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from .compiler.jit import Kernel, inline
 from .rows import Rows, best_rival, fetch_ahead, label_at, unsigned, value_at
 
-# An entry's tag is its row in the block, shifted, with these marks.
+# An entry's `marked_row` is its row in the block, shifted, with these marks.
 BEST = 1  # the class is the row's best rival; the other marks stand on this entry alone
 DISAGREES = 2  # the argmax is not the label
 SUSPECT = 4  # nor is it once the label gains the tolerance
@@ -19,17 +19,19 @@ CURSOR = np.dtype([("next", "i8"), ("stop", "i8"), ("filled", "i8")])
 # By the size of the floats. They are the input's values, unchanged, so scores from entries equal scores from rows.
 ENTRY = {
     size: np.dtype(
-        [("tag", "i4"), ("label", "i4"), ("rival", "i4"), ("label_prob", f"f{size}"), ("rival_prob", f"f{size}")]
+        [("marked_row", "i4"), ("label", "i4"), ("rival", "i4"), ("label_prob", f"f{size}"), ("rival_prob", f"f{size}")]
     )
     for size in (4, 8)
 }
 
 
 @inline
-def put(entries: np.ndarray, at: int, tag: int, label: int, rival: int, label_prob: float, rival_prob: float) -> None:
+def put(
+    entries: np.ndarray, at: int, marked_row: int, label: int, rival: int, label_prob: float, rival_prob: float
+) -> None:
     """Write an entry at a position."""
     entry = entries[unsigned(at)]
-    entry.tag = tag
+    entry.marked_row = marked_row
     entry.label = label
     entry.rival = rival
     entry.label_prob = label_prob
@@ -39,7 +41,7 @@ def put(entries: np.ndarray, at: int, tag: int, label: int, rival: int, label_pr
 @inline
 def row_of(entry: np.record) -> int:
     """Return an entry's row in its block."""
-    return np.int64(entry.tag) >> ROW_SHIFT
+    return np.int64(entry.marked_row) >> ROW_SHIFT
 
 
 @Kernel
@@ -87,7 +89,7 @@ def count_marked(entries: np.ndarray, marks: int, thresholds: np.ndarray, counts
     for at in range(len(entries)):
         entry = entries[unsigned(at)]
         is_confident = entry.rival_prob >= thresholds[unsigned(entry.rival)]
-        counts[unsigned(entry.label)] += (entry.tag & marks == marks) & is_confident
+        counts[unsigned(entry.label)] += (entry.marked_row & marks == marks) & is_confident
 
 
 @Kernel
@@ -97,5 +99,5 @@ def list_suspects(entries: np.ndarray, n_classes: int, cells: np.ndarray) -> int
     for at in range(len(entries)):
         entry = entries[unsigned(at)]
         cells[unsigned(filled)] = np.int64(entry.label) * n_classes + entry.rival
-        filled += entry.tag & SUSPECT != 0
+        filled += entry.marked_row & SUSPECT != 0
     return filled

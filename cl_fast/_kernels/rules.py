@@ -89,7 +89,7 @@ def flag_rows(
     count = 0
     for at in range(first, stop):
         entry = entries[unsigned(at)]
-        flagged = (entry.tag & marks == marks) & (passed[unsigned(row_of(entry))] == all_bits)
+        flagged = (entry.marked_row & marks == marks) & (passed[unsigned(row_of(entry))] == all_bits)
         mask[unsigned(row_of(entry))] |= flagged
         count += flagged
     counts[thread] = count
@@ -119,7 +119,7 @@ def write_issues(
         issue = issues[unsigned(filled)]  # always written, and kept by moving on
         entry_score = score_of(score, entry.label_prob, entry.rival_prob)
         _set_issue(issue, row_of(entry), entry_score, entry.label, entry.rival, entry.label_prob, entry.rival_prob)
-        filled += mask[unsigned(row_of(entry))] & (entry.tag & BEST != 0)
+        filled += mask[unsigned(row_of(entry))] & (entry.marked_row & BEST != 0)
         at += 1
 
 

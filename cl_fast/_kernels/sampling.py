@@ -53,10 +53,10 @@ def sample_runs(rows: Rows, entries: np.ndarray, starts: np.ndarray, runs: np.nd
         at = _first_entry_from(entries, start)
         while at < len(entries) and row_of(entries[at]) < stop:
             entry = entries[at]
-            if entry.tag & SUSPECT:
+            if entry.marked_row & SUSPECT:
                 sampled = runs[run, row_of(entry) - origin]
                 sampled.suspect = True
-                sampled.confident = entry.tag & OFF_DIAGONAL != 0
+                sampled.confident = entry.marked_row & OFF_DIAGONAL != 0
                 sampled.rival = entry.rival
                 sampled.label_prob = entry.label_prob
                 sampled.rival_prob = entry.rival_prob

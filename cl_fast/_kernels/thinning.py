@@ -222,6 +222,6 @@ def renumber(thread: int, n_threads: int, cursor: np.ndarray, buffers: np.ndarra
     entries = buffers[thread]
     for at in range(cursor[thread].filled):
         entry = entries[unsigned(at)]
-        row = hard_rows[unsigned(entry.tag >> ROW_SHIFT)]
-        marks = entry.tag & ((1 << ROW_SHIFT) - 1)
-        entry.tag = row << ROW_SHIFT | marks
+        row = hard_rows[unsigned(entry.marked_row >> ROW_SHIFT)]
+        marks = entry.marked_row & ((1 << ROW_SHIFT) - 1)
+        entry.marked_row = row << ROW_SHIFT | marks

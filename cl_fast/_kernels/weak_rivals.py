@@ -14,7 +14,7 @@ _FETCH_ENTRIES = 8  # how far ahead a close row is prefetched
 @inline
 def _prefetch_cells(rows: Rows, places: np.ndarray, entry: np.record, grouping: Grouping) -> None:
     """Prefetch the values that an entry's dense row has in the cells of its label."""
-    if not is_sparse(rows) and entry.tag & BEST:
+    if not is_sparse(rows) and entry.marked_row & BEST:
         start = looked_up(places, row_of(entry)) * rows.n_classes
         for group in range(grouping.starts[entry.label], grouping.starts[entry.label + 1]):
             prefetch(rows.values, start + grouping.columns[unsigned(group)])
@@ -56,7 +56,7 @@ def gather_cells(
             if at + _FETCH_ENTRIES < stop:
                 _prefetch_cells(rows, places, close[at + _FETCH_ENTRIES], grouping)
             row = row_of(close[at])
-            label = np.int64(close[at].label) if close[at].tag & BEST else -1  # so that each row is taken once
+            label = np.int64(close[at].label) if close[at].marked_row & BEST else -1  # so that each row is taken once
         else:
             row = at
             label = label_at(rows, at)

@@ -109,10 +109,10 @@ class FindRegions(Reduction[Regions]):
         """Return the predicted class of each of the block's rows in [low, high), or -1 where that is its label."""
         rivals = np.full(high - low, -1, np.int16)
         for entries in block.batches(self._close_rows):
-            start = bisect_left(entries["tag"], low << ROW_SHIFT)  # `searchsorted` would copy the field
-            stop = bisect_left(entries["tag"], high << ROW_SHIFT)
-            differing = np.flatnonzero(entries["tag"][start:stop] & DISAGREES) + start
-            rivals[(entries["tag"][differing] >> ROW_SHIFT) - low] = entries["rival"][differing]
+            start = bisect_left(entries["marked_row"], low << ROW_SHIFT)  # `searchsorted` would copy the field
+            stop = bisect_left(entries["marked_row"], high << ROW_SHIFT)
+            differing = np.flatnonzero(entries["marked_row"][start:stop] & DISAGREES) + start
+            rivals[(entries["marked_row"][differing] >> ROW_SHIFT) - low] = entries["rival"][differing]
         return rivals
 
     def merge(self, other: Self) -> None:

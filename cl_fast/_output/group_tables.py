@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from .._kernels import ranking
 from .._map.flagger import Flagger
-from .._map.sentences import CountSentenceIssues
+from .._map.group_issues import CountGroupIssues
 from .._reduce.base import Reducer
 from .._reduce.group_scores import GroupScores
 from .base import GatheredIssues
@@ -24,7 +24,7 @@ class RankedGroups(NamedTuple):
 def ranked_by_issues(engine: Reducer, flagger: Flagger, scored: GroupScores) -> RankedGroups:
     """Count the issues of each group, in a pass, and return the groups worst first."""
     order = ranking.ascending(scored.scores, 1)
-    [counts] = engine.reduce(CountSentenceIssues(flagger, len(order)))
+    [counts] = engine.reduce(CountGroupIssues(flagger, len(order)))
     return RankedGroups(group_table(scored, counts, order))
 
 

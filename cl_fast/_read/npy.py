@@ -41,9 +41,9 @@ def read_header(stream: IO[bytes] | io.RawIOBase) -> NpyHeader:
     elif version in ((2, 0), (3, 0)):  # they differ only in how the names of a structure's fields are encoded
         shape, is_fortran, dtype = np.lib.format.read_array_header_2_0(stream)
     else:
-        raise ValueError(f"we only support format version (1,0), (2,0), and (3,0), not {version}")
+        raise ValueError(f"its header gives the unknown version {version}")
     if any(length < 0 for length in shape):
-        raise ValueError("negative dimensions are not allowed")
+        raise ValueError(f"its header gives the shape {shape}")
     n_long_axes = sum(length > 1 for length in shape)
     return NpyHeader(shape, dtype, by_column=is_fortran and n_long_axes > 1, offset=stream.tell())
 

@@ -29,7 +29,7 @@ class Scores(NamedTuple):
 
     def gather(self, block):
         span, entries = block.digest.span, np.zeros(block.n_rows, ENTRY[8])
-        entries["tag"] = np.arange(len(span)) << ROW_SHIFT | BEST
+        entries["marked_row"] = np.arange(len(span)) << ROW_SHIFT | BEST
         entries["label"], entries["label_prob"] = self.groups[span], self.scores[span]
         yield frozen(entries)
 

@@ -16,7 +16,7 @@ from ..._read.schema import Schema
 from .. import row_ids, shapes, single_label, tabular
 from ..arguments import Opened, as_lists, holder_of, open_argument
 from ..inferred import Inferred, in_one_table, open_values
-from .words import PADDING
+from .words import PADDING_LABEL
 
 if TYPE_CHECKING:
     from ..._tasks.base import Task
@@ -66,7 +66,9 @@ def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
         raise InputError("The labels have a list for each sentence, and so need no lengths. Leave that out.")
     values = open_argument(inputs.labels if inputs.values is None else inputs.values, "pred_probs")
     if values.parts and len(values.parts[0].shape) > 2:
-        raise InputError(f"lengths is for flat arrays. For padded ones, leave it out, and label the padding {PADDING}.")
+        raise InputError(
+            f"lengths is for flat arrays. For padded ones, leave it out, and label the padding {PADDING_LABEL}."
+        )
     if inputs.words is None:
         options = replace(options, words_col=choose_words(options, [values]) or options.words_col)
 

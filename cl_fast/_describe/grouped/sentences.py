@@ -21,7 +21,7 @@ from .. import files, row_ids, shapes, single_label, tabular
 from ..arguments import Flattened, Opened, as_lists, holder_of, open_argument, open_lists, part_of
 from ..inferred import Inferred, in_one_table
 from . import flat_tokens
-from .words import PADDING, with_words
+from .words import PADDING_LABEL, with_words
 
 if TYPE_CHECKING:
     from ..._tasks.base import Task
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
     """Infer the schema of sentences. That of their tokens is as for any rows."""
-    options = replace(options, ignore_label=cast(list, [*ignored_labels(options.ignore_label), PADDING]))
+    options = replace(options, ignore_label=cast(list, [*ignored_labels(options.ignore_label), PADDING_LABEL]))
     if inputs.lengths is not None:
         return flat_tokens.infer(task, inputs, options)
     inputs = _with_labels_opened(inputs)
@@ -188,7 +188,9 @@ def _require_same_lengths(labels: Flattened, other: Flattened) -> None:
         if other.parts and len(other.parts[0].shape) == 1 and (others == others[0]).all():
             advice = t"If these are not sentences but the tags of each row, pass {Option('task', 'multilabel')}."
         elif (others >= lengths).all():
-            advice = f"If the model saw word pieces or padding, label all but the first piece of each word {PADDING}."
+            advice = (
+                f"If the model saw word pieces or padding, label all but the first piece of each word {PADDING_LABEL}."
+            )
         raise InputError(
             t"Sentence {at} has {lengths[at]} tokens in {labels.name} and {others[at]} in {other.name}. {advice}"
         )

@@ -16,7 +16,7 @@ from ..._read.parts import Column, ColumnReader, Part
 from ..._read.schema import WordPairing
 from ..samples import first_values
 
-PADDING = -100  # as Hugging Face and PyTorch mark it
+PADDING_LABEL = -100  # as Hugging Face and PyTorch mark it
 SPECIAL_TOKEN = re.compile(r"[<\[].+[>\]]")  # such as [CLS] or <s>
 PIECES_AT_A_CUT = 8  # the last word before a cut can have this many, which have no label
 SENTENCES_AT_ONCE = 1 << 12
@@ -87,7 +87,7 @@ def _pair(words: Column, tokens: Description, groups: Groups) -> _Pairing:
     known = tokens.schema.word_pairing
     n_words = _count_words(words)
     # A token whose label the user ignores still has its word, unless that label is what they pad with.
-    padding = LabelCoder(tokens.schema.class_names, PADDING, tokens.labels.parts[0].from_text)
+    padding = LabelCoder(tokens.schema.class_names, PADDING_LABEL, tokens.labels.parts[0].from_text)
     lengths = _measure(tokens.labels, groups, padding)
     if known is None:
         is_unpadded = np.array_equal(lengths.n_labels, lengths.sizes)

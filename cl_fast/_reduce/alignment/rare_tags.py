@@ -36,13 +36,13 @@ class CountCrossings(Reduction[Counter[tuple[int, int]]]):
         found = []
         for entries in block.batches(self._close_rows):
             chosen = entries[self._is_chosen[entries["label"] // 2]]
-            found.append(chosen[chosen["tag"] & SUSPECT != 0])  # the field "tag" has an entry's row and marks
+            found.append(chosen[chosen["marked_row"] & SUSPECT != 0])
         suspects = np.concatenate(found)
-        return suspects[suspects["tag"].argsort()]
+        return suspects[suspects["marked_row"].argsort()]
 
     def add(self, block: OpenBlock) -> OpenBlock:
         suspects = self._suspects_in(block)
-        rows = (suspects["tag"] >> ROW_SHIFT) // len(self._is_chosen)
+        rows = (suspects["marked_row"] >> ROW_SHIFT) // len(self._is_chosen)
         tags, is_given = np.divmod(suspects["label"], 2)
         missed = np.flatnonzero(is_given)
         seen = np.flatnonzero(is_given == 0)
