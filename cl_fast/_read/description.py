@@ -18,7 +18,7 @@ from .schema import Schema
 from .values import Values, stored_width
 
 BLOCK_BYTES = 64 << 20
-BLOCK_ROWS = 1 << 22  # kernels' 32-bit tags and fixed-point sums rely on it
+BLOCK_ROWS = 1 << 22  # the 32-bit rows of entries and the fixed-point sums rely on it
 COPIED_VALUES = 1 << 21  # a block that has to be converted should fit in the cache
 WIDE = 64  # classes from which a row is thinned to its large values
 THREAD_BYTES = 128 << 20  # for the counters and buffers of all threads; very many classes get fewer threads
