@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .. import _methods
 from .._describe.inputs import describe, describe_labels
+from .._digest.batches import PADDING
 from .._engines.local import LocalEngine
 from .._errors import InputError, Option
 from .._kernels import scoring
@@ -28,7 +29,6 @@ from .._tasks import checked_task
 PRUNING = tuple(name for name, method in _methods.METHODS.items() if method.has_quotas)
 FEW_CLASSES = 32  # with up to this many, successive rows often add to one count, and would wait for each other
 COUNT_COPIES = 8  # that such rows take in turn
-COUNT_PADDING = 16  # unused counts after each copy, so that no two share a cache line
 
 
 def require_one_class_a_row(multi_label: bool) -> None:
@@ -116,7 +116,7 @@ def class_sizes(labels: Data | None, n_classes: int, keywords: InputKeywords) ->
     n_rows = column.shape[0]
     n_threads = threads_for_work(4 * n_rows, options.threads)
     n_copies = COUNT_COPIES if n_classes <= FEW_CLASSES else 1
-    counts = np.zeros((n_threads, n_copies, 1 + n_classes + COUNT_PADDING), np.int64)
+    counts = np.zeros((n_threads, n_copies, 1 + n_classes + PADDING), np.int64)
     n_unlabelled = 0
     with closing(ColumnReader(column)) as reader:
         for piece in reader.batches(range(n_rows), LABEL_BYTES):

@@ -31,7 +31,7 @@ def infer(task: Task, inputs: Inputs, options: InputOptions) -> Inferred:
 
 
 def open_as(inputs: Inputs, schema: Schema, threads: int | None = None) -> Description:
-    """Open the input or a partition of it, which may be empty. Nothing is guessed."""
+    """Open the input or a partition of it, which may be empty, by the answers in its schema."""
     members = ensembles.open_members(inputs, schema)
     return replace(ensembles.mean_of(members, inputs, schema), threads=threads)
 

@@ -15,6 +15,7 @@ from .._read.tag_pairs import pair_input
 from .batches import PADDING, in_batches
 from .digest import Extract, OpenBlock
 from .label_rows import LabelRows
+from .store import filled_parts
 
 TABLE_CLASSES = 256  # beyond this nearly all of a K x K table is zero, and cells are listed instead
 MOST_COUNTED_ROWS = 1 << 30  # a counter has 31 bits
@@ -181,5 +182,5 @@ class ClosePairs(CloseRows):
             n_threads, view, view.tile, thresholds, counts.reshape(n_threads, -1), marks, hard, n_hard
         )
         counters.counts[0, : self.n_classes] += view.by_class(counts)[:, 0]
-        places = frozen(np.concatenate([mine[:count] for mine, count in zip(hard, n_hard, strict=True)]))
+        places = frozen(filled_parts(hard, n_hard))
         return _RowsToScan(source.as_rows(places), places, source.pairs.n_unlabelled + source.pairs.n_skipped)

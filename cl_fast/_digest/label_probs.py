@@ -14,7 +14,7 @@ from .._kernels.planes import Planes, Tiles
 from .._kernels.rows import Dense, Rows
 from .._read import matrices
 from .._read.blocks import Block
-from .store import Store, Stored
+from .store import Store, Stored, filled_parts
 
 LOWEST_LEVEL = 1 / 64
 SAMPLED_PER_CLASS = 64  # rows of a block, on average
@@ -101,7 +101,7 @@ class _SplitBuffers(NamedTuple):
         values = store.put_aside(self.values)
         if classes is None or values is None:
             return None
-        places = np.concatenate([rows[:count] for rows, count in zip(self.hard_rows, self.n_hard, strict=True)])
+        places = filled_parts(self.hard_rows, self.n_hard)
         return SplitRows(LabelProbs(classes, values, levels, block.n_unlabelled, block.n_skipped, in_runs), places)
 
 

@@ -9,7 +9,7 @@ from .._kernels.cuts import Numbering
 from .._kernels.rows import Sparse
 from .._read import matrices
 from .._read.blocks import Block
-from .store import Store, Stored
+from .store import Store, Stored, filled_parts
 
 LEAST_THINNING = 8  # a block is thinned only if it shrinks to about one value in this many
 
@@ -41,11 +41,6 @@ class ThinnedRows(NamedTuple):
     close_places: np.ndarray
 
 
-def _joined(buffers: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Return the filled part of each thread's buffer, concatenated."""
-    return np.concatenate([buffer[:count] for buffer, count in zip(buffers, counts, strict=True)])
-
-
 def thin(block: Block, as_logits: bool, n_threads: int, store: Store) -> ThinnedRows | None:
     """Store the large values of dense rows. Return None if there are too many of them, or the store is full."""
     rows = block.rows
@@ -67,8 +62,8 @@ def thin(block: Block, as_logits: bool, n_threads: int, store: Store) -> Thinned
         thinning.thin.across(n_threads, rows, kept)
     if kept.filled.min() < 0:  # some thread had no room
         return None
-    values = _joined(kept.values, kept.filled)
-    columns = _joined(kept.columns, kept.filled)
+    values = filled_parts(kept.values, kept.filled)
+    columns = filled_parts(kept.columns, kept.filled)
     stored = _stored(block, matrices.Matrix(int(counts.max()), values, counts.cumsum(), columns), store, is_whole=False)
     if stored is None:
         return None

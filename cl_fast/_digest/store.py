@@ -33,6 +33,11 @@ class _PickledStore(NamedTuple):
     file_bytes: np.ndarray | None
 
 
+def filled_parts(buffers: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Return the first `counts[thread]` items of each thread's buffer, as one flat array."""
+    return np.concatenate([buffer[:count] for buffer, count in zip(buffers, counts, strict=True)])
+
+
 def append(file: IO[bytes], array: np.ndarray) -> Spilled:
     """Write a flat array at the end of a file, and return where it lies."""
     offset = file.seek(0, os.SEEK_END)  # on Windows, mapping a file moves its position

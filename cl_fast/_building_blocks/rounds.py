@@ -1,249 +1,26 @@
-"""The steps of an audit as objects that users feed and merge themselves. docs/distributed.md shows how."""
+"""The building blocks that see the rows in several rounds: percentile thresholds, and the cuts of a method."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _methods
-from ._describe.inputs import describe
-from ._digest.close_rows import CloseRows
-from ._engines.local import LocalEngine
-from ._errors import InputError, require_choice, require_count
-from ._map.flagger import Flagger
-from ._methods.shared import MethodSettings
-from ._options import CollisionName, Data, InputKeywords, MethodName, RankBy, split_keywords
-from ._read.overview import Overview
-from ._read.schema import Schema
-from ._reduce.base import Keep, Reducer, Reduction, feed
-from ._reduce.diagnosis import explaining_bad_rows
-from ._reduce.joint import COLLISIONS, Joint, JointCounts
-from ._reduce.thresholds import ClassMeans, ThresholdSums, checked_percentile, checked_thresholds, find_percentiles
-from ._tasks.classification import Classification
-
-
-def _open_batch(
-    labels: Data, pred_probs: Data | None, n_classes: int, first_row: int, keywords: InputKeywords
-) -> LocalEngine:
-    """Return an engine over one batch, whose rows are numbered from `first_row`."""
-    require_count("first_row", first_row, 0)
-    inputs, options = split_keywords(labels, pred_probs, {"n_classes": n_classes, **keywords})
-    description = describe(Classification(), inputs, options, allow_empty=True)
-    return LocalEngine(replace(description, first_row=int(first_row)), single_pass=True)
-
-
-def _feed_batch(batch: LocalEngine, reductions: Sequence[Reduction[object]]) -> None:
-    """Add a batch's rows to the reductions. Refuse bad rows."""
-    with explaining_bad_rows(batch):
-        for _ in batch.map(lambda block: feed([block], reductions)):  # no digest outlives its block
-            pass
-
-
-class _Mergeable:
-    """A state that can be merged with others of its type, its settings and its round."""
-
-    _settings: tuple[ArrayLike, ...]
-    _round = 0
-
-    def _require_alike(self, other: Self) -> None:
-        """Refuse a state that cannot be merged with this one."""
-        is_alike = (
-            type(other) is type(self)
-            and other._round == self._round
-            and all(map(np.array_equal, self._settings, other._settings, strict=True))
-        )
-        if not is_alike:
-            name = type(self).__name__
-            raise InputError(f"Cannot merge this {name} with a state of other classes, settings or round.")
-
-
-class _Accumulator[Found](_Mergeable):
-    """A step that sees every row once."""
-
-    def __init__(self, blank: Callable[[], Reduction[Found]], n_classes: int, *settings: ArrayLike) -> None:
-        self._blank = blank
-        self._state = blank()
-        self._settings = (n_classes, *settings)
-        self.n_classes = n_classes
-        self.n_rows = 0
-
-    def update(
-        self, labels: Data, pred_probs: Data | None = None, *, first_row: int = 0, **options: Unpack[InputKeywords]
-    ) -> Self:
-        """Add a batch of rows. One that is refused leaves the state as it was.
-
-        Parameters
-        ----------
-        labels : array, table or path
-            The batch's labels, in any form that `audit` takes, or a table that also holds the probabilities.
-        pred_probs : array, table or path, optional
-            The batch's out-of-sample probabilities, with a column for each class.
-        first_row : int, default 0
-            The batch's place in the whole data set, by which messages number its rows.
-        **options
-            How to read the batch, as for `audit`: `class_names`, `logits`, `ignore_label` and so on.
-
-        Returns
-        -------
-        Self
-            This state.
-
-        Examples
-        --------
-        >>> sums = cl_fast.ThresholdAccumulator(2)
-        >>> sums.update([0, 1], [[0.9, 0.1], [0.2, 0.8]]).update([1], [[0.4, 0.6]]).n_rows
-        3
-        """
-        batch = _open_batch(labels, pred_probs, self.n_classes, first_row, options)
-        state = self._blank()
-        _feed_batch(batch, [state])
-        self._state.merge(state)
-        self.n_rows += batch.overview.n_rows
-        return self
-
-    def merge(self, other: Self) -> Self:
-        """Add the rows that another state has seen. Any order of merging gives the same bits.
-
-        Parameters
-        ----------
-        other : Self
-            A state of the same type, with the same classes and settings.
-
-        Returns
-        -------
-        Self
-            This state.
-
-        Examples
-        --------
-        >>> one = cl_fast.ThresholdAccumulator(2).update([0], [[0.75, 0.25]])
-        >>> other = cl_fast.ThresholdAccumulator(2).update([1], [[0.5, 0.5]])
-        >>> one.merge(other).finish()
-        array([0.75, 0.5 ])
-        """
-        self._require_alike(other)
-        self._state.merge(other._state)
-        self.n_rows += other.n_rows
-        return self
-
-
-class ThresholdAccumulator(_Accumulator[ClassMeans]):
-    """Finds each class's threshold, batch by batch: the mean probability that its rows give their label.
-
-    Parameters
-    ----------
-    n_classes : int
-        The number of classes, 2 or more.
-
-    Attributes
-    ----------
-    n_classes : int
-        As it was given.
-    n_rows : int
-        How many rows have been added.
-
-    Examples
-    --------
-    >>> labels = np.array([0, 0, 0, 1, 1, 1])
-    >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
-    >>> sums = cl_fast.ThresholdAccumulator(n_classes=2)
-    >>> for rows in (slice(0, 4), slice(4, 6)):
-    ...     sums = sums.update(labels[rows], probs[rows])
-    >>> sums.finish()
-    array([0.6, 0.7])
-    """
-
-    def __init__(self, n_classes: int) -> None:
-        require_count("n_classes", n_classes, 2)
-        super().__init__(partial(ThresholdSums, int(n_classes)), int(n_classes))
-
-    @property
-    def class_sizes(self) -> np.ndarray:
-        """How many of the rows so far have each label.
-
-        Examples
-        --------
-        >>> sums = cl_fast.ThresholdAccumulator(2).update([0, 0, 1], [[1.0, 0.0], [0.5, 0.5], [0.5, 0.5]])
-        >>> sums.class_sizes
-        array([2, 1])
-        """
-        return self._state.finish().sizes
-
-    def finish(self) -> np.ndarray:
-        """Return the thresholds of the rows so far. Keep them with `numpy.save` to apply them to new data.
-
-        Returns
-        -------
-        numpy.ndarray
-            A float64 for each class. A class without rows has 2.0, which no probability reaches.
-
-        Examples
-        --------
-        >>> sums = cl_fast.ThresholdAccumulator(2).update([0, 0, 1], [[1.0, 0.0], [0.5, 0.5], [0.5, 0.5]])
-        >>> sums.finish()
-        array([0.75, 0.5 ])
-        """
-        return self._state.finish().thresholds
-
-
-class JointAccumulator(_Accumulator[Joint]):
-    """Counts the confident joint for given thresholds, batch by batch, and checks every value on the way.
-
-    Parameters
-    ----------
-    thresholds : sequence of float
-        For each class, the probability from which a row is confidently in it.
-    collision : {"argmax", "confident"}, default "argmax"
-        Where a row is counted that is confident in several classes: in its likeliest class of all, or in the
-        likeliest of those.
-
-    Attributes
-    ----------
-    thresholds : numpy.ndarray
-        The thresholds that are used, as float64.
-    n_classes : int
-        The number of thresholds.
-    n_rows : int
-        How many rows have been added.
-
-    Examples
-    --------
-    >>> labels = np.array([0, 0, 0, 1, 1, 1])
-    >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
-    >>> thresholds = cl_fast.ThresholdAccumulator(2).update(labels, probs).finish()
-    >>> cl_fast.JointAccumulator(thresholds).update(labels, probs).finish().confident_joint
-    array([[2, 1],
-           [0, 3]])
-    """
-
-    def __init__(self, thresholds: Sequence[float] | np.ndarray, collision: CollisionName = "argmax") -> None:
-        require_choice("collision", collision, COLLISIONS)
-        self.thresholds = checked_thresholds(thresholds)
-        blank = partial(JointCounts, CloseRows(self.thresholds, COLLISIONS[collision]))
-        super().__init__(blank, len(self.thresholds), self.thresholds, collision)
-
-    def finish(self) -> Joint:
-        """Return the joint of the rows so far.
-
-        Returns
-        -------
-        Joint
-            What `Selector` takes. Its `confident_joint` has the calibrated counts, indexed [given, true], and its
-            `class_weights` a weight for each class.
-
-        Examples
-        --------
-        >>> labels = np.array([0, 0, 0, 1, 1, 1])
-        >>> probs = np.array([[0.9, 0.1], [0.8, 0.2], [0.1, 0.9], [0.2, 0.8], [0.3, 0.7], [0.4, 0.6]])
-        >>> joint = cl_fast.JointAccumulator([0.6, 0.7]).update(labels, probs).finish()
-        >>> joint.confident_joint
-        array([[2, 1],
-               [0, 3]])
-        """
-        return self._state.finish()
+from .. import _methods
+from .._errors import InputError
+from .._map.flagger import Flagger
+from .._methods.shared import MethodSettings
+from .._options import Data, InputKeywords, MethodName, RankBy
+from .._read.overview import Overview
+from .._read.schema import Schema
+from .._reduce.base import Keep, Reducer, Reduction
+from .._reduce.diagnosis import explaining_bad_rows
+from .._reduce.joint import Joint
+from .._reduce.thresholds import checked_percentile, find_percentiles
+from .._tasks.classification import Classification
+from .accumulators import ThresholdAccumulator
+from .batches import Mergeable, feed_batch, open_batch
 
 
 class _PassNeeded(Exception):
@@ -264,7 +41,7 @@ class _Replay:
         return outcomes
 
 
-class _Rounds[Found](_Mergeable):
+class _Rounds[Found](Mergeable):
     """A step of several passes, which the user makes: while it is not `done`, feed it every row and call `next_round`.
 
     `step` is the same function that an engine runs. After each round it is run again from its start, on the outcomes
@@ -351,10 +128,10 @@ class _Rounds[Found](_Mergeable):
         """
         self._require(done=False)
         start = self._n_seen if first_row is None else first_row
-        batch = _open_batch(labels, pred_probs, self.n_classes, start, options)
+        batch = open_batch(labels, pred_probs, self.n_classes, start, options)
         was_spoilt = self._is_spoilt
         self._is_spoilt = True  # until the whole batch is in
-        _feed_batch(batch, self._reductions)
+        feed_batch(batch, self._reductions)
         self._is_spoilt = was_spoilt
         self._n_seen += batch.overview.n_rows
         self._is_numbered &= first_row is not None
@@ -528,7 +305,7 @@ class BatchFlagger:
         >>> selector.finish().flag(labels[2:4], probs[2:4], first_row=2)
         array([ True, False])
         """
-        batch = _open_batch(labels, pred_probs, self._close_rows.n_classes, first_row or 0, options)
+        batch = open_batch(labels, pred_probs, self._close_rows.n_classes, first_row or 0, options)
         if first_row is None and batch.overview.n_rows != self._n_rows:
             raise InputError("To flag a part of the data set, pass its first_row: ties go to the lower row.")
         with explaining_bad_rows(batch):
